@@ -4,8 +4,8 @@ import argparse
 
 import numpy as np
 
-from benchmarks.simulated_clocks import SimulatedDevice, simulate
-from livedialog.turns.activity import spans_of
+from livedialog.frames import spans_of
+from simulation.clocks import SimulatedDevice, simulate
 
 
 def troubled(seconds, rng, **device):

@@ -8,13 +8,14 @@ import numpy as np
 import soundfile
 import soxr
 
-from benchmarks.practice import kitchen
-from benchmarks.rooms import Room, record
-from benchmarks.scenes import converse, two_of
-from benchmarks.voices import FRAME, RATE, calls, load_voices, split_of
+from livedialog.frames import spans_of
 from livedialog.speech.detector import Detector
-from livedialog.turns.activity import spans_of, speaks
+from livedialog.turns.activity import speaks
 from livedialog.turns.smoothing import TimingRules
+from recipes.detector.scenes import kitchen
+from simulation.rooms import Room, record
+from simulation.scenes import converse, two_of
+from simulation.voices import FRAME, RATE, calls, load_voices, split_of
 
 SECONDS = 120
 NEAR = 25  # frames: an edge further off than this is a miss, not a late edge

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.rooms import Room, record
-from benchmarks.scenes import converse, two_of
-from benchmarks.voices import RATE, telephone_voices
-from livedialog.audio.leak_check import LeakCheck
+from livedialog.audio.alignment.leak_check import LeakCheck
+from simulation.rooms import Room, record
+from simulation.scenes import converse, two_of
+from simulation.voices import RATE, telephone_voices
 
 SECONDS = 90
 ROOMS = {

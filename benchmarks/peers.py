@@ -9,7 +9,7 @@ import onnxruntime
 import webrtcvad
 from sklearn.cluster import KMeans
 
-from livedialog.turns.activity import FRAMES_PER_SECOND, to_frames
+from livedialog.frames import FRAMES_PER_SECOND, to_frames
 
 
 def _frames(channel, rate):

@@ -20,11 +20,11 @@ import soundfile
 import livedialog
 from benchmarks import peers
 from benchmarks.processes import LIVEDIALOG, cost, median_cost, seconds_until_drawn
-from benchmarks.rooms import Room, record
-from benchmarks.scenes import converse, two_of
-from benchmarks.voices import RATE, load_voices
 from livedialog.formats.rttm import write_rttm
 from livedialog.formats.timing_files import read_timings
+from simulation.rooms import Room, record
+from simulation.scenes import converse, two_of
+from simulation.voices import RATE, load_voices
 
 REPEATS = 7
 PIPED = f'tail -c +45 "$0" | "$1" replay - --rate {RATE} --out "$2"'  # past the WAV header

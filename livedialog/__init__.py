@@ -7,10 +7,8 @@ from livedialog.errors import InputError, LivedialogError
 
 if TYPE_CHECKING:
     from livedialog.api import Monitor, Result, analyze
-    from livedialog.corpora.training import evaluate, train
-    from livedialog.models.files import load_model, save_model
-    from livedialog.session.alerts import AlertChange
-    from livedialog.session.events import (
+    from livedialog.engine.alerts import AlertChange
+    from livedialog.engine.events import (
         ClassScore,
         Event,
         InfluenceScore,
@@ -18,6 +16,8 @@ if TYPE_CHECKING:
         Span,
         SpeechChange,
     )
+    from livedialog.models.files import load_model, save_model
+    from livedialog.training.api import evaluate, train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,7 +38,7 @@ __all__ = [
     "save_model",
     "train",
 ]
-_HOMES = ("api", "session.events", "session.alerts", "models.files", "corpora.training")
+_HOMES = ("api", "engine.events", "engine.alerts", "models.files", "training.api")
 
 
 def __getattr__(name: str) -> object:

@@ -12,21 +12,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import ThreadpoolController
 
+from livedialog.arrays import Samples
 from livedialog.audio.source import AudioSource
+from livedialog.engine.events import Event, EventStream
+from livedialog.engine.pipeline import Pipeline, Update
+from livedialog.engine.summary import summarise
 from livedialog.errors import InputError
 from livedialog.models.files import load_model
 from livedialog.models.interface import Model
 from livedialog.session.config import configure, load_models
 from livedialog.session.controls import Controls
-from livedialog.session.events import Event, EventStream
-from livedialog.session.folder import folder_maker
+from livedialog.session.folder.layout import folder_maker
 from livedialog.session.inputs import open_recording
-from livedialog.session.pipeline import Pipeline, Update
 from livedialog.session.recording import UNNAMED, Recording, Selection
 from livedialog.session.run import replaying
-from livedialog.session.summary import summarise
 from livedialog.settings import Settings
-from livedialog.turns.activity import Samples
 from livedialog.turns.timings import Timings
 
 _LARGE_BLOCK = 100_000  # samples; smaller ones never wake BLAS's threads

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from livedialog.errors import InputError
+from livedialog.frames import to_frames
 from livedialog.text import printable
-from livedialog.turns.activity import to_frames
 from livedialog.turns.events import Thresholds
 
 MAX_NAME_LENGTH = 100

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from benchmarks.rooms import Room, amplitude, record, rms
-from benchmarks.scenes import Talk
-from benchmarks.voices import FRAME, RATE, say
 from livedialog.formats.rttm import rttm_lines
-from livedialog.turns.activity import spans_of, speaks, to_frames
+from livedialog.frames import spans_of, to_frames
+from livedialog.turns.activity import speaks
+from simulation.rooms import Room, amplitude, record, rms
+from simulation.scenes import Talk
+from simulation.voices import FRAME, RATE, say
 
 HERE = Path(__file__).parent
 VOICES = {"A": "ljspeech", "B": "john"}

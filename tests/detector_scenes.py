@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from benchmarks.rooms import Room, record
-from benchmarks.scenes import converse, enact
-from benchmarks.voices import FRAME, RATE, Voice
 from livedialog.formats.timing_files import read_timings
 from livedialog.speech.detector import Detector
 from livedialog.turns.timings import Timings
+from simulation.rooms import Room, record
+from simulation.scenes import converse, enact
+from simulation.voices import FRAME, RATE, Voice
 from tests.helpers import drawn
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"

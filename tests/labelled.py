@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from livedialog.models.training.study import Example
+from livedialog.training.study import Example
 from livedialog.turns.timings import Timings
 
 MEAN_GAP = {"calm": 90, "heated": -10}  # frames

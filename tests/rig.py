@@ -14,8 +14,8 @@ import numpy as np
 import soundfile
 from scipy.signal import correlate
 
-from livedialog.corpora.whole import load_timings
-from livedialog.session.stored import read_session
+from livedialog.session.folder.stored import read_session
+from livedialog.training.corpora.whole import load_timings
 from tests.helpers import read_json, wait_for
 
 SCRIPT = Path(__file__).with_name("virtual-mics")

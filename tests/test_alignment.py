@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.clocks import count_losses, troubled
-from benchmarks.simulated_clocks import EPOCH, FRAME, RATE, SimulatedDevice, simulate
-from livedialog.audio.alignment import Aligner
-from livedialog.audio.wire import Stamp
-from livedialog.turns.activity import spans_of
+from livedialog.audio.alignment.tracks import Aligner
+from livedialog.audio.capture.wire import Stamp
+from livedialog.frames import spans_of
+from simulation.clocks import EPOCH, FRAME, RATE, SimulatedDevice, simulate
 
 either_kind = pytest.mark.parametrize("stamped", [True, False])
 

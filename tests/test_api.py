@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import livedialog
+from livedialog.engine.pipeline import Pipeline
 from livedialog.session.config import load_models
-from livedialog.session.pipeline import Pipeline
 from livedialog.settings import Settings
 from livedialog.turns.activity import reorder
 from tests.helpers import activities, conversation, random_blocks, write_conversation

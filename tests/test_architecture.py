@@ -8,8 +8,19 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "livedialog"
-CORE = ("speech", "turns", "models", "settings", "errors", "text")
-ENGINE = ("session.pipeline", "session.alerts", "session.summary")
+CORE = (
+    "speech",
+    "turns",
+    "models",
+    "settings",
+    "errors",
+    "text",
+    "arrays",
+    "frames",
+    "findings",
+    "validation",
+)
+ENGINE = ("engine",)
 MODEL_FILES = "models.files"
 OUTSIDE_WORLD = {
     *("click", "rich", "jinja2", "sounddevice", "soundfile", "av", "distributed"),
@@ -20,7 +31,7 @@ MODULES = {".".join(p.relative_to(PACKAGE).with_suffix("").parts): p for p in PA
 
 
 def is_core(module):
-    return module != MODEL_FILES and (module.split(".")[0] in CORE or module in ENGINE)
+    return module != MODEL_FILES and (module.split(".")[0] in CORE or module.startswith(ENGINE))
 
 
 @pytest.mark.parametrize("module", sorted(filter(is_core, MODULES)))

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from livedialog.audio import files
-from livedialog.audio.files import open_audio
-from livedialog.audio.pcm import SAMPLE_FORMATS, open_pcm
+from livedialog.audio.files import opening as files
+from livedialog.audio.files.opening import open_audio
+from livedialog.audio.files.pcm import SAMPLE_FORMATS, open_pcm
 from livedialog.audio.source import as_float
 from livedialog.errors import InputError
 

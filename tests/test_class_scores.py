@@ -11,12 +11,12 @@ from livedialog.models import patterns
 from livedialog.models.changes import ChangeFinder
 from livedialog.models.classifier import Roles
 from livedialog.models.files import load_model
-from livedialog.models.influence import softmax
 from livedialog.models.interface import Status
+from livedialog.models.numerics import softmax
 from livedialog.models.stretches import Stretch, StretchFinder
-from livedialog.models.training.measuring import measure
-from livedialog.models.training.methods import train_examples
-from livedialog.models.training.study import Recipe, Study, no_progress
+from livedialog.training.measuring import measure
+from livedialog.training.methods import train_examples
+from livedialog.training.study import Recipe, Study, no_progress
 from livedialog.turns.activity import MISSING, reorder
 from livedialog.turns.periods import segment
 from livedialog.turns.smoothing import TimingRules

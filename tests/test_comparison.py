@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.papers.simulated import CATEGORIES, SCENARIOS, Voice, Voiced, scenario
 from livedialog.errors import InputError
 from livedialog.models.classifier import Roles
-from livedialog.models.comparison.clips import Clips
-from livedialog.models.comparison.cues import Sound, frame_cues, voice_cues
-from livedialog.models.comparison.timing import brady_states
-from livedialog.models.training.methods import METHODS, evaluate_examples, prepare
-from livedialog.models.training.study import Example, Recipe, Study, no_progress
+from livedialog.training.baselines.clips import Clips
+from livedialog.training.baselines.cues import Sound, frame_cues, voice_cues
+from livedialog.training.baselines.timing import brady_states
+from livedialog.training.methods import METHODS, evaluate_examples, prepare
+from livedialog.training.study import Example, Recipe, Study, no_progress
 from livedialog.turns.periods import segment
 from livedialog.turns.timings import Timings
+from simulation.dialogs import CATEGORIES, SCENARIOS, Voice, Voiced, scenario
 from tests.helpers import drawn
 
 TIMING_METHODS = ("paper", "brady", "joint", "scp", "ttim")

@@ -7,10 +7,10 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from benchmarks.voices import FRAME, RATE
 from livedialog.speech.detector import Detector
 from livedialog.speech.health import Health
 from livedialog.turns.activity import speaks
+from simulation.voices import FRAME, RATE
 from tests.detector_scenes import ROOM, acted, listen, scene
 
 NAMES = ["Left", "Right"]

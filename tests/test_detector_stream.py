@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.detector import delays
-from benchmarks.rooms import Room
-from benchmarks.voices import FRAME, RATE
 from livedialog.speech.detector import Detector
 from livedialog.speech.labels import Labeller
 from livedialog.speech.tracking import Average
 from livedialog.turns.activity import MISSING, reorder
 from livedialog.turns.smoothing import TimingRules
+from simulation.rooms import Room
+from simulation.voices import FRAME, RATE
 from tests.detector_scenes import ROOM, as_int16, listen, scene
 from tests.helpers import activities, drawn, random_blocks
 

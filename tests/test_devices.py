@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from livedialog.audio.devices import Device, DeviceFinder, pick_microphones
+from livedialog.audio.capture.devices import Device, DeviceFinder, pick_microphones
 from livedialog.errors import InputError
 from tests.helpers import livedialog
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from livedialog.models.influence import InfluenceModel, normalised
+from livedialog.models.influence import InfluenceModel
+from livedialog.models.numerics import normalised
 from livedialog.models.quantizer import Mixture, Quantizer
 from livedialog.turns.activity import MISSING
 from livedialog.turns.periods import Periods, segment

@@ -7,9 +7,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from livedialog.frames import spans_of
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.influence_tracker import InfluenceTracker
-from livedialog.turns.activity import MISSING, reorder, spans_of
+from livedialog.turns.activity import MISSING, reorder
 from livedialog.turns.periods import segment
 from tests.helpers import activities, random_blocks
 from tests.labelled import talk

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from livedialog.audio.alignment import Aligner
-from livedialog.audio.leak_check import LeakCheck
-from livedialog.audio.offsets import OffsetKeeper
-from livedialog.audio.wire import Stamp
+from livedialog.audio.alignment.leak_check import LeakCheck
+from livedialog.audio.alignment.offsets import OffsetKeeper
+from livedialog.audio.alignment.tracks import Aligner
+from livedialog.audio.capture.wire import Stamp
 from livedialog.errors import InputError
 from tests.helpers import random_blocks
 from tests.rig import lag

@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livedialog.turns.activity import MISSING, merge_spans, reorder
+from livedialog.frames import merge_spans
+from livedialog.turns.activity import MISSING, reorder
 from livedialog.turns.periods import NO_PERIODS, Segmenter, segment
 from livedialog.turns.smoothing import Smoother, TimingRules
 from livedialog.turns.timings import Timings

@@ -6,15 +6,15 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.papers import corpora
-from benchmarks.papers.simulated import Voice
-from livedialog.corpora.meetings import read_team
 from livedialog.errors import InputError
 from livedialog.models.files import BUILTIN_FOLDER, read_model
 from livedialog.models.roles.meetings import Casting, Meeting
 from livedialog.models.roles.model import METHODS
+from livedialog.training.corpora.meetings import read_team
 from livedialog.turns.activity import MISSING, speaks
 from livedialog.turns.timings import Timings
+from recipes import corpora
+from simulation.dialogs import Voice
 from tests.helpers import activities, write_conversation
 
 MODEL = read_model("roles")

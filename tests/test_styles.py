@@ -3,13 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from livedialog.corpora.corpus import corpus_of, read_described
 from livedialog.errors import InputError
 from livedialog.models.files import load_model
-from livedialog.models.influence import normalised
+from livedialog.models.numerics import normalised
 from livedialog.models.semi_markov import SemiMarkov, statistics
-from livedialog.models.styles.clustering import find_styles
-from livedialog.models.styles.traits import Trait, associations, mixture, mixture_interval
+from livedialog.training.corpora.corpus import corpus_of, read_described
+from livedialog.training.styles.clustering import find_styles
+from livedialog.training.styles.traits import Trait, associations, mixture, mixture_interval
 from tests.helpers import write_conversation
 
 

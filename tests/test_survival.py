@@ -12,11 +12,11 @@ import pytest
 import soundfile
 
 import livedialog
-from livedialog.session import folder
-from livedialog.session.log import SessionLog, Urgency
-from livedialog.session.pipeline import Pipeline
-from livedialog.session.stored import read_session
-from livedialog.session.summary import summarise
+from livedialog.engine.pipeline import Pipeline
+from livedialog.engine.summary import summarise
+from livedialog.session.folder import layout as folder
+from livedialog.session.folder.log import SessionLog, Urgency
+from livedialog.session.folder.stored import read_session
 from livedialog.settings import Settings
 from tests.helpers import conversation, drawn, read_json, read_rows, wait_for, write_conversation
 

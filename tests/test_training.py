@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from livedialog.corpora.labelled import read_examples
-from livedialog.corpora.training import evaluate
 from livedialog.errors import InputError
 from livedialog.models.classifier import Roles
 from livedialog.models.files import load_model
-from livedialog.models.training.evaluation import accuracy_interval, calibration_error
-from livedialog.models.training.methods import evaluate_examples, train_examples
-from livedialog.models.training.study import Recipe, Study, no_progress
 from livedialog.session.recording import Selection
+from livedialog.training.api import evaluate
+from livedialog.training.corpora.labelled import read_examples
+from livedialog.training.evaluation import accuracy_interval, calibration_error
+from livedialog.training.methods import evaluate_examples, train_examples
+from livedialog.training.study import Recipe, Study, no_progress
 from tests.helpers import read_json, write_conversation
 from tests.labelled import MEAN_GAP, examples, talk
 

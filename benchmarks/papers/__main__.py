@@ -9,7 +9,8 @@ from string import Template
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.papers import corpora, dyads, meetings, switchboard
+from benchmarks.papers import dyads, meetings, switchboard
+from recipes import corpora
 
 HERE = Path(__file__).parent
 PARTS = {

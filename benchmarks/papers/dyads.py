@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.papers.corpora import eye_contact, giver_or_follower
 from benchmarks.papers.markdown import percent, table
-from benchmarks.papers.simulated import SCENARIOS, scenario
-from benchmarks.setting.corpora import setting_examples
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.classifier import Roles
-from livedialog.models.comparison.timing import fit_signature
-from livedialog.models.training.evaluation import Evaluation, accuracy_interval
-from livedialog.models.training.methods import cross_validate, prepare, train_examples
-from livedialog.models.training.study import Example, Recipe, Study, no_progress
-from livedialog.turns.activity import FRAMES_PER_SECOND
+from livedialog.training.baselines.timing import fit_signature
+from livedialog.training.evaluation import Evaluation, accuracy_interval
+from livedialog.training.methods import cross_validate, prepare, train_examples
+from livedialog.training.study import Example, Recipe, Study, no_progress
 from livedialog.turns.periods import segment
 from livedialog.turns.timings import Timings
+from recipes.corpora import eye_contact, giver_or_follower
+from recipes.setting.corpora import setting_examples
+from simulation.dialogs import SCENARIOS, scenario
 
 RECIPE = Recipe(most_clips=2400)
 CHATS = 250

@@ -7,13 +7,13 @@ import numpy as np
 
 from benchmarks.papers.markdown import percent, table
 from benchmarks.papers.profiles import profile, regression, step_sums
-from livedialog.corpora.corpus import Described
-from livedialog.corpora.meetings import meetings_of
 from livedialog.models.roles.meetings import Casting, Meeting
 from livedialog.models.roles.model import Assignment, pooled
 from livedialog.models.roles.paper import AgainstRest, Permutations
 from livedialog.models.roles.script import Script
-from livedialog.models.roles.training import Share, cross_validate, deal_folds
+from livedialog.training.corpora.corpus import Described
+from livedialog.training.corpora.meetings import meetings_of
+from livedialog.training.roles import Share, cross_validate, deal_folds
 
 ROLES = ("ID", "ME", "PM", "UI")
 PAPER_CONFUSION = ((8, 4, 1, 7), (2, 12, 2, 4), (1, 2, 17, 0), (7, 3, 0, 10))

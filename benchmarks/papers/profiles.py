@@ -8,8 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from livedialog.arrays import Floats
 from livedialog.models.semi_markov import COUNT, LOG_SECONDS, RULES, SECONDS, statistics
-from livedialog.turns.activity import Activity, Floats
+from livedialog.turns.activity import Activity
 from livedialog.turns.periods import segment
 
 # The steps in which one speaker starts or stops, as (states before, states after).

@@ -8,13 +8,14 @@ from scipy.stats import binomtest
 
 from benchmarks.papers.markdown import percent, table
 from benchmarks.papers.profiles import profile, regression, step_sums
-from livedialog.models.influence import normalised
+from livedialog.arrays import Floats
+from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.models.numerics import normalised
 from livedialog.models.semi_markov import STATE_NAMES, STATES, SemiMarkov, statistics
-from livedialog.models.styles.clustering import Styles, find_styles
-from livedialog.models.styles.corpus import Corpus
-from livedialog.models.styles.findings import state_table
-from livedialog.models.styles.traits import Trait, associations, mixture, mixture_interval
-from livedialog.turns.activity import FRAMES_PER_SECOND, Floats
+from livedialog.training.styles.clustering import Styles, find_styles
+from livedialog.training.styles.corpus import Corpus
+from livedialog.training.styles.results import state_table
+from livedialog.training.styles.traits import Trait, associations, mixture, mixture_interval
 
 # The paper's Table 1: for each style and state, the share of time, the mean and the deviation.
 PAPER_STATES = (

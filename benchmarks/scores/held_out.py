@@ -10,22 +10,23 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.papers.markdown import table
-from benchmarks.scenes import render
-from benchmarks.setting.corpora import dialogs, setting_examples
-from benchmarks.setting.recipe import RECIPE, with_variations
-from benchmarks.setting.variations import whole_utterances, with_overlap, without_overlap
-from benchmarks.voices import RATE, load_voices
-from livedialog.corpora.whole import load_timings, timings_of
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.classifier import Classifier
 from livedialog.models.files import load_model
 from livedialog.models.interface import Model, Status
-from livedialog.models.training.methods import train_examples
-from livedialog.models.training.study import Study
 from livedialog.session.inputs import open_recording
 from livedialog.session.recording import Selection
 from livedialog.speech.detector import Detector
-from livedialog.turns.activity import FRAMES_PER_SECOND, Activity
+from livedialog.training.corpora.whole import load_timings, timings_of
+from livedialog.training.methods import train_examples
+from livedialog.training.study import Study
+from livedialog.turns.activity import Activity
 from livedialog.turns.timings import Timings
+from recipes.setting.corpora import dialogs, setting_examples
+from recipes.setting.recipe import RECIPE, with_variations
+from recipes.setting.variations import whole_utterances, with_overlap, without_overlap
+from simulation.scenes import render
+from simulation.voices import RATE, load_voices
 
 MINUTE = 60 * FRAMES_PER_SECOND
 # For each fold and class:

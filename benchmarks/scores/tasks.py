@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.papers.corpora import eye_contact, giver_or_follower
 from benchmarks.papers.markdown import percent, table
-from benchmarks.setting.corpora import dialogs, setting_examples, switchboard
-from benchmarks.setting.recipe import RECIPE, with_variations
 from livedialog.models.classifier import Roles
-from livedialog.models.training.methods import evaluate_examples
-from livedialog.models.training.study import Example, Recipe
+from livedialog.training.methods import evaluate_examples
+from livedialog.training.study import Example, Recipe
+from recipes.corpora import eye_contact, giver_or_follower
+from recipes.setting.corpora import dialogs, setting_examples, switchboard
+from recipes.setting.recipe import RECIPE, with_variations
 
 _SHUFFLES = 40
 

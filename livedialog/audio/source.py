@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from livedialog.arrays import Samples
 from livedialog.errors import InputError
-from livedialog.turns.activity import Samples
+from livedialog.findings import Finding
 
 MIN_RATE = 8000
 MAX_RATE = 96000
@@ -27,6 +28,8 @@ class AudioSource:
     channels: int
     samples: int | None
     blocks: Callable[[int], Iterator[Samples]]
+    findings: Callable[[], list[Finding]] = list  # so far: damage may show only on reading
+    details: Callable[[], dict[str, Any]] = dict  # what was done to it, for session.json
 
 
 def as_float(block: Samples) -> NDArray[np.float32]:

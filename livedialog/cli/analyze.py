@@ -50,7 +50,7 @@ def command(
     from livedialog.session.batch.plan import TABLE, assign_folders, find_jobs, release
     from livedialog.session.batch.table import session_row, table_text
     from livedialog.session.batch.workers import cores, outcomes, workers
-    from livedialog.session.folder import replace_file
+    from livedialog.session.folder.layout import replace_file
     from livedialog.session.recording import Selection
 
     selection = Selection(**options.given(**selected))

@@ -14,8 +14,8 @@ from livedialog.errors import InputError
 from livedialog.text import printable
 
 if TYPE_CHECKING:
-    from livedialog.audio.devices import Device
-    from livedialog.audio.levels import Level
+    from livedialog.audio.capture.devices import Device
+    from livedialog.audio.capture.levels import Level
 
 
 @click.command("devices")
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 @options.as_json
 def command(test: bool, choices: tuple[str, ...], duration: float | None, as_json: bool) -> None:
     """List the microphones and other inputs."""
-    from livedialog.audio.capture import list_devices
-    from livedialog.audio.devices import pick_device
+    from livedialog.audio.capture.devices import pick_device
+    from livedialog.audio.capture.portaudio import list_devices
 
     if duration is not None and not test:
         raise InputError("--duration is the length of a test: add --test")
@@ -53,7 +53,7 @@ def _test(
     from rich.console import Console
     from rich.live import Live
 
-    from livedialog.audio.levels import watch_levels
+    from livedialog.audio.capture.levels import watch_levels
     from livedialog.views.input_meters import input_meters
 
     console = Console(quiet=quiet)
@@ -73,8 +73,8 @@ def _test(
 
 def choose_microphones() -> list[str]:
     """Ask in the terminal, and return what the --mic options would have said."""
-    from livedialog.audio.capture import list_devices
-    from livedialog.audio.devices import pick_microphones
+    from livedialog.audio.capture.devices import pick_microphones
+    from livedialog.audio.capture.portaudio import list_devices
 
     devices = list_devices()
     if not (sys.stdin.isatty() and sys.stderr.isatty()):

@@ -33,8 +33,8 @@ def command(session: Path, form: str | None, out: Path | None, as_json: bool) ->
     """
     from livedialog.cli.output import open_session, write_output
     from livedialog.formats.export import ENDINGS, choose_format, exported_text
+    from livedialog.frames import to_seconds
     from livedialog.settings import Settings
-    from livedialog.turns.activity import to_seconds
 
     form = choose_format(form, out)
     stored = open_session(session)

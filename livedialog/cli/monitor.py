@@ -37,14 +37,14 @@ def command(
     as_json: bool,
 ) -> None:
     """Monitor a live conversation on two microphones."""
-    from livedialog.audio.live import LiveInput
+    from livedialog.audio.capture.live import LiveInput
     from livedialog.cli.devices import choose_microphones
+    from livedialog.engine.pipeline import Pipeline
     from livedialog.session.config import configure, load_models
     from livedialog.session.controls import Controls, stopping_on_signals
     from livedialog.session.feeds import MicrophoneFeed
-    from livedialog.session.folder import folder_maker
-    from livedialog.session.log import SessionLog, Urgency
-    from livedialog.session.pipeline import Pipeline
+    from livedialog.session.folder.layout import folder_maker
+    from livedialog.session.folder.log import SessionLog, Urgency
     from livedialog.session.run import Session
     from livedialog.views.present import present, shows_dashboard
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from livedialog.errors import InputError
-from livedialog.session.folder import replace_file
-from livedialog.session.stored import StoredSession, read_session
+from livedialog.session.folder.layout import replace_file
+from livedialog.session.folder.stored import StoredSession, read_session
 
 
 def open_session(path: Path) -> StoredSession:

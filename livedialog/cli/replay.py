@@ -70,7 +70,7 @@ def replay(
 ) -> None:
     from livedialog.session.config import configure, load_models
     from livedialog.session.controls import Controls, stopping_on_signals
-    from livedialog.session.folder import folder_maker
+    from livedialog.session.folder.layout import folder_maker
     from livedialog.session.inputs import open_pipe, open_recording
     from livedialog.session.recording import Selection, check_separation
     from livedialog.session.run import replaying

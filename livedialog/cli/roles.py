@@ -80,9 +80,9 @@ def command(
 def _find(
     paths: tuple[Path, ...], model: str = "roles", method: str = "default", **selection: Any
 ) -> dict[str, Any]:
-    from livedialog.corpora.meetings import read_team
     from livedialog.models.files import read_model
     from livedialog.models.roles.model import RoleModel, describe_team
+    from livedialog.training.corpora.meetings import read_team
 
     loaded = read_model(model)
     if not isinstance(loaded, RoleModel):
@@ -91,10 +91,10 @@ def _find(
 
 
 def _train(data: Path, table: Path | None, out: Path) -> dict[str, Any]:
-    from livedialog.corpora.corpus import read_described
-    from livedialog.corpora.meetings import meetings_of
     from livedialog.models.files import check_destination, check_label, save_model
-    from livedialog.models.roles.training import train_roles
+    from livedialog.training.corpora.corpus import read_described
+    from livedialog.training.corpora.meetings import meetings_of
+    from livedialog.training.roles import train_roles
 
     check_destination(out)
     meetings = meetings_of(read_described(data, table, about=True))

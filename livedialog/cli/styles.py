@@ -79,10 +79,10 @@ def command(
 
     DATA is a folder of recordings, timing files or sessions, or one RTTM file with many dialogs.
     """
-    from livedialog.corpora.corpus import corpus_of, read_described
     from livedialog.models.files import check_destination, check_label, save_model
-    from livedialog.models.styles.clustering import find_styles
-    from livedialog.models.styles.findings import describe_group, describe_styles
+    from livedialog.training.corpora.corpus import corpus_of, read_described
+    from livedialog.training.styles.clustering import find_styles
+    from livedialog.training.styles.results import describe_group, describe_styles
     from livedialog.views.styles import styles_text
 
     names = labels or tuple(f"style-{style}" for style in range(count))
@@ -102,7 +102,7 @@ def command(
         members = styles.assign(newcomers.statistics(history))
         findings["group"] = describe_group(corpus, styles, names, members, seed)
     if out:
-        from livedialog.models.styles.training import train_style_model
+        from livedialog.training.styles.fitting import train_style_model
 
         model = train_style_model(out.stem, names, corpus, styles, seed)
         save_model(model, out)

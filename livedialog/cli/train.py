@@ -35,8 +35,8 @@ def command(
     path,label and optionally group, start and end. Recordings are audio files, timing files or
     session folders.
     """
-    from livedialog.corpora.training import train
     from livedialog.models.files import check_destination, save_model
+    from livedialog.training.api import train
     from livedialog.views.models import evaluation_text
 
     out = out or Path(f"{data.resolve().stem}.json")

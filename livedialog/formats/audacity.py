@@ -16,8 +16,8 @@ from livedialog.formats.lanes import (
     named_spans,
     parse_seconds,
 )
+from livedialog.frames import FRAMES_PER_SECOND, to_seconds
 from livedialog.text import folded
-from livedialog.turns.activity import FRAMES_PER_SECOND, to_seconds
 from livedialog.turns.timings import Timings
 
 _END_LABEL = "[end]"

@@ -17,7 +17,7 @@ from livedialog.formats.lanes import (
     named_spans,
     parse_seconds,
 )
-from livedialog.turns.activity import FRAMES_PER_SECOND
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.turns.timings import Timings
 
 _LENGTH_PROPERTY = "livedialog:duration_ms"  # an eaf has no length of its own

@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 import numpy as np
 
+from livedialog.arrays import Ints
 from livedialog.errors import InputError
-from livedialog.turns.activity import FRAMES_PER_SECOND, MAX_FRAMES, Ints, merge_spans
+from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, merge_spans
 from livedialog.turns.timings import Timings
 
 MAX_SECONDS = MAX_FRAMES // FRAMES_PER_SECOND

@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
+from livedialog.arrays import Ints
 from livedialog.formats.lanes import (
     MISSING_LABEL,
     FormatError,
@@ -17,7 +18,7 @@ from livedialog.formats.lanes import (
     escape_name,
     parse_seconds,
 )
-from livedialog.turns.activity import FRAMES_PER_SECOND, Ints, to_seconds
+from livedialog.frames import FRAMES_PER_SECOND, to_seconds
 from livedialog.turns.timings import Timings
 
 NA = "<NA>"

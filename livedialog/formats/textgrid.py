@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from livedialog.arrays import Ints
 from livedialog.formats.lanes import (
     MISSING_LABEL,
     SPEECH_LABEL,
@@ -21,7 +22,7 @@ from livedialog.formats.lanes import (
     named_spans,
     parse_seconds,
 )
-from livedialog.turns.activity import FRAMES_PER_SECOND, Ints, merge_spans, to_seconds
+from livedialog.frames import FRAMES_PER_SECOND, merge_spans, to_seconds
 from livedialog.turns.timings import Timings
 
 _TOKEN = re.compile(r'"([^"]*(?:""[^"]*)*)"|![^\n]*|\[[^\[\]\n]*\]|(?<![^\s=])([-+.\d][^\s!"]*)')

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from livedialog.turns.activity import Floats
+from livedialog.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from livedialog.turns.activity import MISSING, Flags, Ints
+from livedialog.arrays import Flags, Ints
+from livedialog.turns.activity import MISSING
 from livedialog.turns.periods import Periods
 
 _DEPTH = 3

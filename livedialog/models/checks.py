@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from livedialog.turns.activity import Floats
+from livedialog.arrays import Floats
 
 
 def require(condition: object, reason: str) -> None:

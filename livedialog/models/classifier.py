@@ -6,16 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
+from livedialog.arrays import Floats
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models import patterns
 from livedialog.models.card import Card, Matrix
 from livedialog.models.checks import check_probabilities, check_shapes, require
 from livedialog.models.explanation import explain
-from livedialog.models.influence import InfluenceModel, normalised, softmax
+from livedialog.models.influence import InfluenceModel
 from livedialog.models.interface import Scores, Status
 from livedialog.models.layer import Layer, margins
+from livedialog.models.numerics import normalised, softmax
 from livedialog.models.quantizer import Quantizer
 from livedialog.models.running import RunningSums, Sums, step_table
-from livedialog.turns.activity import FRAMES_PER_SECOND, Activity, Floats
+from livedialog.turns.activity import Activity
 from livedialog.turns.smoothing import TimingRules
 
 LONGEST_RULE = 5 * FRAMES_PER_SECOND

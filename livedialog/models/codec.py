@@ -7,8 +7,8 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from livedialog.arrays import Floats
 from livedialog.models.checks import require
-from livedialog.turns.activity import Floats
 
 _DIGITS = 7
 _LARGEST = 1e12  # leaves room to multiply without overflow

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from livedialog.arrays import Floats
 from livedialog.models.layer import Layer
 from livedialog.models.patterns import BINS, PATTERNS, SIDE, feature_count
-from livedialog.turns.activity import Floats
 
 _MOST = 3
 _WORTH_SAYING = 0.15  # of the strongest pattern's support

@@ -11,8 +11,10 @@ from itertools import permutations
 
 import numpy as np
 
+from livedialog.arrays import Floats, Ints
 from livedialog.models.checks import check_probabilities, check_shapes, require, sums_to_one
-from livedialog.turns.activity import MISSING, Floats, Ints
+from livedialog.models.numerics import normalised
+from livedialog.turns.activity import MISSING
 
 _EM_STEPS = 2000
 _EM_TOLERANCE = 1e-8  # of the log-likelihood of a step
@@ -90,16 +92,6 @@ class InfluenceModel:
         check_shapes((chains, states), initial=self.initial)
         check_probabilities(transitions=self.transitions, initial=self.initial)
         require(sums_to_one(self.theta), "the rows of theta must be at least 0 and sum to 1")
-
-
-def normalised(counts: Floats) -> Floats:
-    """Counts as probabilities along the last axis; uniform where there are none."""
-    counts = counts + 1e-300
-    return np.asarray(counts / counts.sum(axis=-1, keepdims=True))
-
-
-def softmax(scores: Floats) -> Floats:
-    return normalised(np.exp(scores - scores.max(axis=-1, keepdims=True)))
 
 
 def _count(before: Ints, after: Ints, credit: Floats, states: int) -> Floats:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from livedialog.models.influence import normalised
+from livedialog.arrays import Flags, Floats
+from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.models.numerics import normalised
 from livedialog.models.quantizer import Mixture, Quantizer
 from livedialog.models.responsiveness import Help, Responsiveness
 from livedialog.models.rolling import RollingSum, WholeSeconds, closing_frames, tally
-from livedialog.turns.activity import FRAMES_PER_SECOND, MISSING, Activity, Flags, Floats
+from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Segmenter
 
 # One fixed quantizer makes the matrices of different sessions comparable.

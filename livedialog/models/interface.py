@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from livedialog.turns.activity import Activity, Floats
+from livedialog.arrays import Floats
+from livedialog.turns.activity import Activity
 
 
 class Status(IntEnum):

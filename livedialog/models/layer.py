@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from livedialog.arrays import Flags, Floats
 from livedialog.models.checks import check_shapes, require, sums_to_one
-from livedialog.models.influence import normalised, softmax
-from livedialog.turns.activity import Flags, Floats
+from livedialog.models.numerics import normalised, softmax
 
 # Calibration and limits are known at these seconds of evidence, and blended in between.
 EVIDENCE_S = np.array([5.0, 15.0, 45.0, 135.0])

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from livedialog.arrays import Flags, Floats, Ints
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.changes import Changes
 from livedialog.models.rolling import tally
-from livedialog.turns.activity import FRAMES_PER_SECOND, Activity, Flags, Floats, Ints
+from livedialog.turns.activity import Activity
 
 
 @dataclass(frozen=True)

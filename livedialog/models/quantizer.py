@@ -9,14 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
+from livedialog.arrays import Floats, Ints
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.checks import check_probabilities, check_shapes, require
-from livedialog.turns.activity import (
-    FRAMES_PER_SECOND,
-    MISSING,
-    Activity,
-    Floats,
-    Ints,
-)
+from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Periods
 
 MAX_COMPONENTS = 8

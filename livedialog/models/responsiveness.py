@@ -14,8 +14,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from livedialog.arrays import Floats
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.rolling import RollingSum, tally
-from livedialog.turns.activity import FRAMES_PER_SECOND, MISSING, Activity, Floats
+from livedialog.turns.activity import MISSING, Activity
 
 _TICK = 10  # frames
 _TICKS_PER_SECOND = FRAMES_PER_SECOND // _TICK

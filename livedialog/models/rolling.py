@@ -2,14 +2,9 @@
 
 import numpy as np
 
-from livedialog.turns.activity import (
-    FRAMES_PER_SECOND,
-    MISSING,
-    NO_ACTIVITY,
-    Activity,
-    Floats,
-    Ints,
-)
+from livedialog.arrays import Floats, Ints
+from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.turns.activity import MISSING, NO_ACTIVITY, Activity
 
 
 class WholeSeconds:

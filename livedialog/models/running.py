@@ -7,12 +7,14 @@ from itertools import product
 
 import numpy as np
 
+from livedialog.arrays import Flags, Floats, Ints
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models import patterns
 from livedialog.models.changes import ChangeFinder
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.quantizer import Quantizer
 from livedialog.models.rolling import RollingSum, WholeSeconds, closing_frames
-from livedialog.turns.activity import FRAMES_PER_SECOND, MISSING, Activity, Flags, Floats, Ints
+from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Segmenter
 from livedialog.turns.smoothing import Smoother, TimingRules
 

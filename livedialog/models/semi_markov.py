@@ -16,16 +16,10 @@ from math import lgamma
 
 import numpy as np
 
+from livedialog.arrays import Flags, Floats, Ints
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.checks import check_shapes, require, sums_to_one
-from livedialog.turns.activity import (
-    FRAMES_PER_SECOND,
-    MISSING,
-    Activity,
-    Flags,
-    Floats,
-    Ints,
-    speaks,
-)
+from livedialog.turns.activity import MISSING, Activity, speaks
 from livedialog.turns.periods import Periods
 from livedialog.turns.smoothing import TimingRules
 

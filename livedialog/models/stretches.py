@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from livedialog.arrays import Floats
 from livedialog.models.interface import Status
-from livedialog.turns.activity import Floats
 from livedialog.turns.periods import Segmenter
 
 _NO_SCORE, _NO_LEADER = -1, -2

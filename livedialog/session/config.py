@@ -10,7 +10,7 @@ from livedialog.errors import InputError
 from livedialog.formats.text_files import read_text
 from livedialog.models.files import builtin_names, load_model
 from livedialog.models.interface import Model
-from livedialog.session.folder import RECORD
+from livedialog.session.folder.layout import RECORD
 from livedialog.session.recording import UNNAMED, Recording
 from livedialog.settings import Settings, checked_names, updated
 

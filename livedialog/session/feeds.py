@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
+from livedialog.arrays import Samples
+from livedialog.engine.pipeline import Block
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.session.controls import Controls
-from livedialog.session.pipeline import Block
 from livedialog.session.recording import Recording
 from livedialog.speech.spectra import FrontEnd, Spectra
-from livedialog.turns.activity import FRAMES_PER_SECOND, NO_ACTIVITY, Samples
+from livedialog.turns.activity import NO_ACTIVITY
 
 if TYPE_CHECKING:
-    from livedialog.audio.live import LiveInput
+    from livedialog.audio.capture.live import LiveInput
 
 _TICK_S = 0.04
 _BLOCKS_AHEAD = 8

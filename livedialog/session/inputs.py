@@ -8,17 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from livedialog.audio.files import open_audio
-from livedialog.audio.pcm import open_pcm
+from livedialog.audio.files.opening import open_audio
+from livedialog.audio.files.pcm import open_pcm
 from livedialog.errors import InputError
 from livedialog.formats.timing_files import is_timing_file, read_timings, recording_stem
+from livedialog.frames import FRAMES_PER_SECOND, merge_spans
+from livedialog.session.folder.stored import StoredSession, read_session
 from livedialog.session.recording import UNNAMED, Recording, Selection
-from livedialog.session.stored import StoredSession, read_session
-from livedialog.turns.activity import (
-    FRAMES_PER_SECOND,
-    MAX_SPEAKERS,
-    merge_spans,
-)
+from livedialog.turns.activity import MAX_CORPUS_SPEAKERS
 from livedialog.turns.timings import Timings
 
 _AUDIO_SHORTFALL = 2 * FRAMES_PER_SECOND  # more than a crash loses: the disk was full
@@ -68,7 +65,7 @@ def choose_speakers(recording: Recording, wanted: Sequence[str], pair: bool = Tr
             f"{recording.name} is no two-person dialog: it has one speaker at most ({listed}). "
             "If each person has a file, give both"
         )
-    if count > (2 if pair else MAX_SPEAKERS):
+    if count > (2 if pair else MAX_CORPUS_SPEAKERS):
         raise InputError(
             f"{recording.name} has {count} speakers ({listed}); pick two with --speakers X,Y, "
             "or one against the rest with --speakers X"

@@ -7,21 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from livedialog.arrays import Ints, Samples
 from livedialog.audio.source import AudioSource, as_float
+from livedialog.engine.pipeline import Scope
 from livedialog.errors import InputError
-from livedialog.session.pipeline import Scope
-from livedialog.session.stored import StoredSession
+from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, paint, to_frames, to_seconds
+from livedialog.session.folder.stored import StoredSession
 from livedialog.speech.detector import Detector
-from livedialog.turns.activity import (
-    FRAMES_PER_SECOND,
-    MAX_FRAMES,
-    Activity,
-    Ints,
-    Samples,
-    paint,
-    to_frames,
-    to_seconds,
-)
+from livedialog.turns.activity import Activity
 from livedialog.turns.timings import Timings
 
 UNNAMED = ("A", "B")

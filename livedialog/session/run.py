@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 
+from livedialog.engine.pipeline import Pipeline, Update
+from livedialog.engine.summary import Json, summarise
 from livedialog.errors import InputError
 from livedialog.models.interface import Model
 from livedialog.session.controls import Controls
 from livedialog.session.feeds import Feed, RecordingFeed, SpectraFeed
-from livedialog.session.folder import Folder
-from livedialog.session.log import SessionLog, Urgency
-from livedialog.session.pipeline import Pipeline, Update
+from livedialog.session.folder.layout import Folder
+from livedialog.session.folder.log import SessionLog, Urgency
 from livedialog.session.recording import Recording, Selection, refuse_same_mix
-from livedialog.session.summary import Json, summarise
 from livedialog.settings import Settings
 
 Watcher = Callable[[Update], None]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from livedialog.arrays import Ints
 from livedialog.speech.evidence import Evidence, fullness
 from livedialog.speech.paths import Paths
 from livedialog.speech.spectra import STEP_SLOTS, Array
 from livedialog.speech.tracking import Average
-from livedialog.turns.activity import Ints
 
 MAX_DELAY = 16  # slots
 _CERTAIN = 0.3  # the correlation that a delay needs

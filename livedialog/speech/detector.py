@@ -3,8 +3,12 @@
 samples - spectra - cues - network - labels - activity
 """
 
+from typing import Any
+
 import numpy as np
 
+from livedialog.arrays import Samples
+from livedialog.findings import Finding
 from livedialog.speech.health import ChannelWatch, Health
 from livedialog.speech.labels import Labeller
 from livedialog.speech.listener import Listener
@@ -17,7 +21,7 @@ from livedialog.speech.spectra import (
     FrontEnd,
     Spectra,
 )
-from livedialog.turns.activity import NO_ACTIVITY, Activity, Samples
+from livedialog.turns.activity import NO_ACTIVITY, Activity
 
 MAX_DELAY_FRAMES = 35  # from the start of a frame to its final label, at the default min_pause
 _LAG = LOOK_AHEAD * SLOT_FRAMES
@@ -47,8 +51,20 @@ class Detector:
 
     def push(self, samples: Samples) -> Activity:
         """Return the activity that became final."""
-        parts = [self.push_spectra(spectra) for spectra in self.front_end.push(samples, self._due)]
+        return self.decide(self.extract(samples))
+
+    def extract(self, samples: Samples) -> list[Spectra]:
+        return list(self.front_end.push(samples, self._due))
+
+    def decide(self, features: list[Spectra]) -> Activity:
+        parts = [self.push_spectra(spectra) for spectra in features]
         return np.concatenate(parts) if parts else NO_ACTIVITY
+
+    def findings(self) -> list[Finding]:
+        return self.health().findings()
+
+    def details(self) -> dict[str, Any]:
+        return {"separation_db": self.health().separation_db}
 
     def push_spectra(self, spectra: Spectra) -> Activity:
         self._extremes.append(spectra.extremes)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from livedialog.findings import Aspect, Finding
+from livedialog.frames import to_frames, to_seconds
 from livedialog.speech.spectra import STEP_FRAMES, TILE_FRAMES, Array
-from livedialog.turns.activity import to_frames, to_seconds
 
 _FLAT = 2.5 / 32768  # peak to peak: digital silence, or its dither
 _FULL_SCALE = 0.98
@@ -35,6 +36,26 @@ class Health:
     heard: tuple[bool, ...]  # ever
     clipping: tuple[bool, ...]  # now
     clipped_s: tuple[float, ...]  # in all, in tenths of a second that reached full scale
+
+    def findings(self) -> list[Finding]:
+        found = []
+        for speaker, (heard, dead_s) in enumerate(zip(self.heard, self.dead_s, strict=True)):
+            if dead_s or self.dead[speaker]:
+                text = "No signal from {speaker}" + (f" for {dead_s:.0f} s" if heard else "")
+                now = self.dead[speaker]
+                found.append(Finding("dead_microphone", text, _remedy(heard), speaker, ongoing=now))
+            if (now := self.clipping[speaker]) or self.clipped_s[speaker] >= _MUCH_CLIPPING_S:
+                text = f"{{speaker}} clipped for {self.clipped_s[speaker]:.0f} s"
+                found.append(Finding("clipping", text, "turn the gain down", speaker, ongoing=now))
+        if self.same_mix:
+            text = "The channels carry the same mix, so the voices cannot be told apart"
+            found.append(Finding("same_mix", text, voids=tuple(Aspect), ongoing=True))
+        elif (now := self.poor_separation) or self.poor_separation_s >= _LONG_CONFUSION_S:
+            text = f"The voices were hard to tell apart for {self.poor_separation_s:.0f} s"
+            found.append(
+                Finding("poor_separation", text, "move each microphone closer", ongoing=now)
+            )
+        return found
 
     def warnings(self, names: Sequence[str]) -> list[str]:
         """Short lines about what is wrong now."""

@@ -11,9 +11,10 @@ import re
 
 import numpy as np
 
+from livedialog.arrays import Flags
 from livedialog.speech.network import LOGIT_UNITS
 from livedialog.speech.spectra import Array
-from livedialog.turns.activity import Activity, Flags
+from livedialog.turns.activity import Activity
 
 # Log odds of speech.
 LIKELY = -0.1

@@ -7,12 +7,12 @@ in a second or two, times a colour, which is learned more slowly.
 
 import numpy as np
 
+from livedialog.arrays import Flags
 from livedialog.speech.evidence import Evidence, fullness, limited
 from livedialog.speech.ownership import Ownership
 from livedialog.speech.paths import Paths
 from livedialog.speech.spectra import COLUMNS, DB, LOW_BANDS, STEP_SLOTS, TINY, Array
 from livedialog.speech.tracking import Average
-from livedialog.turns.activity import Flags
 
 TAIL_SLOTS = 16
 _DECAY = 0.6  # of power a slot: a reverberation time of 0.55 s, in the middle of real rooms

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from livedialog.arrays import Flags
 from livedialog.speech.evidence import Evidence, fullness
 from livedialog.speech.paths import Paths
 from livedialog.speech.spectra import DB, Array
 from livedialog.speech.tracking import Average
-from livedialog.turns.activity import Flags
 
 _CLEAR_DB = 12  # over the noise, which each channel may have its own of
 _SCATTER_DB = 0.8  # two microphones differ by more, even side by side

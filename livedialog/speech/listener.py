@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from livedialog.arrays import Flags, Ints
 from livedialog.speech.cues import Expectation, cues_of
 from livedialog.speech.delays import MAX_DELAY, Delays
 from livedialog.speech.evidence import Evidence
@@ -11,7 +12,6 @@ from livedialog.speech.likeness import Likeness
 from livedialog.speech.paths import Paths
 from livedialog.speech.spectra import COLUMNS, STEP_SLOTS, TOTAL, Array, by_step
 from livedialog.speech.tracking import NoiseFloor, SpeechLevel
-from livedialog.turns.activity import Flags, Ints
 
 _PAST = MAX_DELAY + TAIL_SLOTS
 

@@ -8,8 +8,8 @@ by the other or by neither alone; a drop drifts a little, and now and then jumps
 
 import numpy as np
 
+from livedialog.arrays import Flags, Ints
 from livedialog.speech.spectra import Array
-from livedialog.turns.activity import Flags, Ints
 
 DROPS = np.arange(-18, 40, 3, dtype=np.float32)
 _SCATTER_DB = 2.5  # of one step's drop around the voice's own

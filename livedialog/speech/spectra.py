@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from livedialog.turns.activity import FRAMES_PER_SECOND, Flags, Samples
+from livedialog.arrays import Flags, Samples
+from livedialog.frames import FRAMES_PER_SECOND
 
 Array = NDArray[np.float32]
 

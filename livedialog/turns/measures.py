@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import accumulate
 
-from livedialog.turns.activity import MISSING, to_seconds
+from livedialog.frames import to_seconds
+from livedialog.turns.activity import MISSING
 from livedialog.turns.events import Kind
 from livedialog.turns.floor import BOTH, SILENCE
 from livedialog.turns.tally import Histogram, Tally

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from livedialog.turns.activity import NO_ACTIVITY, Activity, Ints
+from livedialog.arrays import Ints
+from livedialog.turns.activity import NO_ACTIVITY, Activity
 
 
 @dataclass(frozen=True)

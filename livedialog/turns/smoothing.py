@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from livedialog.turns.activity import MISSING, NO_ACTIVITY, Activity, paint, spans_of, speaks
+from livedialog.frames import paint, spans_of
+from livedialog.turns.activity import MISSING, NO_ACTIVITY, Activity, speaks
 
 
 @dataclass(frozen=True)

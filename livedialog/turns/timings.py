@@ -5,19 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from livedialog.turns.activity import (
-    MISSING,
-    Activity,
-    Ints,
-    merge_spans,
-    paint,
-    spans_of,
-    speaks,
-)
-
-
-def no_spans() -> Ints:
-    return np.zeros((0, 2), np.int64)
+from livedialog.arrays import Ints
+from livedialog.findings import Finding
+from livedialog.frames import merge_spans, no_spans, paint, spans_of
+from livedialog.turns.activity import MISSING, Activity, speaks
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +20,7 @@ class Timings:
     spurts: tuple[Ints, ...]
     frames: int
     missing: Ints = field(default_factory=no_spans)
+    findings: tuple[Finding, ...] = ()  # what the way of marking cannot show
 
     @classmethod
     def from_activity(cls, name: str, speakers: Sequence[str], activity: Activity) -> "Timings":

@@ -10,14 +10,14 @@ from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 
+from livedialog.engine import events
+from livedialog.engine.alerts import AlertChange, describe
+from livedialog.engine.pipeline import Update
+from livedialog.engine.summary import Json, directions
+from livedialog.frames import to_seconds
 from livedialog.models.interface import Status
-from livedialog.session import events
-from livedialog.session.alerts import AlertChange, describe
-from livedialog.session.pipeline import Update
 from livedialog.session.run import Session
-from livedialog.session.summary import Json, directions
 from livedialog.text import printable
-from livedialog.turns.activity import to_seconds
 from livedialog.turns.measures import measure
 from livedialog.views import wording
 

@@ -10,7 +10,7 @@ from livedialog.text import printable
 from livedialog.views.columns import columns
 
 if TYPE_CHECKING:  # it brings scipy, which `models` does not need
-    from livedialog.models.training.evaluation import Evaluation
+    from livedialog.training.evaluation import Evaluation
 
 _WIDTH = 80
 _FEW_RECORDINGS = 5

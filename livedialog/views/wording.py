@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from livedialog.session.alerts import describe
+from livedialog.engine.alerts import describe
 
 NOT_MEASURED = "-"
 TOO_LITTLE = "too little talk to tell"

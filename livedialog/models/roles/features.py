@@ -7,15 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from livedialog.turns.activity import (
-    FRAMES_PER_SECOND,
-    Activity,
-    Flags,
-    Floats,
-    Ints,
-    spans_of,
-    speaks,
-)
+from livedialog.arrays import Flags, Floats, Ints
+from livedialog.frames import FRAMES_PER_SECOND, spans_of
+from livedialog.turns.activity import Activity, speaks
 
 PERSON_FEATURES = 35
 MEETING_FEATURES = 21

@@ -7,10 +7,11 @@ from itertools import islice
 
 import numpy as np
 
+from livedialog.arrays import Ints
 from livedialog.errors import InputError
+from livedialog.frames import to_seconds
 from livedialog.models.checks import require
 from livedialog.models.roles.features import MeetingFeatures, meeting_features
-from livedialog.turns.activity import Ints, to_seconds
 from livedialog.turns.periods import Periods, segment
 from livedialog.turns.timings import Timings
 

@@ -6,15 +6,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from livedialog.arrays import Floats, Ints
 from livedialog.errors import InputError
 from livedialog.models.card import Card, Matrix
 from livedialog.models.checks import check_shapes, require
-from livedialog.models.influence import InfluenceModel, softmax
+from livedialog.models.influence import InfluenceModel
+from livedialog.models.numerics import softmax
 from livedialog.models.quantizer import Quantizer
 from livedialog.models.roles.meetings import Casting, Meeting
 from livedialog.models.roles.paper import AgainstRest, Permutations
 from livedialog.models.roles.script import Script
-from livedialog.turns.activity import Floats, Ints
 
 METHODS = ("default", "permutations", "against-rest")
 

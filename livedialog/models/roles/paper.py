@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from livedialog.arrays import Floats, Ints
 from livedialog.models.checks import require
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.quantizer import Quantizer
 from livedialog.models.roles.meetings import Casting, Meeting
-from livedialog.turns.activity import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from livedialog.arrays import Floats, Ints
 from livedialog.models.checks import check_shapes, require
-from livedialog.models.influence import softmax
+from livedialog.models.numerics import softmax
 from livedialog.models.roles.features import MEETING_FEATURES, PERSON_FEATURES
 from livedialog.models.roles.meetings import Casting, Meeting
-from livedialog.turns.activity import Floats, Ints
 
 _PENALTY = 50.0
 _PHASE_PENALTY = 2.0

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from livedialog.arrays import Flags, Floats
 from livedialog.models.card import Card, Matrix
 from livedialog.models.checks import check_shapes, require
-from livedialog.models.influence import softmax
 from livedialog.models.interface import Scores, Status
 from livedialog.models.layer import blend
+from livedialog.models.numerics import softmax
 from livedialog.models.semi_markov import OTHER, OVERLAP, SELF, STATE_NAMES, STATES, SemiMarkov
 from livedialog.models.styles.windows import Windows, WindowTracker
-from livedialog.turns.activity import Activity, Flags, Floats
+from livedialog.turns.activity import Activity
 
 FEWEST_SECONDS = 10
 _ROUNDING = 1e-6  # must not decide a rate that lies on its limit

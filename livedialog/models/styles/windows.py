@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from livedialog.arrays import Floats, Ints
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.rolling import RollingSum
 from livedialog.models.semi_markov import (
     MAX_HISTORY,
@@ -19,7 +21,7 @@ from livedialog.models.semi_markov import (
     contexts,
     period_statistics,
 )
-from livedialog.turns.activity import FRAMES_PER_SECOND, MISSING, Activity, Floats, Ints
+from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import NO_PERIODS, Periods, Segmenter
 from livedialog.turns.smoothing import Smoother
 

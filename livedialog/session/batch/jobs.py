@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from livedialog import __version__
+from livedialog.engine.alerts import resolve
+from livedialog.engine.summary import Json
 from livedialog.errors import InputError, LivedialogError
 from livedialog.models.interface import Model
-from livedialog.session.alerts import resolve
 from livedialog.session.config import LOCAL_CONFIG, configure, load_models, model_file
 from livedialog.session.controls import Controls
-from livedialog.session.folder import RECORD, SUMMARY, Folder
+from livedialog.session.folder.layout import RECORD, SUMMARY, Folder
+from livedialog.session.folder.log import remove_session_files
 from livedialog.session.inputs import choose_speakers, open_recording
-from livedialog.session.log import remove_session_files
 from livedialog.session.recording import Recording, Selection
 from livedialog.session.run import replaying
-from livedialog.session.summary import Json
 from livedialog.settings import ANALYSIS_SETTINGS, Settings
 from livedialog.turns.timings import Timings
 

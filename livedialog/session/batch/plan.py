@@ -2,21 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from livedialog.audio.files import is_audio_file
 from livedialog.errors import InputError
-from livedialog.formats.timing_files import is_timing_file, recording_stem
+from livedialog.formats.timing_files import recording_stem
 from livedialog.session.batch.jobs import Job
-from livedialog.session.folder import Folder, json_text, replace_file
+from livedialog.session.discovery import INDEX, inputs_under
+from livedialog.session.folder.layout import Folder, json_text, replace_file
 from livedialog.session.inputs import open_recordings
 from livedialog.session.recording import Selection
-from livedialog.session.stored import is_session_folder
 
-INDEX = "analyze.json"  # marks an output folder as ours, and keeps each recording's folder name
 TABLE = "sessions.csv"
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*\ud800-\udfff]|^\.|[. ]$')
 
@@ -68,22 +66,6 @@ def _free_name(name: str, taken: set[str], wanted: set[str]) -> str:
         return name
     suffixed = (f"{name}-{n}" for n in count(2))
     return next(s for s in suffixed if s.casefold() not in taken and s.casefold() not in wanted)
-
-
-def inputs_under(path: Path, visited: set[Path] | None = None) -> Iterator[Path]:
-    """The path itself, or the audio files, timing files and session folders anywhere in it."""
-    visited = set() if visited is None else visited
-    if not path.is_dir() or is_session_folder(path):
-        yield path
-    elif path.resolve() not in visited:
-        visited.add(path.resolve())
-        for entry in sorted(path.iterdir()):
-            if entry.name.startswith(".") or (entry / INDEX).is_file():
-                continue
-            # A folder's .txt files are notes far more often than Audacity labels.
-            is_timing = is_timing_file(entry) and entry.suffix.lower() != ".txt"
-            if entry.is_dir() or is_timing or is_audio_file(entry):
-                yield from inputs_under(entry, visited)
 
 
 def _jobs_in(path: Path, selection: Selection) -> list[Job]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from livedialog.engine.summary import Json
 from livedialog.session.batch.jobs import Job, Outcome
-from livedialog.session.rows import csv_line
-from livedialog.session.summary import Json
+from livedialog.session.folder.rows import csv_line
 
 
 def session_row(job: Job, outcome: Outcome) -> Json:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from livedialog.errors import InputError, LivedialogError
 from livedialog.session.batch.jobs import Job, Outcome, Request, run_jobs
-from livedialog.session.folder import SUMMARY
+from livedialog.session.folder.layout import SUMMARY
 
 _MOST_JOBS_A_TASK = 16
 

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from livedialog.arrays import Floats
+from livedialog.engine.pipeline import Update
+from livedialog.engine.summary import Json, directions
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.interface import Model, Status
-from livedialog.session.pipeline import Update
 from livedialog.session.run import Session
-from livedialog.session.summary import Json, directions
-from livedialog.turns.activity import FRAMES_PER_SECOND, NO_ACTIVITY, Activity, Floats
+from livedialog.turns.activity import NO_ACTIVITY, Activity
 from livedialog.turns.measures import measure
 
 HISTORY_S = 180

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from rich.cells import cell_len
 
+from livedialog.frames import to_seconds
 from livedialog.session.run import Session
-from livedialog.turns.activity import to_seconds
 from livedialog.views import wording
 from livedialog.views.dashboard import people, scores
 from livedialog.views.dashboard.board import Scoreboard, Snapshot

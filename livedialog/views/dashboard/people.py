@@ -7,7 +7,8 @@ from itertools import groupby
 import numpy as np
 from rich.cells import cell_len
 
-from livedialog.turns.activity import MISSING, to_seconds
+from livedialog.frames import to_seconds
+from livedialog.turns.activity import MISSING
 from livedialog.views import wording
 from livedialog.views.dashboard.board import FRAMES_PER_CELL, HISTORY_S, Snapshot, Timeline
 from livedialog.views.dashboard.canvas import OVERLAP_STYLE, SPEAKER_STYLES, Canvas, Line, text

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from rich.cells import cell_len
 
+from livedialog.engine.alerts import describe
 from livedialog.models.interface import Status
-from livedialog.session.alerts import describe
 from livedialog.views import wording
 from livedialog.views.dashboard.board import Reading, Scoreboard
 from livedialog.views.dashboard.canvas import (

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.control import Control
 from rich.segment import Segment, Segments
 
-from livedialog.session.pipeline import Update
+from livedialog.engine.pipeline import Update
 from livedialog.session.run import Session, Watcher
 from livedialog.views.dashboard.board import Board
 from livedialog.views.dashboard.canvas import Canvas, Line, glyphs_for

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup
 
-from livedialog.session.alerts import describe
+from livedialog.engine.alerts import describe
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.settings import ANALYSIS_SETTINGS
-from livedialog.turns.activity import FRAMES_PER_SECOND
 from livedialog.views import wording
 from livedialog.views.report import figures, svg
 from livedialog.views.report.figures import Figure

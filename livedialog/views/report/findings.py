@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from livedialog.session.alerts import describe
-from livedialog.turns.activity import to_seconds
+from livedialog.engine.alerts import describe
+from livedialog.frames import to_seconds
 from livedialog.turns.events import Kind
 from livedialog.views import wording
 from livedialog.views.report.figures import EXCHANGE_RATE, length

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup
 
-from livedialog.turns.activity import Floats
+from livedialog.arrays import Floats
 from livedialog.views import wording
 from livedialog.views.report import svg
 from livedialog.views.report.review import Review

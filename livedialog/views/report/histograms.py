@@ -5,8 +5,10 @@ import math
 import numpy as np
 from markupsafe import Markup
 
+from livedialog.arrays import Floats, Ints
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.quantizer import Mixture
-from livedialog.turns.activity import FRAMES_PER_SECOND, MISSING, Floats, Ints, speaks
+from livedialog.turns.activity import MISSING, speaks
 from livedialog.turns.periods import segment
 from livedialog.views import wording
 from livedialog.views.report import svg

@@ -15,11 +15,12 @@ from urllib.parse import quote
 import numpy as np
 import soundfile
 
-from livedialog.audio.files import open_audio
+from livedialog.arrays import Samples
+from livedialog.audio.files.opening import open_audio
 from livedialog.audio.source import AudioSource, as_float, resample
 from livedialog.errors import InputError
-from livedialog.session.stored import StoredSession
-from livedialog.turns.activity import FRAMES_PER_SECOND, Samples, to_seconds
+from livedialog.frames import FRAMES_PER_SECOND, to_seconds
+from livedialog.session.folder.stored import StoredSession
 from livedialog.views.report.review import Review
 
 MOST_EMBEDDED_MINUTES = 90  # about 22 MB of page, which mail still carries

@@ -5,17 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from markupsafe import Markup
 
+from livedialog.arrays import Flags, Floats
+from livedialog.engine.alerts import describe
+from livedialog.frames import FRAMES_PER_SECOND, spans_of, to_seconds
 from livedialog.models.interface import Status
-from livedialog.session.alerts import describe
-from livedialog.turns.activity import (
-    FRAMES_PER_SECOND,
-    MISSING,
-    Flags,
-    Floats,
-    spans_of,
-    speaks,
-    to_seconds,
-)
+from livedialog.turns.activity import MISSING, speaks
 from livedialog.turns.floor import BOTH
 from livedialog.views import wording
 from livedialog.views.report import svg

@@ -7,10 +7,10 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from livedialog import __version__
+from livedialog.engine.alerts import describe
 from livedialog.errors import InputError
-from livedialog.session.alerts import describe
-from livedialog.session.folder import RECORD
-from livedialog.session.stored import StoredSession
+from livedialog.session.folder.layout import RECORD
+from livedialog.session.folder.stored import StoredSession
 from livedialog.text import printable
 from livedialog.views import wording
 from livedialog.views.report import figures, findings, graphs, histograms, over_time

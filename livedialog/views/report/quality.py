@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from livedialog.turns.activity import MISSING, spans_of
+from livedialog.frames import spans_of
+from livedialog.turns.activity import MISSING
 from livedialog.views.report.figures import length
 from livedialog.views.report.findings import counted
 from livedialog.views.report.review import Review

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from livedialog.arrays import Floats
+from livedialog.engine.alerts import AlertChange
+from livedialog.engine.pipeline import Pipeline, Scope, Update
+from livedialog.engine.summary import Json, summarise
 from livedialog.errors import InputError
 from livedialog.models.interface import Status
-from livedialog.session.alerts import AlertChange
 from livedialog.session.config import load_models
-from livedialog.session.folder import RECORD
-from livedialog.session.pipeline import Pipeline, Scope, Update
+from livedialog.session.folder.layout import RECORD
+from livedialog.session.folder.stored import StoredSession
 from livedialog.session.recording import Recording
-from livedialog.session.stored import StoredSession
-from livedialog.session.summary import Json, summarise
 from livedialog.settings import Settings, updated
-from livedialog.turns.activity import Activity, Floats
+from livedialog.turns.activity import Activity
 from livedialog.turns.events import Kind, TurnEvent
 
 

@@ -1,0 +1,1 @@
+"""Puts channels on one clock: device clocks, offsets and drift."""

@@ -1,0 +1,142 @@
+"""When a device's samples were recorded, on the host's clock.
+
+A block's *lag* is its timestamp less the time that its position in the stream accounts for.
+Scheduling only ever adds to it, so the floor of the lags is the device's clock:
+
+    lag |        x                  x  x   x
+        |   x    : x            .x.x.x..x.x..x     a step that stays: samples were lost
+        | x.x.x..:..x.x..x.x.x..:                  the slope: drift
+        +--------^------------------------------ time
+                 a late callback, after which the floor is as before
+"""
+
+from collections import deque
+from itertools import pairwise
+from statistics import median, median_low
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livedialog.audio.capture.wire import Stamp
+
+SETTLE_S = 0.3  # of audio, to find a new stream's floor
+CONFIRM_S = 0.75  # lateness that lasts this long is loss
+LONGEST_WAIT_S = 0.2
+SMALLEST_LOSS_S = 0.008  # less than this is absorbed like drift
+STALL_S = 0.1  # later than usual by this much, silence is taken for a sound server's filling
+OLDEST_BLOCK_S = 2.0  # a driver that claims more has no usable timestamps
+FLOOR_WINDOW_S = 1.0
+FLOORS_FOR_LEVEL = 5
+FLOORS_FOR_SLOPE = 40
+
+
+class TimedBlock(NamedTuple):
+    samples: NDArray[np.int16]
+    start: float  # host time of the first sample
+    continues: bool  # nothing was lost since the block before
+
+
+class _Held(NamedTuple):
+    samples: NDArray[np.int16]
+    elapsed: float  # by the device's count
+    lag: float
+    arrived: float
+    stamped: bool
+
+
+class DeviceClock:
+    """Times a device's blocks. A late one is held until it proves delayed or out of place."""
+
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
+        self._next_position = 0
+        self._held: list[_Held] = []
+        self._continues = False
+        self._level: tuple[float, float] | None = None  # a point on the floor: elapsed, lag
+        self._slope = 0.0
+        self._floors: deque[tuple[float, float]] = deque(maxlen=FLOORS_FOR_SLOPE)
+        self._window: list[tuple[float, float]] = []  # lateness, elapsed
+        self._tolerance = SMALLEST_LOSS_S
+        self._waits: deque[float] = deque(maxlen=100)  # from recording to arrival
+        self._slope_sum = self._slope_weight = 0.0
+
+    @property
+    def drift_ppm(self) -> float | None:
+        """How fast the device has run against the host, on average."""
+        return -1e6 * self._slope_sum / self._slope_weight if self._slope_weight else None
+
+    def push(self, stamp: Stamp, samples: NDArray[np.int16]) -> list[TimedBlock]:
+        if stamp.overflow or stamp.position != self._next_position:
+            self._held, self._level = [], None
+        self._next_position = stamp.position + len(samples)
+        stamped = 0 < stamp.age < OLDEST_BLOCK_S
+        recorded = stamp.arrived - (stamp.age if stamped else len(samples) / self._rate)
+        elapsed = stamp.position / self._rate
+        return self._take(_Held(samples, elapsed, recorded - elapsed, stamp.arrived, stamped))
+
+    def _take(self, block: _Held) -> list[TimedBlock]:
+        self._held.append(block)
+        if self._level and block.lag - self._floor(block.elapsed) <= self._tolerance:
+            held, self._held = self._held, []
+            return [timed for each in held if (timed := self._release(each))]
+        # A long wait proves nothing: the blocks that queued up behind it are still to come.
+        watched = sum(min(b.arrived - a.arrived, LONGEST_WAIT_S) for a, b in pairwise(self._held))
+        if watched < (CONFIRM_S if self._level else SETTLE_S):
+            return []
+        return [timed for each in self._restart() for timed in self._take(each)]
+
+    def _restart(self) -> list[_Held]:
+        """Take the floor from the held blocks, and return those that surely follow the loss."""
+        held, self._held = self._held, []
+        # The first ones may be late blocks from before the loss.
+        lowest = min(held[len(held) // 4 :], key=lambda block: block.lag)
+        self._level = (lowest.elapsed, lowest.lag)
+        self._floors.clear()
+        self._window.clear()
+        self._continues = False
+        fits = [i for i, block in enumerate(held) if abs(block.lag - lowest.lag) <= self._tolerance]
+        # By arrival alone, such a block can also look like the first one after the loss.
+        return held[fits[0] if lowest.stamped else fits[:2][-1] :]
+
+    def _floor(self, elapsed: float) -> float:
+        assert self._level
+        return self._level[1] + self._slope * (elapsed - self._level[0])
+
+    def _release(self, block: _Held) -> TimedBlock | None:
+        floor = self._floor(block.elapsed)
+        if self._is_filling(block.samples, block.arrived - block.elapsed - floor):
+            self._continues = False
+            return None
+        timed = TimedBlock(block.samples, block.elapsed + floor, self._continues)
+        self._continues = True
+        self._window.append((block.lag - floor, block.elapsed))
+        on_time = block.lag - floor <= self._tolerance
+        if on_time and block.elapsed - self._window[0][1] >= FLOOR_WINDOW_S:
+            self._follow_floor()
+        return timed
+
+    def _is_filling(self, samples: NDArray[np.int16], wait: float) -> bool:
+        """A stalled sound server catches up with zeros, and with timestamps that look right."""
+        margin = STALL_S if self._continues else STALL_S / 5
+        if len(self._waits) >= 5 and wait > min(self._waits) + margin:
+            usual = sorted(self._waits)[len(self._waits) * 9 // 10]
+            if wait > usual + margin and bytes(2 * (self._rate // 100)) in samples.tobytes():
+                return True
+        self._waits.append(wait)
+        return False
+
+    def _follow_floor(self) -> None:
+        window, self._window = sorted(self._window), []
+        lateness, elapsed = window[0]
+        jitter = min(window[len(window) // 2][0] - lateness, 2 * SMALLEST_LOSS_S)
+        self._tolerance += (SMALLEST_LOSS_S + 1.5 * jitter - self._tolerance) / 4
+        self._floors.append((elapsed, self._floor(elapsed) + lateness))
+        floors = list(self._floors)
+        if len(floors) > FLOORS_FOR_LEVEL:
+            pairs = zip(floors, floors[len(floors) // 2 :], strict=False)
+            self._slope = median((b[1] - a[1]) / (b[0] - a[0]) for a, b in pairs)
+            self._slope_sum += self._slope * len(floors)  # more floors give a surer slope
+            self._slope_weight += len(floors)
+        recent = floors[-FLOORS_FOR_LEVEL:]
+        self._level = (elapsed, median_low(lag + self._slope * (elapsed - t) for t, lag in recent))

@@ -1,0 +1,1 @@
+"""Live input: devices, and their audio as it arrives."""

@@ -1,0 +1,129 @@
+"""Updates as events in seconds and names: what the Python API and JSON Lines give out."""
+
+from dataclasses import dataclass
+
+from livedialog.engine.alerts import AlertChange
+from livedialog.engine.pipeline import Pipeline, Update
+from livedialog.engine.summary import directions, number
+from livedialog.frames import to_seconds
+from livedialog.models.interface import Status
+from livedialog.turns.activity import MISSING
+from livedialog.turns.events import Kind
+from livedialog.turns.periods import segment
+
+# The events that get a row, as its kind and detail. The rest follow from these.
+LOGGED: dict[Kind, tuple[str, str]] = {
+    "pause": ("pause", ""),
+    "gap": ("gap", ""),
+    "overlap_between": ("overlap", "between"),
+    "overlap_within": ("overlap", "within"),
+    "backchannel": ("backchannel", ""),
+    "interruption_won": ("interruption", "won"),
+    "interruption_lost": ("interruption", "lost"),
+    "turn": ("turn", ""),
+}
+
+
+@dataclass(frozen=True)
+class SpeechChange:
+    """A speaker started or stopped. This is final, and so a little behind the audio."""
+
+    time_s: float
+    speaker: str
+    speaking: bool
+
+
+@dataclass(frozen=True)
+class SignalChange:
+    """The audio went missing or came back."""
+
+    time_s: float
+    missing: bool
+
+
+@dataclass(frozen=True)
+class Span:
+    """A row of turns.csv: a pause, gap, overlap, backchannel, interruption, turn or marker."""
+
+    kind: str
+    detail: str
+    start_s: float
+    end_s: float
+    speaker: str | None
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    """One model's rolling score, for the pair (no speaker) or for one person."""
+
+    time_s: int
+    model: str
+    speaker: str | None
+    status: str
+    probabilities: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class InfluenceScore:
+    """The rolling influence of one person on the other, as in influence.csv."""
+
+    time_s: int
+    source: str
+    target: str
+    weight: float | None
+    gain: float | None
+    gain_error: float | None
+    beats_chance: bool
+
+
+Event = SpeechChange | SignalChange | Span | ClassScore | InfluenceScore | AlertChange
+
+
+class EventStream:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._state = 0
+
+    def of(self, update: Update) -> list[Event]:
+        if not (len(update.activity) or update.events or update.alerts or update.markers):
+            return []
+        names = self._pipeline.names
+        events = self._changes(update)
+        events += [
+            Span(*LOGGED[kind], to_seconds(start), to_seconds(end), names[speaker])
+            for kind, start, end, speaker in update.events
+            if kind in LOGGED
+        ]
+        events += [Span("marker", "", at, at, None) for at in map(to_seconds, update.markers)]
+        for moment, second in enumerate(update.seconds):
+            events += self._scores(update, moment, second)
+        return [*events, *update.alerts]
+
+    def _changes(self, update: Update) -> list[Event]:
+        events: list[Event] = []
+        periods = segment(update.activity, update.start)
+        for start, state in zip(periods.start.tolist(), periods.state.tolist(), strict=True):
+            before, self._state = self._state, state
+            if (state == MISSING) != (before == MISSING):
+                events.append(SignalChange(to_seconds(start), state == MISSING))
+            talking, talked = max(state, 0), max(before, 0)
+            events += [
+                SpeechChange(to_seconds(start), name, bool(talking >> speaker & 1))
+                for speaker, name in enumerate(self._pipeline.names)
+                if (talking ^ talked) >> speaker & 1
+            ]
+        return events
+
+    def _scores(self, update: Update, moment: int, second: int) -> list[Event]:
+        events: list[Event] = []
+        for model in self._pipeline.models:
+            scores = update.scores[model.name]
+            for subject, name in enumerate(self._pipeline.subjects(model)):
+                status = Status(scores.status[moment, subject]).name.lower()
+                values = map(number, scores.probability[moment, subject].tolist())
+                by_class = dict(zip(model.classes, values, strict=True))
+                events.append(ClassScore(second, model.name, name, status, by_class))
+        if update.influence:
+            both = directions(update.influence, moment, self._pipeline.names)
+            events += [InfluenceScore(second, **direction) for direction in both]
+        return events

@@ -1,0 +1,38 @@
+"""What a front end cannot vouch for: faults of the signal, and limits of the source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Aspect(StrEnum):
+    """A part of the labels that measures and models rest on."""
+
+    SPEAKERS = "speakers"  # whose speech is whose
+    OVERLAP = "overlap"  # speech at the same time, and so backchannels and interruptions
+    GAPS = "gaps"  # the time from one speaker's end to the next one's start
+    SILENCE = "silence"  # when nobody speaks, pauses included
+    LEVEL = "level"  # how loud the speech is
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault or limit. It is why the measures that rest on an aspect in `voids` are null.
+
+    A fault whose time is labelled missing needs no `voids`. What was corrected is no finding.
+
+    >>> Finding("clipping", "{speaker} clipped for 4 s", "turn the gain down", 1).sentence("AB")
+    'B clipped for 4 s: turn the gain down'
+    """
+
+    kind: str
+    text: str  # `{speaker}` stands for the name, so that the finding outlives renaming
+    advice: str = ""  # what to do, starting in lower case
+    speaker: int | None = None
+    spans: tuple[tuple[int, int], ...] = ()  # in frames; none is the whole session
+    voids: tuple[Aspect, ...] = ()
+    ongoing: bool = False  # it is happening now, and the user can still act
+
+    def sentence(self, names: Sequence[str]) -> str:
+        name = "" if self.speaker is None else names[self.speaker]
+        return self.text.replace("{speaker}", name) + (f": {self.advice}" if self.advice else "")

@@ -1,0 +1,15 @@
+"""Probabilities from counts and from scores."""
+
+import numpy as np
+
+from livedialog.arrays import Floats
+
+
+def normalised(counts: Floats) -> Floats:
+    """Counts as probabilities along the last axis; uniform where there are none."""
+    counts = counts + 1e-300
+    return np.asarray(counts / counts.sum(axis=-1, keepdims=True))
+
+
+def softmax(scores: Floats) -> Floats:
+    return normalised(np.exp(scores - scores.max(axis=-1, keepdims=True)))

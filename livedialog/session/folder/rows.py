@@ -1,0 +1,103 @@
+"""Updates as the rows of a session's CSV files."""
+
+import csv
+import io
+from collections.abc import Iterable
+from itertools import product
+
+import numpy as np
+
+from livedialog.arrays import Floats
+from livedialog.engine.events import LOGGED
+from livedialog.engine.pipeline import Pipeline, Update
+from livedialog.frames import to_seconds
+from livedialog.models.interface import Status
+from livedialog.text import spreadsheet_text
+
+HEADERS = {
+    "scores.csv": "time_s,model,speaker,class,probability,log_likelihood,status\n",
+    "influence.csv": "time_s,source,target,weight,gain,gain_error,beats_chance\n",
+    "turns.csv": "kind,detail,start_s,end_s,duration_s,speaker\n",
+    "alerts.csv": "time_s,alert,speaker,state,value\n",
+}
+_STATUS_WORDS = np.array([status.name.lower() for status in Status], object)
+_VERDICTS = np.array(["false", "true", ""], object)
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """One row, in which no text can act as a formula."""
+    line = io.StringIO()
+    safe = [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells]
+    csv.writer(line, lineterminator="\n").writerow(safe)
+    return line.getvalue()
+
+
+def _cells(*texts: str | None) -> str:
+    return csv_line(texts).removesuffix("\n")
+
+
+def _numbers(template: str, *columns: Floats) -> list[str]:
+    """A string a row. One formatting call for the lot is several times quicker than one a row."""
+    values = np.stack(columns, axis=-1).ravel().tolist()
+    return (f"{template} " * columns[0].size % tuple(values)).replace("nan", "").split(" ")[:-1]
+
+
+def _each_second(seconds: range, labels: list[str], numbers: list[str], words: list[str]) -> str:
+    rows = zip(product(map(str, seconds), labels), numbers, words, strict=True)
+    return "".join([f"{time},{label},{figures},{word}\n" for (time, label), figures, word in rows])
+
+
+class Rows:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._names = [_cells(name) for name in pipeline.names]
+        self._pairs = [",".join(pair) for pair in product(self._names, repeat=2)]
+        self._classes = [
+            _cells(model.name, subject, label)
+            for model in pipeline.models
+            for subject in pipeline.subjects(model)
+            for label in model.classes
+        ]
+
+    def of(self, update: Update) -> dict[str, str]:
+        """The new text for each file."""
+        return {
+            "scores.csv": self._scores(update),
+            "influence.csv": self._influence(update),
+            "turns.csv": self._turns(update),
+            "alerts.csv": "".join(
+                csv_line((a.time_s, a.alert, a.speaker, ("cleared", "raised")[a.raised], a.value))
+                for a in update.alerts
+            ),
+        }
+
+    def _scores(self, update: Update) -> str:
+        if not update.scores:
+            return ""
+        models, moments = update.scores.values(), len(update.seconds)
+        probability = np.hstack([s.probability.reshape(moments, -1) for s in models])
+        likelihood = np.hstack([s.log_likelihood.reshape(moments, -1) for s in models])
+        status = np.hstack([s.status.repeat(s.probability.shape[2], axis=1) for s in models])
+        numbers = _numbers("%.6f,%.6f", probability, likelihood)
+        words = _STATUS_WORDS[status.ravel()].tolist()
+        return _each_second(update.seconds, self._classes, numbers, words)
+
+    def _influence(self, update: Update) -> str:
+        if update.influence is None:
+            return ""
+        influence = update.influence
+        columns = (influence.theta, influence.gain, influence.gain_error)
+        # The arrays run by target, then source; the rows run by source, then target.
+        numbers = _numbers("%.6f,%.4f,%.4f", *(column.mT for column in columns))
+        verdicts = np.where(np.isnan(influence.gain), 2, influence.beats_chance).mT
+        words = _VERDICTS[verdicts.ravel()].tolist()
+        return _each_second(update.seconds, self._pairs, numbers, words)
+
+    def _turns(self, update: Update) -> str:
+        events = [
+            f"{','.join(LOGGED[kind])},{start / 100},{end / 100},{(end - start) / 100},"
+            f"{self._names[speaker]}\n"
+            for kind, start, end, speaker in update.events
+            if kind in LOGGED
+        ]
+        markers = [f"marker,,{at},{at},0.0,\n" for at in map(to_seconds, update.markers)]
+        return "".join(events + markers)

@@ -1,0 +1,137 @@
+"""Reads a session folder back, also one that a crash left unfinished."""
+
+import csv
+import io
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from livedialog.arrays import Ints
+from livedialog.errors import InputError
+from livedialog.formats.lanes import FormatError
+from livedialog.formats.rttm import parse_rttm
+from livedialog.frames import MAX_FRAMES, merge_spans, no_spans, to_frames
+from livedialog.session.folder.layout import (
+    ACTIVITY,
+    AUDIO,
+    FORMAT_VERSION,
+    RECORD,
+    SUMMARY,
+    model_copy,
+)
+from livedialog.settings import checked_names
+from livedialog.turns.timings import Timings
+
+_DAMAGE = (ValueError, TypeError, KeyError, OverflowError, RecursionError, csv.Error)
+
+
+def is_session_folder(path: Path) -> bool:
+    return (path / RECORD).is_file()
+
+
+@dataclass(frozen=True, eq=False)
+class StoredSession:
+    """Times are frames on the recording's clock."""
+
+    path: Path
+    record: dict[str, Any]  # session.json as it stands
+    speakers: tuple[str, ...]
+    settings: dict[str, Any]
+    start: int
+    end: int  # how far the logs are known to be whole
+    missing: Ints
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / SUMMARY).is_file()
+
+    @property
+    def audio(self) -> Path | None:
+        """The stored audio, if there is more of it than a header."""
+        path = self.path / AUDIO
+        return path if path.is_file() and path.stat().st_size > 1000 else None
+
+    def timings(self) -> Timings:
+        """Who spoke when. What came before the analysed part is unknown, and so missing."""
+        try:
+            recordings = parse_rttm(self._whole_lines(ACTIVITY))
+        except FormatError as error:
+            raise InputError(f"{self.path / ACTIVITY}: {error}") from None
+        found = [pair for r in recordings for pair in zip(r.speakers, r.spurts, strict=True)]
+        if strangers := {name for name, _ in found} - set(self.speakers):
+            raise InputError(
+                f"{self.path / ACTIVITY} names {min(strangers)}, who is not in {RECORD}; "
+                "replay that file on its own"
+            )
+        spurts = tuple(
+            merge_spans(np.concatenate([no_spans(), *(s for name, s in found if name == speaker)]))
+            for speaker in self.speakers
+        )
+        frames = max([self.end, *(recording.frames for recording in recordings)])
+        missing = merge_spans(np.vstack((self.missing, [0, self.start])))
+        return Timings(self.path.resolve().name, self.speakers, spurts, frames, missing)
+
+    def rows(self, name: str) -> list[dict[str, str]]:
+        """The rows of one of the CSV logs."""
+        return list(csv.DictReader(io.StringIO(self._whole_lines(name))))
+
+    def markers(self) -> list[int]:
+        if not (self.path / "turns.csv").exists():
+            return []
+        try:
+            rows = self.rows("turns.csv")
+            return [to_frames(float(row["start_s"])) for row in rows if row["kind"] == "marker"]
+        except _DAMAGE:
+            raise InputError(f"{self.path / 'turns.csv'} is damaged; restore or move it") from None
+
+    def _whole_lines(self, name: str) -> str:
+        try:
+            text = (self.path / name).read_text("utf-8-sig", "replace")
+        except OSError as error:
+            raise InputError(f"{self.path / name} cannot be read ({error.strerror})") from None
+        return text if self.finished else text[: text.rfind("\n") + 1]
+
+
+def read_session(path: Path) -> StoredSession:
+    if not path.exists():
+        raise InputError(f"{path} does not exist; check the name and the folder")
+    if not is_session_folder(path):
+        raise InputError(f"{path} is not a session folder: it has no {RECORD}")
+    try:
+        record = json.loads((path / RECORD).read_bytes())
+        version = record["format_version"]
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this livedialog reads up to "
+                f"{FORMAT_VERSION}; upgrade livedialog"
+            )
+        return _parsed(path, record)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        cause = f"no entry {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"{path / RECORD} is damaged ({cause}); restore it, or replay {path / ACTIVITY}"
+        ) from None
+
+
+def _parsed(path: Path, record: dict[str, Any]) -> StoredSession:
+    start, end = _span(record)
+    missing = np.array([_span(span) for span in record["missing"]], np.int64).reshape(-1, 2)
+    settings = dict(record["settings"])
+    settings["models"] = [
+        str(path / model_copy(index)) if model["file"] else model["name"]
+        for index, model in enumerate(record["models"])
+    ]
+    speakers = checked_names(tuple(record["speakers"]))
+    return StoredSession(path, record, speakers, settings, start, end, merge_spans(missing))
+
+
+def _span(entry: dict[str, float]) -> tuple[int, int]:
+    start, end = to_frames(entry["start_s"]), to_frames(entry["end_s"])
+    if not 0 <= start <= end <= MAX_FRAMES:
+        raise ValueError(f"no session runs from {entry['start_s']} s to {entry['end_s']} s")
+    return start, end

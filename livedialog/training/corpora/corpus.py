@@ -1,0 +1,142 @@
+"""Reads a corpus: many recordings, with a table that describes their speakers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from livedialog.errors import InputError
+from livedialog.formats.tables import Row, read_table
+from livedialog.session.discovery import inputs_under
+from livedialog.text import folded
+from livedialog.training.corpora.whole import load_timings
+from livedialog.training.styles.corpus import Corpus, Dialog
+from livedialog.training.styles.traits import MAX_CATEGORIES, Trait
+from livedialog.turns.timings import Timings
+
+SPEAKERS_TABLE = "speakers.csv"
+DIALOGS_TABLE = "dialogs.csv"
+_NOT_TRAITS = ("dialog_id", "speaker", "person_id", "channel")
+_INITIATORS = ("caller", "initiator")
+_MOST_CONFLICTS = 0.1  # beyond this share of people, a column describes dialogs, not people
+
+Cells = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Described:
+    """A recording, with its row and each speaker's from the tables; empty where there is none."""
+
+    timings: Timings
+    about: Cells
+    speakers: tuple[Cells, ...]
+
+
+def read_described(path: Path, table: Path | None = None, about: bool = False) -> list[Described]:
+    """The tables are by default in the folder, or beside the file; `about` reads the dialogs'."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist; check the name and the folder")
+    folder = path if path.is_dir() else path.parent
+    table = table or (folder / SPEAKERS_TABLE if (folder / SPEAKERS_TABLE).is_file() else None)
+    speakers = _index(table, "speaker") if table else {}
+    has_dialogs = about and (folder / DIALOGS_TABLE).is_file()
+    dialogs = _index(folder / DIALOGS_TABLE, "dialog_id") if has_dialogs else {}
+    described = [
+        Described(
+            timings,
+            dialogs.get(_key(timings.name, ""), {}),
+            tuple(
+                speakers.get(_key("", name), {}) | speakers.get(_key(timings.name, name), {})
+                for name in timings.speakers
+            ),
+        )
+        for timings in _recordings(path)
+    ]
+    if table and not any(any(recording.speakers) for recording in described):
+        first = described[0].timings
+        raise InputError(
+            f"no row of {table} matches a speaker in {path}; it needs rows such as "
+            f"dialog_id {first.name}, speaker {first.speakers[0]}"
+        )
+    return described
+
+
+def corpus_of(recordings: Sequence[Described], traits: Sequence[str] = ()) -> Corpus:
+    """A person is a `person_id`, or else a speaker's name. Any fit column is a trait by default."""
+    rows = defaultdict(list)
+    has_ids = any(row.get("person_id") for each in recordings for row in each.speakers)
+    casts = [_people(recording, has_ids) for recording in recordings]
+    for recording, cast in zip(recordings, casts, strict=True):
+        for person, row in zip(cast, recording.speakers, strict=True):
+            rows[person].append(row)
+    index = {person: place for place, person in enumerate(sorted(rows))}
+    dialogs = []
+    for recording, cast in zip(recordings, casts, strict=True):
+        people = tuple(index[person] for person in cast)
+        roles = [folded(row.get("role", "")) for row in recording.speakers]
+        started = (p for p, role in zip(people, roles, strict=True) if role in _INITIATORS)
+        dialogs.append(Dialog(recording.timings, people, next(started, None)))
+    unlisted = tuple(person for person in index if not any(rows[person]))
+    return Corpus(tuple(index), tuple(dialogs), _traits([rows[p] for p in index], traits), unlisted)
+
+
+def _recordings(path: Path) -> list[Timings]:
+    found = [timings for file in inputs_under(path) for timings in load_timings(file, pair=False)]
+    if not found:
+        raise InputError(f"{path} holds no audio files, timing files or session folders")
+    name, count = Counter(timings.name for timings in found).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{path} holds {count} recordings called {name}; keep one, or rename them")
+    return sorted(found, key=lambda timings: timings.name)
+
+
+def _key(dialog: str, speaker: str) -> tuple[str, str]:
+    return folded(dialog), folded(speaker)
+
+
+def _column(name: str) -> str:
+    """So that "Person ID" is person_id."""
+    return "_".join(name.lower().split())
+
+
+def _index(table: Path, required: str) -> dict[tuple[str, str], Cells]:
+    rows: dict[tuple[str, str], Row] = {}
+    for read in read_table(table, [required]):
+        row = Row({_column(name): cell for name, cell in read.items()}, read.line)
+        first = rows.setdefault(_key(row.get("dialog_id", ""), row.get("speaker", "")), row)
+        if first != row:
+            raise InputError(
+                f"{table}: lines {first.line} and {row.line} describe the same {required} "
+                "differently; keep one, or tell them apart in a dialog_id column"
+            )
+    return dict(rows)
+
+
+def _people(recording: Described, has_ids: bool) -> list[str]:
+    """Where the table gives ids, a name alone may be a mere channel's, so it is local."""
+    place = f"{recording.timings.name}/" if has_ids else ""
+    named = zip(recording.timings.speakers, recording.speakers, strict=True)
+    return [row.get("person_id") or place + name for name, row in named]
+
+
+def _traits(people: list[list[Cells]], wanted: Sequence[str]) -> tuple[Trait, ...]:
+    columns = dict.fromkeys(column for rows in people for row in rows for column in row)
+    traits = {}
+    for column in columns:
+        answers = [
+            {folded(row[column]): row[column] for row in rows if row.get(column)} for rows in people
+        ]
+        conflicts = sum(len(given) > 1 for given in answers)
+        if column not in _NOT_TRAITS and conflicts <= _MOST_CONFLICTS * len(people):
+            cells = ["".join(given.values()) if len(given) == 1 else "" for given in answers]
+            trait = Trait.from_cells(column, cells)
+            if 2 <= len(trait.categories) <= MAX_CATEGORIES:
+                traits[column] = trait
+    for name in wanted:
+        if _column(name) not in traits:
+            raise InputError(
+                f"{name} is not a trait: it needs a column with one value a person and 2 to "
+                f"{MAX_CATEGORIES} categories, or numbers. "
+                f"The table has: {', '.join(traits) or 'none'}"
+            )
+    return tuple(traits[name] for name in dict.fromkeys(map(_column, wanted or list(traits))))

@@ -1,0 +1,160 @@
+"""Labelled conversations, cut into clips and dealt into folds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from livedialog.arrays import Flags, Ints
+from livedialog.errors import InputError
+from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.models.classifier import Roles
+from livedialog.training.baselines.cues import Sound
+from livedialog.turns.smoothing import TimingRules
+from livedialog.turns.timings import Timings
+
+WHOLE = 0  # as a clip's seconds: all of its recording
+_CLIP_SECONDS = (5, 10, 15, 30, 60, 120)
+_LEAVE_ONE_OUT_UP_TO = 30  # groups
+
+# Called with a stage's name, the steps done and the steps in all.
+Progress = Callable[[str, int, int], None]
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A conversation, or a part of one, with its class. Ordered roles put their speaker first."""
+
+    timings: Timings
+    label: str | None  # None: background, which is none of the classes
+    group: str  # examples of a group are never split between training and testing
+    synthetic: bool = False  # used for training only
+    variety: str = ""  # a class may have several, which the layer learns one by one
+    weight: float = 1.0  # on top of the balancing between varieties
+    sound: Sound | None = None  # for the comparison methods that listen
+    start: int = 0  # the example's first frame in that sound
+
+
+@dataclass(frozen=True)
+class Recipe:
+    roles: Roles = Roles.UNORDERED
+    method: str = "default"
+    window_s: int = 60
+    rules: TimingRules = TimingRules(min_pause=20, min_speech=8)  # noqa: RUF009
+    components: int = 2
+    class_priors: bool = False  # whether a class with more recorded time is more probable
+    seed: int = 0
+    folds: int = 5
+    most_clips: int = 6000  # of each length, shared among the classes; fewer of the shortest
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Arrays have an entry for each example or each clip; clips are in their examples' order."""
+
+    recipe: Recipe
+    classes: tuple[str, ...]
+    examples: tuple[Example, ...]  # with the recipe's timing rules applied
+    label: Ints  # the class's index; the background follows the classes
+    variety: Ints
+    group: Ints
+    fold: Ints
+    synthetic: Flags
+    clip_example: Ints
+    clip_seconds: Ints  # as asked for: a shorter recording gives all that it has
+    clip_start: Ints
+    clip_stop: Ints
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], recipe: Recipe) -> "Study":
+        classes = tuple(sorted({example.label for example in examples if example.label}))
+        label = np.array([(*classes, None).index(example.label) for example in examples])
+        group = np.unique([example.group for example in examples], return_inverse=True)[1]
+        named = np.unique([example.variety for example in examples], return_inverse=True)[1]
+        variety = np.unique(label * len(label) + named, return_inverse=True)[1]
+        synthetic = np.array([example.synthetic for example in examples])
+        _check_sizes(classes, label, group)
+        random = np.random.default_rng(recipe.seed)
+        fold = _deal(label[~synthetic], group[~synthetic], group.max() + 1, recipe.folds, random)
+        frames = np.array([example.timings.frames for example in examples])
+        clips = _cut(frames, variety * 2 + synthetic, recipe, random)
+        smoothed = tuple(_smoothed(example, recipe.rules) for example in examples)
+        return cls(recipe, classes, smoothed, label, variety, group, fold[group], synthetic, *clips)
+
+    @property
+    def folds(self) -> int:
+        return int(self.fold.max()) + 1
+
+    @property
+    def clip_label(self) -> Ints:
+        return self.label[self.clip_example]
+
+    @property
+    def clip_fold(self) -> Ints:
+        return self.fold[self.clip_example]
+
+    def clips_of(self, example: int) -> range:
+        return range(*self.clip_example.searchsorted([example, example + 1]))
+
+
+def _smoothed(example: Example, rules: TimingRules) -> Example:
+    timings = example.timings
+    activity = rules.apply(timings.activity(), 2)
+    return replace(example, timings=Timings.from_activity(timings.name, timings.speakers, activity))
+
+
+def _check_sizes(classes: tuple[str, ...], label: Ints, group: Ints) -> None:
+    if len(classes) < 2:
+        found = f"only '{classes[0]}'" if classes else "none"
+        raise InputError(f"At least two classes are needed, and the data has {found}; add another")
+    for index, name in enumerate(classes):
+        if len(set(group[label == index])) < 2:
+            raise InputError(
+                f"All of '{name}' is in one recording or group, so none can be held out to test "
+                "it; give at least two, and five or more if you can"
+            )
+
+
+def _deal(label: Ints, group: Ints, groups: int, folds: int, random: np.random.Generator) -> Ints:
+    """Each group's fold: its own in a small study, else where its classes are scarcest."""
+    if groups <= _LEAVE_ONE_OUT_UP_TO:
+        return np.arange(groups)
+    sizes = np.zeros((groups, label.max() + 1))
+    np.add.at(sizes, (group, label), 1)
+    sizes /= sizes.sum(axis=0)
+    filled, fold = np.zeros((folds, sizes.shape[1])), np.zeros(groups, np.int64)
+    shuffled = random.permutation(groups)
+    for index in shuffled[np.argsort(-sizes.max(axis=1)[shuffled], kind="stable")]:
+        fold[index] = (filled @ sizes[index] + 1e-9 * filled.sum(axis=1)).argmin()
+        filled[fold[index]] += sizes[index]
+    return np.unique(fold, return_inverse=True)[1]
+
+
+def _cut(frames: Ints, kind: Ints, recipe: Recipe, random: np.random.Generator) -> Ints:
+    """Rows of example, seconds, start and stop: half-overlapping clips, and each example whole.
+
+    Each kind of example has a quota of clips. Odd kinds are synthetic, and get a third of it.
+    """
+    every = np.arange(len(frames))
+    clips = [np.array([every, np.full(len(frames), WHOLE), np.zeros_like(frames), frames])]
+    kinds = np.unique(kind)
+    classes = (kinds % 2 == 0).sum()
+    for seconds in sorted({*_CLIP_SECONDS, recipe.window_s}):
+        length = seconds * FRAMES_PER_SECOND
+        if length > frames.max() and seconds != recipe.window_s:
+            continue
+        count = np.maximum(frames - length, 0) // (length // 2) + 1
+        example = every.repeat(count)
+        start = (np.arange(len(example)) - (count.cumsum() - count)[example]) * (length // 2)
+        stop = np.minimum(start + length, frames[example])
+        rows = np.array([example, np.full(len(example), seconds), start, stop])
+        most = recipe.most_clips // (1 if seconds >= min(recipe.window_s, 15) else 3)
+        for each in kinds:
+            chosen = random.permutation((kind[example] == each).nonzero()[0])
+            clips.append(rows[:, chosen[: most // classes // (1 + 2 * (each % 2))]])
+    joined = np.concatenate(clips, axis=1)
+    return joined[:, joined[0].argsort(kind="stable")]

@@ -1,0 +1,49 @@
+"""Checks values from users' files and calls against the annotations of a dataclass."""
+
+import re
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+import msgspec
+
+from livedialog.errors import InputError
+
+Checked = TypeVar("Checked")
+_PLAIN_WORDS = {
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`str`": "a text in quotes",
+    "`bool`": "true or false",
+    "`array`": "a list",
+    "`object`": "a table",
+    "`null`": "nothing",
+}
+
+
+def between(low: float, high: float) -> msgspec.Meta:
+    """A range, as in `Annotated[int, between(5, 3600)]`."""
+    return msgspec.Meta(ge=low, le=high)
+
+
+def validated(
+    kind: type[Checked], value: Any, origin: str, hook: Callable[[Any, Any], Any] | None = None
+) -> Checked:
+    """`value` as a `kind`; `hook(type, value)` converts the types that msgspec does not know.
+
+    Raises an InputError that starts with `origin` and names the place of the fault.
+    """
+    try:
+        return msgspec.convert(value, kind, dec_hook=hook)
+    except msgspec.ValidationError as error:
+        fault, _, place = str(error).replace(" | null", "").partition(" - at `$")
+        fault = re.sub(r"`\w+`", lambda name: _PLAIN_WORDS.get(name[0], name[0]), fault)
+        fault = fault.replace("Expected", "must be").replace(", got", ", not")
+        raise InputError(f"{origin}: {place.strip('.`')} {fault}".replace("  ", " ")) from None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """What to write in place of an unknown word."""
+    names = list(known)
+    close = get_close_matches(word, names, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(names)}."

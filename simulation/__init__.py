@@ -1,0 +1,1 @@
+"""Synthetic conversations, rooms and clocks whose truth is known."""

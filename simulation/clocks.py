@@ -1,0 +1,93 @@
+"""Two simulated microphones, with clocks of their own, through the real aligner.
+
+Both record a sawtooth that tells the true time, so the output shows its own error at every frame.
+"""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+
+from livedialog.audio.alignment.tracks import Aligner
+from livedialog.audio.capture.wire import Stamp
+
+RATE = 16000
+FRAME = RATE // 100
+EPOCH = 123456.789  # the host's clock at true time zero
+TOOTH_S = 4
+HEIGHT = 30000
+
+
+@dataclass(frozen=True)
+class SimulatedDevice:
+    ppm: float = 0
+    rate: int = 48000
+    block: int = 4096
+    start: float = 0
+    stamped: bool = True  # whether its timestamps are usable
+    jitter_s: float = 0.005  # a callback's mean delay
+    drops: tuple = ()  # (time, blocks): lost without a flag
+    hold_ups: tuple = ()  # (time, seconds): callbacks wait, and nothing is lost
+    outages: tuple = ()  # (time, seconds): gone, then opened anew
+
+    @property
+    def true_rate(self):
+        return self.rate * (1 + self.ppm / 1e6)
+
+    def lost(self):
+        """The spans of true time in which a block's start means that it is lost."""
+        period = self.block / self.true_rate
+        spans = [(at, at + blocks * period) for at, blocks in self.drops]
+        return spans + [(at, at + seconds) for at, seconds in self.outages]
+
+    def callbacks(self, seconds, rng):
+        period = self.block / self.true_rate
+        starts = np.arange(self.start, seconds, period)
+        for first, last in self.lost():
+            starts = starts[(starts < first) | (starts >= last)]
+        arrivals = starts + period + rng.exponential(self.jitter_s, len(starts))
+        for at, length in self.hold_ups:
+            arrivals[(arrivals > at) & (arrivals < at + length)] = at + length
+        arrivals = np.maximum.accumulate(arrivals)
+        ages = (arrivals - starts + rng.normal(0, 0.0003, len(starts))) * self.stamped
+        reopened = set(np.searchsorted(starts, [at for at, _ in self.outages]))
+        offsets, position = np.arange(self.block) / self.true_rate, 0
+        for number, (start, arrived, age) in enumerate(zip(starts, arrivals, ages, strict=True)):
+            position *= number not in reopened
+            tooth = ((start + offsets) % TOOTH_S * (HEIGHT / TOOTH_S)).round().astype(np.int16)
+            yield Stamp(position, EPOCH + float(arrived), float(age), False), tooth
+            position += self.block
+
+
+@dataclass(frozen=True)
+class Outcome:
+    aligner: Aligner
+    times: np.ndarray  # the true time that each frame should hold
+    errors_ms: np.ndarray  # (frames, 2); NaN where missing, or too near the tooth's edge to tell
+    missing: np.ndarray  # (frames, 2)
+
+    def apart_ms(self, first=0, last=np.inf):
+        """The most that the channels differ by, between two times."""
+        errors = self.errors_ms[(self.times >= first) & (self.times < last)]
+        return float(np.nanmax(np.abs(errors[:, 0] - errors[:, 1])))
+
+
+def simulate(devices, seconds, seed=0):
+    rng = np.random.default_rng(seed)
+    aligner = Aligner([device.rate for device in devices], RATE)
+
+    def events(device, track):
+        return ((stamp.arrived, track, stamp, x) for stamp, x in device.callbacks(seconds, rng))
+
+    polls = ((EPOCH + at, None, None, None) for at in np.arange(0, seconds, 0.1))
+    readings = []
+    streams = map(events, devices, aligner.tracks)
+    for now, track, stamp, samples in heapq.merge(polls, *streams, key=lambda event: event[0]):
+        if track:
+            track.push(stamp, samples)
+        readings.append(aligner.read(now)[FRAME // 2 :: FRAME].copy())
+    heard = np.concatenate(readings) * (32768 * TOOTH_S / HEIGHT)
+    times = aligner.zero / RATE - EPOCH + (np.arange(len(heard)) + 0.5) / 100
+    errors = (heard - times[:, None] + TOOTH_S / 2) % TOOTH_S - TOOTH_S / 2
+    errors[np.abs((times + TOOTH_S / 2) % TOOTH_S - TOOTH_S / 2) < 0.1] = np.nan
+    return Outcome(aligner, times, 1000 * errors, np.isnan(heard))

@@ -1,0 +1,133 @@
+"""Clean talkspurts with known edges: cut from telephone calls, or spoken by text-to-speech."""
+
+import csv
+import functools
+import io
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from livedialog.formats.timing_files import read_timings
+from livedialog.frames import FRAMES_PER_SECOND, spans_of
+
+RATE = 16000
+FRAME = RATE // FRAMES_PER_SECOND
+AUDIBLE_DB = 35  # a frame is sound when it is this close to its talkspurt's loudest
+CACHE = Path.home() / ".cache" / "livedialog-benchmarks"
+PIPER_FILES = {
+    "ljspeech": "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+    "john": "en/en_US/john/medium/en_US-john-medium.onnx",
+    "cori": "en/en_GB/cori/high/en_GB-cori-high.onnx",
+}
+# Each is a voice and the speed at which it is played: 1.4 lifts a woman's pitch to a child's.
+SYNTHETIC = {
+    "tune": [("ljspeech", 1), ("ljspeech", 1.45), ("ljspeech", 0.7), ("en-us", 1), ("en+f3", 1)],
+    "report": [("john", 1), ("cori", 1), ("cori", 1.4)],
+}
+PHRASES = """Yeah.|Right.|Okay.|Uh huh.|Oh!|Sure.|No.|Hmm.|I see.|Really?|Yes, exactly.|Thanks.
+So what happened next?|She said it was fine.|Six or seven, I think.|Can I have the blue one?
+That was the best part.|Perhaps we should ask first.|How far is it?|Put it back on the shelf.
+We walked all the way round the lake and then it started to rain.|I never knew that.
+First you fold the paper in half, then you cut along the edge.|Why would anyone do that?
+My brother keeps bees, and every autumn he sends us far too much honey.|Just a second, please.
+The train was late again, so I missed most of the meeting.|Look, the dog has got my sock!
+If you turn left at the church you will see it straight ahead.|Maybe on Monday morning.
+Honestly, I have no idea where all the money went.|Tell me more about your week."""
+
+
+@dataclass(frozen=True, eq=False)
+class Voice:
+    """One person's talkspurts, each a whole number of frames, at a common RMS of 1."""
+
+    name: str
+    spurts: list[np.ndarray]
+
+    @classmethod
+    def levelled(cls, name, spurts):
+        rms = np.sqrt(np.mean(np.concatenate(spurts) ** 2))
+        return cls(name, [(s[: len(s) // FRAME * FRAME] / rms).astype(np.float32) for s in spurts])
+
+    def at_speed(self, speed):
+        spurts = [soxr.resample(spurt, RATE * speed, RATE) for spurt in self.spurts]
+        return Voice.levelled(f"{self.name}*{speed:.2f}", spurts)
+
+
+def audible(spurt, range_db=AUDIBLE_DB):
+    """The frames of a clean talkspurt that hold its sound."""
+    power = spurt[: len(spurt) // FRAME * FRAME].reshape(-1, FRAME).var(axis=1)
+    return power > power.max() * 10 ** (-range_db / 10)
+
+
+def trimmed(sound):
+    spans = spans_of(audible(sound))
+    return sound[spans[0, 0] * FRAME : spans[-1, 1] * FRAME]
+
+
+def calls(data):
+    """Each Harper Valley call: its row of dialogs.csv, audio, sample rate and word timings."""
+    folder = Path(data) / "harper_valley"
+    for row in csv.DictReader((folder / "dialogs.csv").read_text().splitlines()):
+        audio, rate = soundfile.read(folder / f"{row['dialog']}.flac", dtype="float32")
+        yield row, audio, rate, read_timings(folder / f"{row['dialog']}.rttm")[0]
+
+
+def split_of(person):
+    return "report" if int(person) % 2 else "tune"
+
+
+def telephone_channels(data, split):
+    """Each side of a call, with its talkspurts."""
+    for row, audio, rate, timings in calls(data):
+        audio = soxr.resample(audio, rate, RATE)
+        for channel, person in enumerate((row["agent_id"], row["caller_id"])):
+            if split_of(person) == split:
+                yield person, audio[:, channel], timings.spurts[channel] * FRAME
+
+
+def telephone_voices(data, split):
+    """Talkspurts cut at the word times."""
+    return [
+        Voice.levelled(f"caller {person}", [sound[a:b] for a, b in spans if sound[a:b].any()])
+        for person, sound, spans in telephone_channels(data, split)
+    ]
+
+
+@functools.cache
+def _piper(name):
+    from huggingface_hub import hf_hub_download
+    from piper import PiperVoice
+
+    model, config = (
+        hf_hub_download("rhasspy/piper-voices", PIPER_FILES[name] + end) for end in ("", ".json")
+    )
+    return PiperVoice.load(model, config)
+
+
+def say(name, text):
+    """Text in a Piper voice, or else an eSpeak NG one, without silence around it."""
+    if name in PIPER_FILES:
+        chunks = list(_piper(name).synthesize(text))
+        sound, rate = np.concatenate([c.audio_float_array for c in chunks]), chunks[0].sample_rate
+    else:
+        wave = subprocess.check_output(["espeak-ng", "--stdout", "-v", name, text])
+        sound, rate = soundfile.read(io.BytesIO(wave), dtype="float32")
+    return trimmed(soxr.resample(sound, rate, RATE))
+
+
+def synthetic_voice(name):
+    """Spoken once and kept, because Piper never says a phrase the same way twice."""
+    path = CACHE / f"{name}.npz"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        np.savez(path, *(say(name, text) for text in PHRASES.replace("\n", "|").split("|")))
+    return Voice.levelled(name, list(np.load(path).values()))
+
+
+def load_voices(data, split):
+    """All voices of a split, `tune` or `report`; nobody is in both."""
+    synthetic = [synthetic_voice(name).at_speed(speed) for name, speed in SYNTHETIC[split]]
+    return telephone_voices(data, split) + synthetic
