@@ -13,14 +13,14 @@ from simulation.voices import RATE
 class Room:
     """What is left open here (delays, reflections, colours) is drawn anew for each rendering."""
 
-    leak_db: float | None = -12  # a voice in the other microphone, against its own; None: no leak
+    leak_db: float | None = -12  # a voice in another microphone, against its own; None: no leak
     rt60: float = 0.4  # 0: the leak is a plain delayed copy
     response: np.ndarray | None = None  # a measured response in place of the simulated one
     echo_ms: float = 0  # when set, the leak is a line echo from the first channel alone
-    gains_db: tuple[float, float] = (0, 0)
+    gains_db: tuple[float, ...] = (0,)  # one for all microphones, or one each
     level_db: float = -26  # speech in its own microphone, dBFS
     floor_db: tuple[float, float] = (-50, -30)  # range of the steady noise, against speech
-    noise: np.ndarray | None = None  # a recording that both microphones hear
+    noise: np.ndarray | None = None  # a recording that all microphones hear
     snr_db: float = 15
 
 
@@ -77,14 +77,21 @@ def _paths(voice, room, rng):
 
 
 def record(voices, room, rng):
-    """Two clean tracks (2, samples) whose speech has RMS 1, as microphones (samples, 2)."""
-    length = voices.shape[1]
+    """Clean tracks (speakers, samples) whose speech has RMS 1, as a microphone each."""
     heard = voices.astype(np.float32)
     if room.leak_db is not None:
-        for speaker in (0,) if room.echo_ms else (0, 1):
-            own, far = _paths(voices[speaker], room, rng)
+        for speaker in range(1 if room.echo_ms else len(voices)):
+            others = [other for other in range(len(voices)) if other != speaker]
+            for other in others:
+                own, far = _paths(voices[speaker], room, rng)
+                heard[other] += far
             heard[speaker] += own - voices[speaker]
-            heard[1 - speaker] += far
+    return digitized(heard, room, rng)
+
+
+def digitized(heard, room, rng):
+    """(microphones, samples) with the room's noises and gains, as (samples, microphones)."""
+    length = heard.shape[1]
     floor = rng.uniform(*room.floor_db)
     for channel in heard:
         hiss = coloured(rng.standard_normal(length, np.float32), rng, 2, rng.uniform(-5, 0))

@@ -1,4 +1,4 @@
-"""Seeded two-microphone conversations whose truth is known."""
+"""Seeded conversations of two to six people, whose truth is known."""
 
 from dataclasses import dataclass
 
@@ -15,17 +15,17 @@ FADE = np.linspace(0, 1, 48, dtype=np.float32)  # a cut must not click
 
 @dataclass(frozen=True, eq=False)
 class Talk:
-    """Two clean tracks and what is true of them."""
+    """A clean track for each speaker, and what is true of them."""
 
-    tracks: np.ndarray  # (2, samples)
+    tracks: np.ndarray  # (speakers, samples)
     placed: np.ndarray  # activity: the talkspurts as they were cut, which for calls is word times
     sounding: np.ndarray  # activity: only their audible frames
     faint: np.ndarray  # activity: those, and the frames that fall just short of audible
 
     @classmethod
-    def of(cls, placements, frames):
+    def of(cls, placements, frames, speakers=2):
         """From (speaker, first frame, sound) triples."""
-        tracks = np.zeros((2, frames * FRAME), np.float32)
+        tracks = np.zeros((speakers, frames * FRAME), np.float32)
         placed, sounding, faint = np.zeros((3, frames), np.int16)
         for speaker, start, sound in placements:
             heard = audible(sound)[: frames - start]
@@ -41,18 +41,21 @@ class Talk:
 
     @property
     def truth(self):
-        return TimingRules().apply(self.placed, 2)
+        return TimingRules().apply(self.placed, len(self.tracks))
 
     @property
     def acoustic_truth(self):
-        return TimingRules().apply(self.sounding, 2)
+        return TimingRules().apply(self.sounding, len(self.tracks))
 
 
-def converse(voices, seconds, rng, keep_floor=0.4, backchannels=0.3):
-    """Turns with gaps, early starts and quiet backchannels: about 5% of the time is overlap."""
+def converse(voices, seconds, rng, keep_floor=0.4, backchannels=0.3, backchannel_frames=None):
+    """Turns with gaps, early starts and quiet backchannels: about 5% of the time is overlap.
+
+    Read speech has no short talkspurts, so give it `backchannel_frames` to cut them to.
+    """
     frames = to_frames(seconds)
     placements = []
-    free = [0, 0]  # when each may start again
+    free = [0] * len(voices)  # when each may start again
 
     def place(speaker, start, sound, gain_db):
         start = max(start, free[speaker])
@@ -62,23 +65,36 @@ def converse(voices, seconds, rng, keep_floor=0.4, backchannels=0.3):
         free[speaker] = stop + 25
         return stop
 
-    speaker, now = int(rng.integers(2)), int(rng.integers(0, 150))
+    def another(speaker):
+        return (speaker + int(rng.integers(1, len(voices)))) % len(voices)
+
+    speaker, now = int(rng.integers(len(voices))), int(rng.integers(0, 150))
     while now < frames:
         spurts = voices[speaker].spurts
         end = place(speaker, now, spurts[rng.integers(len(spurts))], rng.normal(0, 2))
         if end - now > FRAMES_PER_SECOND and rng.random() < backchannels:
-            short = sorted(voices[1 - speaker].spurts, key=len)[:4]
+            listener = another(speaker)
+            short = sorted(voices[listener].spurts, key=len)[:4]
             start = int(rng.integers(now + 30, end - 30))
-            place(1 - speaker, start, short[rng.integers(len(short))], rng.uniform(-8, 0))
+            sound = short[rng.integers(len(short))]
+            place(listener, start, _shortened(sound, backchannel_frames), rng.uniform(-8, 0))
         if rng.random() < keep_floor:
             now = end + 25 + int(rng.exponential(40))
         else:
-            speaker, now = 1 - speaker, max(end + int(rng.normal(20, 45)), now + 20)
-    return Talk.of(placements, frames)
+            speaker, now = another(speaker), max(end + int(rng.normal(20, 45)), now + 20)
+    return Talk.of(placements, frames, len(voices))
+
+
+def _shortened(sound, frames):
+    """The start of a talkspurt, cut at the quietest point between half of `frames` and all."""
+    if frames is None or len(sound) <= frames * FRAME:
+        return sound
+    power = sound[: frames * FRAME].reshape(-1, FRAME).var(axis=1)
+    return sound[: (frames // 2 + power[frames // 2 :].argmin()) * FRAME]
 
 
 def enact(timings, voices, rng):
-    """Fill each talkspurt of two-speaker timings with speech, cut to its length."""
+    """Fill each talkspurt of the timings with speech, cut to its length."""
     placements = []
     for speaker, (spans, voice) in enumerate(zip(timings.spurts, voices, strict=True)):
         sounds = [trimmed(spurt) for spurt in voice.spurts]
@@ -87,7 +103,7 @@ def enact(timings, voices, rng):
             while len(sound) < (stop - start) * FRAME:
                 sound = np.concatenate((sound, sounds[rng.integers(len(sounds))]))
             placements.append((speaker, start, sound[: (stop - start) * FRAME]))
-    return Talk.of(placements, timings.frames)
+    return Talk.of(placements, timings.frames, len(voices))
 
 
 def two_of(voices, rng):
@@ -96,7 +112,13 @@ def two_of(voices, rng):
     return first, others[rng.integers(len(others))]
 
 
+def some_of(voices, count, rng):
+    return [voices[index] for index in rng.choice(len(voices), count, replace=False)]
+
+
 def render(timings, voices, seed=0, room=None):
-    """Any two-speaker timings as 16 kHz audio (samples, 2), spoken by two of the voices."""
+    """Any timings as 16 kHz audio (samples, speakers), spoken by some of the voices."""
     rng = np.random.default_rng(seed)
-    return record(enact(timings, two_of(voices, rng), rng).tracks, room or Room(), rng)
+    count = len(timings.spurts)
+    cast = two_of(voices, rng) if count == 2 else some_of(voices, count, rng)
+    return record(enact(timings, cast, rng).tracks, room or Room(), rng)

@@ -1,8 +1,9 @@
-"""Clean talkspurts with known edges: cut from telephone calls, or spoken by text-to-speech."""
+"""Clean talkspurts with known edges: read speech, telephone calls and text-to-speech."""
 
 import csv
 import functools
 import io
+import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import soxr
+from scipy.signal import butter, sosfiltfilt
 
 from livedialog.formats.timing_files import read_timings
 from livedialog.frames import FRAMES_PER_SECOND, spans_of
+from livedialog.turns.smoothing import TimingRules
 
 RATE = 16000
 FRAME = RATE // FRAMES_PER_SECOND
@@ -45,15 +48,17 @@ class Voice:
 
     name: str
     spurts: list[np.ndarray]
+    child: bool = False
 
     @classmethod
-    def levelled(cls, name, spurts):
+    def levelled(cls, name, spurts, child=False):
         rms = np.sqrt(np.mean(np.concatenate(spurts) ** 2))
-        return cls(name, [(s[: len(s) // FRAME * FRAME] / rms).astype(np.float32) for s in spurts])
+        spurts = [(s[: len(s) // FRAME * FRAME] / rms).astype(np.float32) for s in spurts]
+        return cls(name, spurts, child)
 
     def at_speed(self, speed):
         spurts = [soxr.resample(spurt, RATE * speed, RATE) for spurt in self.spurts]
-        return Voice.levelled(f"{self.name}*{speed:.2f}", spurts)
+        return Voice.levelled(f"{self.name}*{speed:.2f}", spurts, self.child)
 
 
 def audible(spurt, range_db=AUDIBLE_DB):
@@ -65,6 +70,56 @@ def audible(spurt, range_db=AUDIBLE_DB):
 def trimmed(sound):
     spans = spans_of(audible(sound))
     return sound[spans[0, 0] * FRAME : spans[-1, 1] * FRAME]
+
+
+def cut_by_level(sound):
+    """The talkspurts of one person in a quiet room. Lone breaths and clicks are left out."""
+    sound = sosfiltfilt(butter(4, 80, "highpass", fs=RATE, output="sos"), sound)
+    frames = sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME)
+    level = 10 * np.log10(frames.var(axis=1) + 1e-10)
+    floor, peak = np.percentile(level, [10, 99])
+    loud = level > max(peak - AUDIBLE_DB, min(floor + 10, peak - 20))
+    loud = TimingRules(1, 3).apply(loud.astype(np.int16), 1)
+    spans = spans_of(TimingRules(20, 10).apply(loud, 1) > 0)
+    return [frames[a:b].ravel() for a, b in spans if level[a:b].max() > peak - 15]
+
+
+@functools.cache
+def real_voices(data, split):
+    """The wide-band voices of `tune` (three in four) or `report`. Nobody is in both.
+
+    Children, adult learners and audiobook readers are each dealt out in the order of their names.
+    """
+    folder = Path(data) / "voices"
+    rows = sorted(
+        csv.DictReader((folder / "speakers.csv").read_text().splitlines()),
+        key=lambda row: (_is_child(row), row["file"]),
+    )
+    rows = [row for index, row in enumerate(rows) if (index % 4 == 3) == (split == "report")]
+    path = CACHE / f"real-voices-{split}.npz"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        cut = {}
+        for row in rows:
+            spurts = cut_by_level(soundfile.read(folder / row["file"])[0])
+            cut[row["file"]] = np.concatenate(spurts).astype(np.float32)
+            cut[row["file"] + " ends"] = np.cumsum([len(spurt) for spurt in spurts])[:-1]
+        partial = path.with_suffix(f".{os.getpid()}.npz")
+        np.savez(partial, **cut)
+        partial.replace(path)
+    with np.load(path) as cut:
+        return [
+            Voice.levelled(
+                Path(row["file"]).stem,
+                np.split(cut[row["file"]], cut[row["file"] + " ends"]),
+                _is_child(row),
+            )
+            for row in rows
+        ]
+
+
+def _is_child(row):
+    return bool(row["age"]) and int(row["age"]) <= 12
 
 
 def calls(data):
@@ -128,6 +183,6 @@ def synthetic_voice(name):
 
 
 def load_voices(data, split):
-    """All voices of a split, `tune` or `report`; nobody is in both."""
+    """The telephone and synthetic voices of `tune` or `report`; nobody is in both."""
     synthetic = [synthetic_voice(name).at_speed(speed) for name, speed in SYNTHETIC[split]]
     return telephone_voices(data, split) + synthetic
