@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import soundfile
 
-from livedialog.audio.files import opening as files
 from livedialog.audio.files.opening import open_audio
 from livedialog.audio.files.pcm import SAMPLE_FORMATS, open_pcm
 from livedialog.audio.source import as_float
@@ -93,9 +92,17 @@ def test_an_mp3_without_a_length_is_read_to_its_end(save):
 def test_chosen_channels(save):
     path = save("a.wav", tones(channels=4))
     assert np.array_equal(whole(open_audio([path], (4, 2))), tones(channels=4)[:, [3, 1]])
-    assert open_audio([path], pair=False).channels == 4
+    assert open_audio([path]).channels == 4
+    assert open_audio([save("c.wav", tones(channels=9))], pair=False).channels == 9
     other = save("b.wav", tones())
     assert error(whole(open_audio([path, other], (1, 2))), tones()) == 0
+
+
+def test_six_people_with_a_file_each(save):
+    paths = [save(f"{n}.wav", tones(channels=6)[:, n]) for n in range(6)]
+    assert error(whole(open_audio(paths)), tones(channels=6)) == 0
+    with pytest.raises(InputError, match="2 to 6 people"):
+        open_audio([*paths, save("7.wav", tones(channels=1))])
 
 
 def test_two_files_of_different_rates_and_lengths(save):
@@ -150,12 +157,6 @@ def test_a_track_a_person_and_holes_in_time(tmp_path):
     assert np.array_equal(whole(open_audio([path])), wanted, equal_nan=True)
 
 
-def test_without_the_extra_the_message_says_what_to_install(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match="video extra"):
-        open_audio([write_container(tmp_path / "a.m4a", [tones()])])
-
-
 def test_a_playlist_does_not_open_other_files(save, tmp_path):
     save("a.wav", tones())
     (tmp_path / "list.m4a").write_text("ffconcat version 1.0\nfile a.wav\n")
@@ -173,9 +174,9 @@ def test_a_playlist_does_not_open_other_files(save, tmp_path):
         ("cut.flac", (), "cut off"),
         ("slow.wav", (), "4000 Hz"),
         ("mono.wav", (), "one channel only"),
-        ("four.wav", (), "4 channels; choose two"),
+        ("seven.wav", (), "7 channels; choose 2 to 6"),
         ("four.wav", (1, 5), "no channel 5"),
-        ("four.wav", (2, 2), "two different"),
+        ("four.wav", (2, 2), "different channels"),
         ("mono.wav mono.wav", (), "given twice"),
         ("mono.wav four.wav", (), "--channels 1,1"),
     ],
@@ -186,6 +187,7 @@ def test_bad_input_is_refused_on_opening(save, tmp_path, names, channels, cause)
     save("header.wav", tones(0))
     save("slow.wav", tones(), 4000)
     save("mono.wav", tones(channels=1))
+    save("seven.wav", tones(channels=7))
     save("four.wav", tones(channels=4))
     os.truncate(save("cut.flac", tones()), 3000)
     with pytest.raises(InputError, match=cause):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +19,8 @@ from tests.helpers import activities, conversation, read_json, write_conversatio
 ODD_NAMES = ["<NA>", "[missing]", "[end]", "default", "a", "A", "A.", "a: b", '"x"', "50%20", "1"]
 ODD_NAMES += ["Dr. Zoë Ng", "x - words", "<b>&amp;", "a,b;c", ";;", "item [1]:", "\\", "a\xa0b"]
 any_name = st.text(min_size=1, max_size=8).filter(lambda name: "\0" not in name)
-two_names = st.lists(st.sampled_from(ODD_NAMES) | any_name, min_size=2, max_size=2, unique=True)
+one_name = st.sampled_from(ODD_NAMES) | any_name
+two_names = st.lists(one_name, min_size=2, max_size=2, unique=True)
 
 
 @pytest.mark.parametrize("form", ENDINGS)
@@ -29,6 +31,15 @@ def test_any_activity_and_any_names_come_back(tmp_path_factory, form, activity, 
     (back,) = read_timings(path)
     assert back.speakers == tuple(names)
     assert back.activity().tolist() == activity.tolist()
+
+
+@pytest.mark.parametrize("form", ENDINGS)
+def test_six_speakers_come_back(tmp_path, form):
+    activity = np.arange(64, dtype=np.int16).repeat(30)
+    path = tmp_path / f"six{ENDINGS[form]}"
+    path.write_text(exported_text(Timings.from_activity("six", "FEDCBA", activity), form), "utf-8")
+    (back,) = read_timings(path)
+    assert (back.speakers, back.activity().tolist()) == (tuple("FEDCBA"), activity.tolist())
 
 
 @pytest.fixture

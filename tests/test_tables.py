@@ -21,6 +21,7 @@ def read(tmp_path):
     "content",
     [
         CLEAN,
+        CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -46,7 +47,6 @@ def test_rows_know_their_lines(read):
         (CLEAN + "c, d.wav,flat\n", "line 4 has more cells"),
         ("path,label,Label\n", "2 columns called 'label'"),
         (CLEAN.replace("flat", '"flat'), "line 2 .*quotes"),
-        (CLEAN.encode("cp1252"), "save it as UTF-8"),
     ],
 )
 def test_ambiguous_tables_are_refused(read, content, cause):

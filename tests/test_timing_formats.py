@@ -150,7 +150,6 @@ REFUSED = {
     "torn.rttm": (RTTM + "SPEAKER call 1 6.0", "line 4: 4 fields"),
     "misspelt.rttm": (RTTM.replace("SPEAKER", "SPEKER", 1), "line 1: 'SPEKER'"),
     "joined.rttm": (RTTM.replace("\n", "", 1), "line 1: two lines"),
-    "latin.rttm": (RTTM.replace("Ann", "Zoë").encode("cp1252"), "save it as UTF-8"),
     "cut.rttm.gz": (gzip.compress(RTTM.encode())[:-9], "not a whole gzip"),
     "cut.TextGrid": (textgrid(ANN, BOB)[:-12], "ends too early"),
     "negative.TextGrid": (textgrid(("Ann", [(-1, 2, "hi")]), long=True), "-1 s is negative"),
@@ -198,6 +197,12 @@ def test_rttm_speakers_go_by_channel_then_name(read):
     assert read("a.rttm", by_channel).speakers == ("Bob", "Ann")
     nameless = by_channel.replace("Ann", "<NA>").replace("Bob", "<NA>")
     assert talk(read("b.rttm", nameless)) == {"A": TALK["Bob"], "B": TALK["Ann"]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_accented_names(read, encoding):
+    content = textgrid(("Zoë’s", ANN[1]), BOB).encode(encoding)
+    assert read("a.TextGrid", content).speakers == ("Zoë’s", "Bob")
 
 
 def test_names_with_spaces_stay_apart(read):

@@ -7,10 +7,10 @@ speakers' order (`[speaker 1] Ann`), the recording's length (`[end]`) and `[miss
 import re
 from urllib.parse import unquote
 
-from livedialog.formats.lanes import (
+from livedialog.formats.tiers import (
     MISSING_LABEL,
     FormatError,
-    Lane,
+    Tier,
     build_timings,
     escape_name,
     named_spans,
@@ -34,7 +34,7 @@ def looks_like_labels(opening: str) -> bool:
 
 
 def parse_audacity(text: str, name: str) -> Timings:
-    regions: dict[str, Lane] = {}
+    regions: dict[str, Tier] = {}
     declared: dict[int, str] = {}
     length = 0.0
     for number, line in enumerate(text.split("\n"), 1):
@@ -49,14 +49,14 @@ def parse_audacity(text: str, name: str) -> Timings:
             elif declaration := _DECLARATION.fullmatch(label):
                 declared[int(declaration[1])] = declaration[2]
             elif start != end:
-                regions.setdefault(label, Lane(label)).add(start, end)
+                regions.setdefault(label, Tier(label)).add(start, end)
         except FormatError as error:
             raise FormatError(f"line {number}: {error}") from None
-    missing = regions.pop(MISSING_LABEL, None)
+    missing = regions.pop(MISSING_LABEL, Tier(MISSING_LABEL))
     if not regions and not declared:
         raise FormatError("it has no region labels; label each stretch of speech with its speaker")
     speakers = _speakers(regions, [declared[place] for place in sorted(declared)], name)
-    return build_timings(name, speakers, length, missing)
+    return build_timings(name, [*speakers, missing], length)
 
 
 def _unquoted(cell: str) -> str:
@@ -76,8 +76,8 @@ def _folded(name: str) -> str:
     return folded(name) or name
 
 
-def _speakers(regions: dict[str, Lane], declared: list[str], file_name: str) -> list[Lane]:
-    lanes = {name: Lane(unquote(name)) for name in declared}
+def _speakers(regions: dict[str, Tier], declared: list[str], file_name: str) -> list[Tier]:
+    tiers = {name: Tier(name) for name in declared}
     spellings = {_folded(unquote(name)): name for name in declared}
     for label in sorted(regions):
         speaker = label
@@ -85,14 +85,16 @@ def _speakers(regions: dict[str, Lane], declared: list[str], file_name: str) -> 
             prefix = _NAME_AND_WORDS.fullmatch(label)
             typed = prefix[1].strip() if prefix and _folded(label) not in spellings else label
             speaker = spellings.setdefault(_folded(typed), typed)
-        lanes.setdefault(speaker, Lane(unquote(speaker))).edges += regions[label].edges
-    count = sum(len(lane.edges) // 2 for lane in lanes.values())
+        tiers.setdefault(speaker, Tier(speaker)).edges += regions[label].edges
+    count = sum(len(tier.edges) // 2 for tier in tiers.values())
     # Texts that hardly repeat are words or numbers, not names: the file is one person's.
-    if not declared and (list(lanes) == [""] or len(lanes) > max(4, count // 2)):
-        return [Lane(file_name, [edge for lane in lanes.values() for edge in lane.edges])]
-    if "" in lanes:
-        raise FormatError(f"the label at {lanes[''].edges[0]:g} s is empty; write who speaks in it")
-    return list(lanes.values())
+    if not declared and (list(tiers) == [""] or len(tiers) > max(4, count // 2)):
+        return [
+            Tier(escape_name(file_name), [edge for tier in tiers.values() for edge in tier.edges])
+        ]
+    if "" in tiers:
+        raise FormatError(f"the label at {tiers[''].edges[0]:g} s is empty; write who speaks in it")
+    return list(tiers.values())
 
 
 def write_audacity(timings: Timings) -> str:

@@ -6,7 +6,7 @@
 import re
 from collections.abc import Iterator
 
-from livedialog.formats.lanes import MISSING_LABEL, FormatError, Lane, build_timings
+from livedialog.formats.tiers import MISSING_LABEL, FormatError, Tier, build_timings
 from livedialog.turns.timings import Timings
 
 _TIER = re.compile(r"^[ \t]*([*%@])([^:\n]*):(.*(?:\n(?![ \t]*[*%@][\w-]+:|@).*)*)", re.MULTILINE)
@@ -18,12 +18,12 @@ _NO_WORDS = re.compile(r"[\W0]*")
 
 def parse_chat(text: str, name: str) -> Timings:
     """Where an utterance has no mark, the time between its neighbours is missing, not silent."""
-    lanes = {code: Lane(code) for code in _participants(text)}
-    missing = Lane(MISSING_LABEL)
+    tiers = {code: Tier(code) for code in _participants(text)}
+    missing = Tier(MISSING_LABEL)
     timed = untimed = 0
     reached, hole_is_open = 0.0, False
     for position, code, words in _utterances(text):
-        lane = lanes.setdefault(code, Lane(code))
+        tier = tiers.setdefault(code, Tier(code))
         marks = [(float(start) / 1000, float(end) / 1000) for start, end in _MARK.findall(words)]
         try:
             if "\x15" in _MARK.sub("", words) and not marks and "%pic" not in words:
@@ -31,7 +31,7 @@ def parse_chat(text: str, name: str) -> Timings:
             if re.search(r"\n.*\*\w+:\t", words):
                 raise FormatError("the next utterance has something before its *; remove that")
             for start, end in marks:
-                lane.add(start, end)
+                tier.add(start, end)
                 if hole_is_open and start > reached:
                     missing.add(reached, start)
                 reached, hole_is_open = max(reached, end), False
@@ -46,7 +46,7 @@ def parse_chat(text: str, name: str) -> Timings:
             f"{timed} of its {timed + untimed} utterances have time marks, and at least half "
             "need one; link the transcript to its sound in CLAN"
         )
-    return build_timings(name, list(lanes.values()), missing=missing)
+    return build_timings(name, [*tiers.values(), missing])
 
 
 def _participants(text: str) -> list[str]:

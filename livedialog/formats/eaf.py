@@ -2,17 +2,16 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from livedialog.formats.lanes import (
+from livedialog.formats.tiers import (
     MISSING_LABEL,
     SPEECH_LABEL,
     FormatError,
-    Lane,
+    Tier,
     build_timings,
     named_spans,
     parse_seconds,
@@ -31,21 +30,19 @@ def parse_eaf(content: bytes, name: str) -> Timings:
     if header is not None and header.get("TIME_UNITS", "milliseconds") != "milliseconds":
         raise FormatError("its times are not in milliseconds; save it again from ELAN")
     slots = {slot.get("TIME_SLOT_ID"): slot.get("TIME_VALUE") for slot in root.iter("TIME_SLOT")}
-    speakers, missing = [], None
-    for tier in _speaker_tiers(root):
-        tier_id = tier.get("TIER_ID", "").strip()
+    speakers = []
+    for element in _speaker_tiers(root):
+        tier_id = element.get("TIER_ID", "").strip()
         try:
-            lane = _lane(tier, unquote(tier_id), slots)
+            tier = _tier(element, tier_id, slots)
         except FormatError as error:
             raise FormatError(f"tier {tier_id[:40]!r}: {error}") from None
-        if tier_id == MISSING_LABEL:
-            missing = lane
-        elif lane.edges or tier_id != "default" or tier.get("PARTICIPANT"):  # ELAN adds "default"
-            speakers.append(lane)
+        if tier.edges or tier_id != "default" or element.get("PARTICIPANT"):  # ELAN adds "default"
+            speakers.append(tier)
     if not speakers:
         raise FormatError("it has no independent tier with times; give each person one")
     length = root.findtext(f"HEADER/PROPERTY[@NAME='{_LENGTH_PROPERTY}']") or "0"
-    return build_timings(name, speakers, parse_seconds(length) / 1000, missing)
+    return build_timings(name, speakers, parse_seconds(length) / 1000)
 
 
 def _document(content: bytes) -> Element:
@@ -70,29 +67,29 @@ def _speaker_tiers(root: Element) -> list[Element]:
         if kind.get("CONTROLLED_VOCABULARY_REF")
     }
     tiers = [
-        tier
-        for tier in root.iter("TIER")
-        if not tier.get("PARENT_REF") and tier.find("*/REF_ANNOTATION") is None
+        element
+        for element in root.iter("TIER")
+        if not element.get("PARENT_REF") and element.find("*/REF_ANNOTATION") is None
     ]
     people = [
-        tier
-        for tier in tiers
-        if tier.get("PARTICIPANT") or tier.get("LINGUISTIC_TYPE_REF") not in coded_types
+        element
+        for element in tiers
+        if element.get("PARTICIPANT") or element.get("LINGUISTIC_TYPE_REF") not in coded_types
     ]
-    is_lone = len(people) == len(tiers) - 1 and any(len(tier) for tier in people)
+    is_lone = len(people) == len(tiers) - 1 and any(len(element) for element in people)
     return people if is_lone else tiers
 
 
-def _lane(tier: Element, name: str, slots: dict[str | None, str | None]) -> Lane:
+def _tier(element: Element, name: str, slots: dict[str | None, str | None]) -> Tier:
     """An annotation without text counts too: people often mark speech and transcribe it later."""
-    lane = Lane(name)
-    for annotation in tier.iter("ALIGNABLE_ANNOTATION"):
+    tier = Tier(name)
+    for annotation in element.iter("ALIGNABLE_ANNOTATION"):
         start, end = (slots.get(annotation.get(f"TIME_SLOT_REF{side}")) for side in (1, 2))
         if not (start and end):
             which = annotation.get("ANNOTATION_ID", "")[:40]
             raise FormatError(f"annotation {which!r} has no time; align it in ELAN")
-        lane.add(_seconds(start), _seconds(end))
-    return lane
+        tier.add(_seconds(start), _seconds(end))
+    return tier
 
 
 def _seconds(milliseconds: str) -> float:

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from livedialog.arrays import Ints
-from livedialog.formats.lanes import (
+from livedialog.formats.tiers import (
     MISSING_LABEL,
     FormatError,
-    Lane,
+    Tier,
     build_timings,
     escape_name,
     parse_seconds,
@@ -32,24 +32,24 @@ _NUMBER = re.compile(r"[\d.,]+")
 
 @dataclass
 class _Recording:
-    lanes: dict[tuple[str, str], Lane] = field(default_factory=dict)  # by channel and name
-    missing: Lane = field(default_factory=lambda: Lane(MISSING_LABEL))
-    extent: Lane = field(default_factory=lambda: Lane(""))
+    tiers: dict[tuple[str, str], Tier] = field(default_factory=dict)  # by channel and name
+    missing: Tier = field(default_factory=lambda: Tier(MISSING_LABEL))
+    extent: Tier = field(default_factory=lambda: Tier(""))
 
-    def lane(self, channel: str, name: str) -> Lane:
-        return self.lanes.get((channel, name)) or self.lanes.setdefault((channel, name), Lane(name))
+    def tier(self, channel: str, name: str) -> Tier:
+        return self.tiers.get((channel, name)) or self.tiers.setdefault((channel, name), Tier(name))
 
     def timings(self, recording: str) -> Timings:
         # With one name (or none) on several channels, the channels are the speakers.
-        by_channel = len(self.lanes) > 1 and len({name for _, name in self.lanes}) == 1
-        speakers: dict[str, Lane] = {}
-        for channel, name in sorted(self.lanes, key=lambda key: (len(key[0]), key)):
-            speaker = unquote(name)
+        by_channel = len(self.tiers) > 1 and len({name for _, name in self.tiers}) == 1
+        speakers: dict[str, Tier] = {}
+        for channel, name in sorted(self.tiers, key=lambda key: (len(key[0]), key)):
+            speaker = "%5Bmissing]" if name == MISSING_LABEL else name
             if by_channel or name == NA:
-                speaker = {"1": "A", "2": "B"}.get(channel, channel)
-            speakers.setdefault(speaker, Lane(speaker)).edges += self.lanes[channel, name].edges
+                speaker = dict(zip("123456", "ABCDEF", strict=True)).get(channel, channel)
+            speakers.setdefault(speaker, Tier(speaker)).edges += self.tiers[channel, name].edges
         length = max(self.extent.edges, default=0)
-        return build_timings(unquote(recording), list(speakers.values()), length, self.missing)
+        return build_timings(unquote(recording), [*speakers.values(), self.missing], length)
 
 
 def parse_rttm(text: str) -> list[Timings]:
@@ -65,17 +65,17 @@ def parse_rttm(text: str) -> list[Timings]:
             kind, name, channel, start, length, _, _, speaker = fields[:8]
             recording = recordings.get(name) or recordings.setdefault(name, _Recording())
             if kind == "SPEAKER":
-                lane = recording.lane(channel, speaker)
+                tier = recording.tier(channel, speaker)
             elif kind == "SPKR-INFO":
-                recording.lane(channel, speaker)
+                recording.tier(channel, speaker)
                 continue
             else:
-                lane = recording.missing if kind == "NOSCORE" else recording.extent
+                tier = recording.missing if kind == "NOSCORE" else recording.extent
             begins = parse_seconds(start)
-            lane.add(begins, begins + parse_seconds(length))
+            tier.add(begins, begins + parse_seconds(length))
         except FormatError as error:
             raise FormatError(f"line {number}: {error}") from None
-    return [recording.timings(name) for name, recording in recordings.items() if recording.lanes]
+    return [recording.timings(name) for name, recording in recordings.items() if recording.tiers]
 
 
 def _unusual_fields(line: str) -> list[str]:

@@ -16,7 +16,7 @@ _ROWS_ABOVE_HEADER = 50
 _END = "\0"  # a last line of our own, which an open quote would swallow with the rest
 
 
-class Row(dict[str, str]):
+class TableRow(dict[str, str]):
     """Trimmed cells by lower-case column name, and the line of the file where the row starts."""
 
     def __init__(self, cells: Mapping[str, str], line: int, separator: str = ",") -> None:
@@ -33,7 +33,10 @@ class Row(dict[str, str]):
         return cell
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+Row = TableRow
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[TableRow]:
     """The rows below the header, which is the first row that names the required columns."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook; save the sheet as CSV UTF-8")
@@ -43,7 +46,7 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
         for _, cells in islice(rows, _ROWS_ABOVE_HEADER):
             header = _column_names(cells)
             if set(required) <= set(header):
-                return list(_records(path, header, rows, separator))
+                return list(_table_rows(path, header, rows, separator))
     raise InputError(f"{path} has no header row with the columns {', '.join(required)}; add one")
 
 
@@ -69,9 +72,9 @@ def _filled_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, l
         raise InputError(f"{path}: line {line} is not CSV ({error}); check its quotes") from None
 
 
-def _records(
+def _table_rows(
     path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]], separator: str
-) -> Iterator[Row]:
+) -> Iterator[TableRow]:
     for name, count in Counter(header).items():
         if name and count > 1:
             raise InputError(f"{path} has {count} columns called {name!r}; keep one")
@@ -86,4 +89,4 @@ def _records(
             )
         cells += [""] * (len(header) - len(cells))
         named = {name: cell for name, cell in zip(header, cells, strict=False) if name}
-        yield Row(named, line, separator)
+        yield TableRow(named, line, separator)

@@ -1,10 +1,9 @@
 """Opens users' input files, with one clear line for each way in which that fails."""
 
 import gzip
+import os
 import zlib
 from pathlib import Path
-
-import webencodings
 
 from livedialog.errors import InputError
 
@@ -42,15 +41,20 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
+def decode(content: bytes) -> str:
+    """Text from UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
+    if content.isascii():  # spares most runs the import, which takes 50 ms
+        return content.decode()
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
 def read_text(path: Path) -> str:
-    """UTF-8, or UTF-16 with a byte-order mark; every line ends in a line feed alone."""
-    try:
-        text: str = webencodings.decode(read_bytes(path), "utf-8", errors="strict")[0]
-    except UnicodeDecodeError:
-        text = "\0"
+    """A text file's content, with every line ending in a line feed alone."""
+    text = decode(read_bytes(path)).replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 or UTF-16 text; save it as UTF-8 text")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+        raise InputError(f"{path} is not a text file; save it as UTF-8 text")
     if text.count("\n") > MAX_LINES:
         raise InputError(f"{path} has more than the limit of {MAX_LINES:,} lines; split it")
     return text
@@ -58,10 +62,7 @@ def read_text(path: Path) -> str:
 
 def read_opening(path: Path) -> str:
     """The first lines, to tell a file's kind by; empty if it cannot be read."""
-    try:
-        check_readable(path)
-    except InputError:
+    if not (path.is_file() and os.access(path, os.R_OK)):
         return ""
     with path.open("rb") as file:
-        opening: str = webencodings.decode(file.read(4096), "utf-8")[0]
-    return opening
+        return decode(file.read(4096))

@@ -7,17 +7,15 @@ quoted texts are data, which makes the long and the short form the same.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from urllib.parse import unquote
 
 import numpy as np
 
 from livedialog.arrays import Ints
-from livedialog.formats.lanes import (
+from livedialog.formats.tiers import (
     MISSING_LABEL,
     SPEECH_LABEL,
     FormatError,
-    Lane,
+    Tier,
     build_timings,
     named_spans,
     parse_seconds,
@@ -35,13 +33,7 @@ _SILENCE = re.compile(
 _ALIGNER_SUFFIX = re.compile(r" - (words|phones)$")
 
 
-@dataclass(frozen=True, eq=False)
-class _Tier:
-    lane: Lane
-    is_transcript: bool
-
-
-class _Data:
+class _Tokens:
     """The file's numbers and texts, in order."""
 
     def __init__(self, text: str) -> None:
@@ -83,26 +75,21 @@ class _Data:
 def parse_textgrid(text: str, name: str) -> Timings:
     if not re.match(r'[^"]*"ooTextFile[^"]*"[^"]*"TextGrid"', text):
         raise FormatError('not a TextGrid in text form; in Praat, use "Save as text file"')
-    data = _Data(text)
+    data = _Tokens(text)
     try:
         _file_type, _object_class, _start = data.text(), data.text(), data.seconds()
         length = data.seconds()
-        tiers = list(_interval_tiers(data))
+        tiers = _one_tier_a_person(_interval_tiers(data))
         data.check_finished()
     except FormatError as error:
         raise FormatError(f"line {data.line}: {error}") from None
-    lanes = [tier.lane for tier in _one_tier_a_person(tiers)]
-    if not lanes:
+    if not tiers:
         raise FormatError("it has no interval tier; give a TextGrid with a tier for each person")
-    missing = Lane(MISSING_LABEL)
-    for lane in lanes:
-        if lane.name == MISSING_LABEL:
-            missing.edges += lane.edges
-    speakers = [Lane(unquote(lane.name), lane.edges) for lane in lanes if lane.name != missing.name]
-    return build_timings(name, speakers, length, missing)
+    return build_timings(name, tiers, length)
 
 
-def _interval_tiers(data: _Data) -> Iterator[_Tier]:
+def _interval_tiers(data: _Tokens) -> Iterator[tuple[Tier, bool]]:
+    """Each interval tier, and whether it holds a transcript."""
     for _ in range(data.count()):
         kind, name = data.text(), data.text().strip()
         if kind not in ("IntervalTier", "TextTier"):
@@ -112,26 +99,26 @@ def _interval_tiers(data: _Data) -> Iterator[_Tier]:
             for _ in range(size):
                 _time, _mark = data.seconds(), data.text()
             continue
-        lane, is_transcript = Lane(name), False
+        tier, is_transcript = Tier(name), False
         for _ in range(size):
             start, end, label = data.seconds(), data.seconds(), data.text().strip()
             if not _SILENCE.fullmatch(label):
-                lane.add(start, end)
+                tier.add(start, end)
                 is_transcript |= label not in (SPEECH_LABEL, MISSING_LABEL)
-        yield _Tier(lane, is_transcript)
+        yield tier, is_transcript
 
 
-def _one_tier_a_person(tiers: list[_Tier]) -> list[_Tier]:
+def _one_tier_a_person(tiers: Iterator[tuple[Tier, bool]]) -> list[Tier]:
     """Of tiers that transcribe the same speech (phrases, words, phones), keep the first."""
-    kept: list[_Tier] = []
+    kept: list[Tier] = []
     transcripts: list[Ints] = []
-    for tier in tiers:
-        if tier.is_transcript:
-            spans = tier.lane.spans()
+    for tier, is_transcript in tiers:
+        if is_transcript:
+            spans = tier.spans()
             if any(_same_speech(spans, other) for other in transcripts[-8:]):
                 continue
             transcripts.append(spans)
-            tier.lane.name = _ALIGNER_SUFFIX.sub("", tier.lane.name)
+            tier.name = _ALIGNER_SUFFIX.sub("", tier.name)
         kept.append(tier)
     return kept
 

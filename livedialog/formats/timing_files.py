@@ -7,10 +7,10 @@ from livedialog.errors import InputError
 from livedialog.formats.audacity import looks_like_labels, parse_audacity
 from livedialog.formats.chat import parse_chat
 from livedialog.formats.eaf import parse_eaf
-from livedialog.formats.lanes import FormatError
 from livedialog.formats.rttm import parse_rttm
 from livedialog.formats.text_files import read_bytes, read_opening, read_text
 from livedialog.formats.textgrid import parse_textgrid
+from livedialog.formats.tiers import FormatError
 from livedialog.turns.timings import Timings
 
 _OWN_ENDINGS = (".rttm", ".textgrid", ".eaf", ".cha")

@@ -1,4 +1,4 @@
-"""Streams the sound of M4A and video files through PyAV, which the `video` extra installs."""
+"""Streams the sound of M4A and video files through PyAV."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,8 +10,8 @@ import numpy as np
 from av.container import InputContainer
 
 from livedialog.arrays import Samples
-from livedialog.audio.files.sound_file import UnknownFormatError, damaged
-from livedialog.audio.source import AudioSource, absent, reblock
+from livedialog.audio.files.sound_file import damaged
+from livedialog.audio.source import AudioSource, absent, reblock, side_by_side
 from livedialog.errors import InputError
 from livedialog.frames import MAX_FRAMES, to_seconds
 
@@ -22,28 +22,35 @@ _CLOCK_JITTER_S = 0.1
 
 def _open(path: Path) -> InputContainer:
     options = {"format_whitelist": _FORMATS}
-    return av.open(str(path.absolute()), container_options=options, metadata_errors="replace")
+    return av.open(str(path.absolute()), container_options=options)
 
 
-def open_tracks(path: Path) -> list[AudioSource]:
-    """A source for each sound track, all starting at the same moment."""
+def open_container(path: Path) -> AudioSource:
+    """The channels of all sound tracks, side by side."""
+    unknown = InputError(
+        f"{path} is not audio that can be read; give a sound file (WAV, FLAC, MP3, ...) "
+        "or a timing file (.rttm, .TextGrid, .eaf, .cha, Audacity's .txt)"
+    )
     try:
         container = _open(path)
-    except av.FFmpegError as error:
-        raise UnknownFormatError from error
+    except av.FFmpegError:
+        raise unknown from None
     with container:
         streams = container.streams.audio
         if not streams:
             raise InputError(f"{path} has no sound track; give a recording with sound")
         if not all(stream.codec_context and stream.rate for stream in streams):
-            raise UnknownFormatError
+            raise unknown
         if container.duration and container.duration / av.time_base > to_seconds(MAX_FRAMES):
             raise InputError(f"{path} is longer than the limit of 7 days; split it")
         origin = min(float((each.start_time or 0) * (each.time_base or 0)) for each in streams)
-        return [
+        tracks = [
             AudioSource(stream.rate, stream.channels, None, partial(_blocks, path, track, origin))
             for track, stream in enumerate(streams)
         ]
+    if next(tracks[0].blocks(1), None) is None:
+        raise InputError(f"{path} holds no audio; give a recording of a conversation")
+    return side_by_side(tracks)
 
 
 def _blocks(path: Path, track: int, origin: float, size: int) -> Iterator[Samples]:

@@ -1,7 +1,6 @@
 """Opens users' recordings as one stream with a channel a person."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 from livedialog.audio.files.sound_file import UnknownFormatError, open_sound_file
@@ -17,21 +16,19 @@ from livedialog.audio.source import (
 from livedialog.errors import InputError
 from livedialog.formats.text_files import check_readable
 from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES
-from livedialog.turns.activity import MAX_CORPUS_SPEAKERS
+from livedialog.turns.activity import MAX_CORPUS_SPEAKERS, MAX_SPEAKERS
 
-__all__ = ["AudioSource", "at_usable_rate", "is_audio_file", "open_audio", "people_channels"]
-
-_CONTAINER_ENDINGS = "m4a m4b mp4 m4v mov mkv mka webm avi wma wmv aac 3gp amr mts mpg flv mxf wv"
-_SOUND_ENDINGS = "wav wave bwf rf64 w64 flac mp3 ogg oga opus aif aiff aifc au snd caf sph nist"
-_CONTAINER_SUFFIXES = frozenset(f".{ending}" for ending in _CONTAINER_ENDINGS.split())
-_AUDIO_SUFFIXES = _CONTAINER_SUFFIXES | {f".{ending}" for ending in _SOUND_ENDINGS.split()}
+_ENDINGS = (
+    "wav wave bwf rf64 w64 flac mp3 ogg oga opus aif aiff aifc au snd caf sph nist "
+    "m4a m4b mp4 m4v mov mkv mka webm avi wma wmv aac 3gp amr mts mpg flv mxf wv"
+)
 _HIGHEST_FILE_RATE = 768000
 _MAX_OFFSET_MS = 3_600_000
 
 
 def is_audio_file(path: Path) -> bool:
     """For searching folders; a file that the user names is tried whatever its ending."""
-    return path.suffix.lower() in _AUDIO_SUFFIXES
+    return path.suffix.lower()[1:] in _ENDINGS.split()
 
 
 def open_audio(
@@ -40,17 +37,19 @@ def open_audio(
     """One file with a channel a person, or a file a person.
 
     `channels` count from 1: those of the one file, or one for each file. A positive `offset_ms`
-    says that the second person's audio is that much late. `pair=False` allows more than two people.
+    says that the second person's audio is that much late. A session takes 2 to 6 people, and
+    a corpus (`pair=False`) up to 15.
     """
     if not abs(offset_ms) <= _MAX_OFFSET_MS:
         raise InputError(f"an offset of {offset_ms:g} ms is past the limit of one hour")
+    most = MAX_SPEAKERS if pair else MAX_CORPUS_SPEAKERS
     if len(paths) == 1:
-        source = people_channels(_open_file(paths[0]), channels, str(paths[0]), pair)
+        source = people_channels(_open_file(paths[0]), channels, str(paths[0]), most)
         if not offset_ms:
             return source
         people = [pick_channels(source, [c + 1], str(paths[0])) for c in range(source.channels)]
     else:
-        people = _file_a_person(paths, channels, pair)
+        people = _file_a_person(paths, channels, most)
     people[1] = move_earlier(people[1], round(offset_ms * people[1].rate / 1000))
     if people[1].samples == 0:
         raise InputError(f"an offset of {offset_ms:g} ms is longer than {paths[-1]}; check it")
@@ -58,7 +57,7 @@ def open_audio(
 
 
 def people_channels(
-    source: AudioSource, channels: Sequence[int], name: str, pair: bool = True
+    source: AudioSource, channels: Sequence[int], name: str, most: int = MAX_SPEAKERS
 ) -> AudioSource:
     """The chosen channels, or all where the choice is plain."""
     if source.channels == 1:
@@ -66,21 +65,19 @@ def people_channels(
             f"{name} has one channel only; give a recording with a channel for each person, "
             "or two mono files"
         )
-    if not channels and source.channels > (2 if pair else MAX_CORPUS_SPEAKERS):
-        raise InputError(f"{name} has {source.channels} channels; choose two, as in --channels 1,2")
+    if not channels and source.channels > most:
+        raise InputError(
+            f"{name} has {source.channels} channels; choose 2 to {most}, as in --channels 1,2"
+        )
     channels = channels or range(1, source.channels + 1)
-    if len(set(channels)) != len(channels) or not _is_allowed_count(len(channels), pair):
-        raise InputError("--channels needs two different channels, as in --channels 1,2")
+    if not 2 <= len(set(channels)) == len(channels) <= most:
+        raise InputError(f"--channels needs 2 to {most} different channels, as in --channels 1,2")
     return pick_channels(source, channels, name)
 
 
-def _is_allowed_count(people: int, pair: bool) -> bool:
-    return 2 <= people <= (2 if pair else MAX_CORPUS_SPEAKERS)
-
-
-def _file_a_person(paths: Sequence[Path], channels: Sequence[int], pair: bool) -> list[AudioSource]:
-    if not _is_allowed_count(len(paths), pair):
-        raise InputError(f"got {len(paths)} files; give one two-channel file or two mono files")
+def _file_a_person(paths: Sequence[Path], channels: Sequence[int], most: int) -> list[AudioSource]:
+    if not 2 <= len(paths) <= most:
+        raise InputError(f"got {len(paths)} files; give one, or one for each of 2 to {most} people")
     if channels and len(channels) != len(paths):
         raise InputError("with a file a person, --channels needs one for each file, as in 1,1")
     people, seen = [], set()
@@ -103,7 +100,9 @@ def _open_file(path: Path) -> AudioSource:
     try:
         source = open_sound_file(path)
     except UnknownFormatError:
-        source = _open_container(path)
+        from livedialog.audio.files.containers import open_container
+
+        source = open_container(path)
     if source.samples is not None:
         frames = source.samples * FRAMES_PER_SECOND // source.rate
         if not frames:
@@ -121,23 +120,3 @@ def at_usable_rate(source: AudioSource, name: str) -> AudioSource:
             f"the limits are {MIN_RATE} and {_HIGHEST_FILE_RATE} Hz"
         )
     return source if source.rate <= MAX_RATE else resample(source, MAX_RATE // 2)
-
-
-def _open_container(path: Path) -> AudioSource:
-    unknown = InputError(
-        f"{path} is not audio that can be read; give a sound file (WAV, FLAC, MP3, ...) "
-        "or a timing file (.rttm, .TextGrid, .eaf, .cha, Audacity's .txt)"
-    )
-    if not find_spec("av"):
-        if path.suffix.lower() in {*_CONTAINER_SUFFIXES, ".mp3"}:
-            raise InputError(f"{path} needs the video extra; install it with: pip install av")
-        raise unknown
-    from livedialog.audio.files.containers import open_tracks
-
-    try:
-        source = side_by_side(open_tracks(path))
-    except UnknownFormatError:
-        raise unknown from None
-    if next(source.blocks(1), None) is None:
-        raise InputError(f"{path} holds no audio; give a recording of a conversation")
-    return source

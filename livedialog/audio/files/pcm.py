@@ -31,7 +31,7 @@ _FILE_HEADERS = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"NIST", b"ID3\3",
 def open_pcm(
     stream: BinaryIO, rate: int, channels: int, sample_format: str, picked: Sequence[int] = ()
 ) -> AudioSource:
-    """Interleaved samples; `picked` chooses two of more channels. Waits for the first bytes."""
+    """Interleaved samples; `picked` chooses channels, counted from 1. Waits for the first bytes."""
     if sample_format not in SAMPLE_FORMATS:
         raise InputError(f"no sample format {sample_format!r}; use {', '.join(SAMPLE_FORMATS)}")
     if not 1 <= channels <= _MAX_CHANNELS:
