@@ -12,8 +12,9 @@ from livedialog.models import patterns
 from livedialog.models.card import Card, Matrix
 from livedialog.models.checks import check_probabilities, check_shapes, require
 from livedialog.models.explanation import explain
+from livedialog.models.groups import for_speakers
 from livedialog.models.influence import InfluenceModel
-from livedialog.models.interface import Scores, Status
+from livedialog.models.interface import ALL_TIMING, Scorer, Scores, Status
 from livedialog.models.layer import Layer, margins
 from livedialog.models.numerics import normalised, softmax
 from livedialog.models.quantizer import Quantizer
@@ -49,6 +50,8 @@ class Classifier:
     layer: Layer | None  # without one, this is the paper's classifier
     card: Card = field(default_factory=Card)
 
+    needs = ALL_TIMING
+
     @property
     def per_person(self) -> bool:
         return self.roles is Roles.PER_PERSON
@@ -61,8 +64,10 @@ class Classifier:
     def steps(self) -> Floats:
         return step_table(self.influence)
 
-    def scorer(self, window_s: int) -> "ClassScorer":
-        return ClassScorer(self, window_s)
+    def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
+        return for_speakers(
+            lambda: ClassScorer(self, window_s), self.per_person, window_s, speakers
+        )
 
     def scores(self, sums: Sums) -> Scores:
         log_likelihood = self.roles.log_likelihood(sums.log_likelihood)

@@ -94,11 +94,15 @@ class InfluenceModel:
         require(sums_to_one(self.theta), "the rows of theta must be at least 0 and sum to 1")
 
 
+def transition_cells(before: Ints, after: Ints, states: int) -> Ints:
+    """(steps, target, source): where each step falls in the flattened transition matrices."""
+    matrix = np.arange(before.shape[1] ** 2).reshape(before.shape[1], -1)
+    return np.asarray((matrix * states + before[:, None, :]) * states + after[:, :, None])
+
+
 def _count(before: Ints, after: Ints, credit: Floats, states: int) -> Floats:
     """(target, source, from, to) counts of steps, each weighted by (target, source)."""
-    chains = before.shape[1]
-    matrix = np.arange(chains**2).reshape(chains, chains)
-    cells = (matrix * states + before[:, None, :]) * states + after[:, :, None]
+    chains, cells = before.shape[1], transition_cells(before, after, states)
     counts = np.bincount(cells.ravel(), credit.ravel(), (chains * states) ** 2)
     return counts.astype(float).reshape(chains, chains, states, states)
 

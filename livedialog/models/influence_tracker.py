@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from livedialog.arrays import Flags, Floats
+from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.models.influence import transition_cells
 from livedialog.models.numerics import normalised
 from livedialog.models.quantizer import Mixture, Quantizer
-from livedialog.models.responsiveness import Help, Responsiveness
-from livedialog.models.rolling import RollingSum, WholeSeconds, closing_frames, tally
+from livedialog.models.responsiveness import Responsiveness, TestStatistic
+from livedialog.models.rolling import WholeSeconds, closing_frames, tally
 from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Segmenter
 
@@ -21,9 +22,9 @@ _QUANTIZER = Quantizer(
     speech=Mixture(np.array([0.54, 0.46]), np.array([-1.01, 0.39]), np.array([1.20, 0.79])),
 )
 _STATES = _QUANTIZER.states
-_STEP_KINDS = (2, _STATES, _STATES, _STATES)  # target, its state, the partner's, its next
 _SMOOTHING = 0.5
-_NEWTON_STEPS = 4
+_NEWTON_STEPS_A_SPEAKER = 2
+_LONGEST_BLOCK = 300 * FRAMES_PER_SECOND  # bounds the memory of one estimate
 _MIN_STEPS = 10
 # Each direction passes by chance about once in 100.
 _Z_TO_CLAIM = 2.3
@@ -41,88 +42,103 @@ class Influence:
 
 
 class InfluenceTracker:
+    """Estimates Θ for each window, given the transition matrices of the session so far."""
+
     quantizer = _QUANTIZER
     state_names = _QUANTIZER.state_names
 
-    def __init__(self, window_s: int) -> None:
-        self._window_s = window_s
+    def __init__(self, window_s: int, speakers: int = 2) -> None:
+        self._window_s, self._speakers = window_s, speakers
         self._seconds = WholeSeconds()
         self._segmenter = Segmenter()
-        self._last = np.full((1, 2), MISSING)  # the states of the latest closed period
-        self._steps = RollingSum(window_s, int(np.prod(_STEP_KINDS)))
-        self._responsiveness = Responsiveness(window_s)
+        self._last = np.full((1, speakers), MISSING)  # the states of the latest closed period
+        # A kind of step is everybody's state, then one target's next state.
+        self._kinds = (_STATES,) * (speakers + 1)
+        self._session = np.zeros((speakers, _STATES ** (speakers + 1)))  # steps by target and kind
+        self._recent = np.zeros((0, 1 + speakers), np.int64)  # a step's second, then its kinds
+        self._transitions = np.zeros((speakers, speakers, _STATES, _STATES))  # counts
+        self._responsiveness = Responsiveness(window_s, speakers)
 
     def push(self, activity: Activity) -> Influence:
         """The rolling window after each second that this block completes."""
         activity = self._seconds.push(activity)
         if not len(activity):
-            nothing = np.zeros((0, 2))
-            return _influence(nothing, Help(nothing, nothing, nothing))
-        session, window = self._steps.push(self._count_steps(activity), self._window_s)
-        return _influence(_own_weight(session, window), self._responsiveness.push(activity))
+            theta = np.zeros((0, self._speakers, self._speakers))
+            return Influence(theta, theta, theta, theta, theta > 0)
+        blocks = np.split(activity, range(_LONGEST_BLOCK, len(activity), _LONGEST_BLOCK))
+        theta = np.concatenate([self._rolling_theta(block) for block in blocks])
+        return _influence(theta, self._responsiveness.push(activity))
 
     def overall(self) -> Influence:
         """One moment: everything pushed so far."""
         ended = self._ended()
-        session = ended._steps.total[None]
-        return _influence(_own_weight(session, session), ended._responsiveness.overall())
+        rows = [
+            self._theta_row(transitions[None], steps.nonzero()[0], steps[None, steps > 0])
+            for transitions, steps in zip(ended._transitions, ended._session, strict=True)
+        ]
+        return _influence(np.stack(rows, axis=1), ended._responsiveness.overall())
 
     def matrices(self) -> Floats:
         """The whole session's transition matrices: (target, source, from, to)."""
-        own, partner = _matrices(self._ended()._steps.total[None])
-        return np.array([[own[0, 0], partner[0, 0]], [partner[0, 1], own[0, 1]]])
+        return normalised(self._ended()._transitions + _SMOOTHING)
 
     def _ended(self) -> "InfluenceTracker":
         ended = deepcopy(self)
         ended.push(closing_frames())
         return ended
 
-    def _count_steps(self, activity: Activity) -> Floats:
-        """Each step between two periods, in the second in which the later one closed."""
-        first_frame = self._segmenter.now
+    def _rolling_theta(self, activity: Activity) -> Floats:
+        first, seconds = (
+            self._segmenter.now // FRAMES_PER_SECOND,
+            len(activity) // FRAMES_PER_SECOND,
+        )
         closed = self._segmenter.push(activity)
-        states = np.concatenate((self._last, _QUANTIZER.sequence(closed)))
+        states = np.concatenate((self._last, _QUANTIZER.sequence(closed, self._speakers)))
         self._last = states[-1:]
         heard = (states[:-1, 0] != MISSING) & (states[1:, 0] != MISSING)
         before, after = states[:-1][heard], states[1:][heard]
-        kind = ((np.arange(2) * _STATES + before) * _STATES + before[:, ::-1]) * _STATES + after
-        second = (closed.end[heard, None] - first_frame) // FRAMES_PER_SECOND
-        return tally(second, kind, (len(activity) // FRAMES_PER_SECOND, len(self._steps.total)))
+        # A step counts from the second in which its later period closed.
+        second = closed.end[heard, None] // FRAMES_PER_SECOND
+        cells = transition_cells(before, after, _STATES)
+        fresh = tally(second[..., None] - first, cells, (seconds, self._transitions.size))
+        transitions = fresh.cumsum(axis=0).reshape(-1, *self._transitions.shape) + self._transitions
+        self._transitions = transitions[-1].copy()
+
+        kinds = np.ravel_multi_index((*before.T[..., None], after), self._kinds)
+        np.add.at(self._session, (np.arange(self._speakers), kinds), 1)
+        steps = np.concatenate((self._recent, np.hstack((second, kinds))))
+        self._recent = steps[steps[:, 0] > first + seconds - self._window_s]
+        enters, leaves = (
+            (steps[:, 0] - first + age).clip(0, seconds) for age in (0, self._window_s)
+        )
+        rows = []
+        for target in range(self._speakers):
+            seen, kind = np.unique(steps[:, 1 + target], return_inverse=True)
+            shape = (seconds + 1, len(seen))
+            counts = (tally(enters, kind, shape) - tally(leaves, kind, shape)).cumsum(axis=0)
+            rows.append(self._theta_row(transitions[:, target], seen, counts[:-1]))
+        return np.stack(rows, axis=1)
+
+    def _theta_row(self, transitions: Floats, kinds: Ints, counts: Floats) -> Floats:
+        """One target's likeliest weights, (moments, source), for counts of (moments, kinds)."""
+        *before, after = np.unravel_index(kinds, self._kinds)
+        sources = np.arange(self._speakers)
+        predictions = normalised(transitions + _SMOOTHING)[:, sources[:, None], before, after]
+        theta = np.full((len(counts), self._speakers), 1 / self._speakers)
+        for _ in range(_NEWTON_STEPS_A_SPEAKER * self._speakers):  # the problem is concave
+            slope = predictions / (theta[:, None] @ predictions)
+            weighted = slope * counts[:, None]
+            # A Dirichlet(2) prior: the few steps of one minute would often give exactly 0 or 1.
+            gradient = weighted.sum(axis=2) + 1 / theta
+            curvature = weighted @ slope.swapaxes(1, 2) + np.eye(len(sources)) / theta[:, None] ** 2
+            free, level = np.linalg.solve(curvature, np.dstack((gradient, theta**0))).T
+            step = (free - level * free.sum(axis=0) / level.sum(axis=0)).T  # the sum stays 1
+            theta += step / np.maximum((-step / (0.8 * theta)).max(axis=1, keepdims=True), 1)
+        return np.where(counts.sum(axis=1, keepdims=True) >= _MIN_STEPS, theta, np.nan)
 
 
-def _matrices(steps: Floats) -> tuple[Floats, Floats]:
-    """The intra-chain and inter-chain matrices: (moments, target, from, to) each."""
-    steps = steps.reshape(-1, *_STEP_KINDS)
-    own, partner = np.einsum("mtopn->mton", steps), np.einsum("mtopn->mtpn", steps)
-    return normalised(own + _SMOOTHING), normalised(partner + _SMOOTHING)
-
-
-def _own_weight(session: Floats, window: Floats) -> Floats:
-    """Θ's diagonal that best explains the window's steps, given the session's matrices."""
-    own, partner = _matrices(session)
-    moment_and_target, kind = window.reshape(-1, _STATES**3).nonzero()
-    counts = window[window != 0]
-    row = moment_and_target * _STATES**2
-    base = partner.ravel()[row + kind % _STATES**2]
-    lead = own.ravel()[row + kind // _STATES**2 * _STATES + kind % _STATES] - base
-    weight = np.full(2 * len(window), 0.5)
-    for _ in range(_NEWTON_STEPS):  # the log-likelihood is concave in the one free weight
-        slope = lead / (base + weight[moment_and_target] * lead)
-        rest = 1 - weight
-        gradient = np.bincount(moment_and_target, counts * slope, len(weight))
-        curvature = np.bincount(moment_and_target, counts * slope**2, len(weight))
-        # A Beta(2, 2) prior: the few steps of one minute would often give exactly 0 or 1.
-        step = (gradient + 1 / weight - 1 / rest) / (curvature + weight**-2 + rest**-2)
-        weight += np.minimum(np.maximum(step, -0.8 * weight), 0.8 * rest)
-    enough = np.bincount(moment_and_target, counts, len(weight)) >= _MIN_STEPS
-    return np.where(enough, weight, np.nan).reshape(-1, 2)
-
-
-def _influence(own_weight: Floats, helped: Help) -> Influence:
-    itself = np.eye(2, dtype=bool)
-    gain, error, z = (
-        np.where(itself, np.nan, values[..., None])
-        for values in (helped.gain, helped.error, helped.z)
-    )
-    theta = np.where(itself, own_weight[..., None], 1 - own_weight[..., None])
+def _influence(theta: Floats, test: TestStatistic) -> Influence:
+    gain, error, z = np.full((3, *theta.shape), np.nan)
+    others = ~np.eye(theta.shape[1], dtype=bool)
+    gain[:, others], error[:, others], z[:, others] = test.gain, test.error, test.z
     return Influence(theta, gain, error, z, z > _Z_TO_CLAIM)

@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livedialog.arrays import Floats
+from livedialog.findings import Aspect
 from livedialog.turns.activity import Activity
+
+ALL_TIMING = (Aspect.SPEAKERS, Aspect.OVERLAP, Aspect.GAPS, Aspect.SILENCE)
 
 
 class Status(IntEnum):
@@ -17,13 +20,15 @@ class Status(IntEnum):
     OK = 0
     TOO_LITTLE = 1
     UNFAMILIAR = 2
+    NOT_APPLICABLE = 3  # a model of pairs, where more than two people talk
+    NOT_MEASURABLE = 4  # a finding voids an aspect that the model needs
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Class scores at some moments. The subjects are the pair (one) or each person."""
+    """Class scores at some moments. The subjects are the conversation (one) or each person."""
 
-    probability: Floats  # (moments, subjects, classes); NaN where the status is TOO_LITTLE
+    probability: Floats  # (moments, subjects, classes); NaN unless OK or UNFAMILIAR
     log_likelihood: Floats  # (moments, subjects, classes)
     status: NDArray[np.int8]  # (moments, subjects)
 
@@ -50,6 +55,11 @@ class Model(Protocol):
 
     @property
     def per_person(self) -> bool:
-        """Whether each speaker gets a score, rather than the pair."""
+        """Whether each speaker gets a score, rather than the conversation."""
 
-    def scorer(self, window_s: int) -> Scorer: ...
+    @property
+    def needs(self) -> tuple[Aspect, ...]:
+        """The aspects of the labels that the scores rest on."""
+
+    def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
+        """A new running state, with a rolling window of `window_s` seconds."""

@@ -29,15 +29,14 @@ _OWN = 8  # classes of age for a person's own silence, and as many for speech
 _JUST = 8  # ticks
 _PARTNER = 4
 _FREEDOM = 2 * (_PARTNER - 1)
-_CELLS = (2, len(_SHIFTS), 2, _PARTNER + 1)  # person, shift, start or stop, partner (or unheard)
-_SIZE = int(np.prod(_CELLS))
+_CELLS = len(_SHIFTS) * 2 * (_PARTNER + 1)  # shift, start or stop, partner (or unheard)
 _MIN_CHANGES = 10
 _MIN_HEARD_S = 20
 
 
 @dataclass(frozen=True)
-class Help:
-    """Arrays of shape (moments, person); NaN where there is too little to tell."""
+class TestStatistic:
+    """Arrays of shape (moments, ordered pairs); NaN where there is too little to tell."""
 
     gain: Floats  # bits a minute, above that of the shifted partners
     error: Floats  # the gain's standard error
@@ -45,20 +44,22 @@ class Help:
 
 
 class Responsiveness:
-    def __init__(self, window_s: int) -> None:
+    def __init__(self, window_s: int, speakers: int) -> None:
+        self._person, self._partner = (~np.eye(speakers, dtype=bool)).nonzero()
+        self._speakers = np.arange(speakers)[:, None]
         self._window_s = window_s
         self._past = np.full(_SHIFTS[-1] + _OLDEST + 1, MISSING, np.int16)
-        self._rhythm = np.zeros((2, 2 * 2 * _OWN))  # changes and ticks, by person and own class
-        self._sums = RollingSum(window_s, 2 * _SIZE + 1)
+        self._rhythm = np.zeros((2, speakers * 2 * _OWN))  # changes and ticks, by person and age
+        self._sums = RollingSum(window_s, 2 * len(self._person) * _CELLS + 1)
 
-    def push(self, activity: Activity) -> Help:
+    def push(self, activity: Activity) -> TestStatistic:
         """Take whole seconds; return the rolling window's result after each."""
         seconds = len(activity) // FRAMES_PER_SECOND
         ticks = np.concatenate((self._past, activity[_TICK - 1 :: _TICK]))
         now = np.arange(len(self._past), len(ticks))
         self._past = ticks[-len(self._past) :].copy()
         heard = ticks != MISSING
-        talks = np.where(heard, ticks >> np.array([[0], [1]]) & 1, -1)
+        talks = np.where(heard, ticks >> self._speakers & 1, -1)
         index = np.arange(len(ticks))
         began = np.zeros(talks.shape, int)
         began[:, 1:] = (talks[:, 1:] != talks[:, :-1]) * index[1:]
@@ -68,8 +69,7 @@ class Responsiveness:
         counted = heard[now] & heard[now - 1]
         was = np.maximum(talks[:, now - 1], 0)
         changed = (talks[:, now] != was) & counted
-        person = np.array([[0], [1]])
-        own = (person * 2 + was) * _OWN + _OWN_AGES[age[:, now - 1]]
+        own = (self._speakers * 2 + was) * _OWN + _OWN_AGES[age[:, now - 1]]
         shape = (seconds, self._rhythm.shape[1])
         fresh = np.stack(
             [tally(second, own, shape, flags * np.ones(own.shape)) for flags in (changed, counted)]
@@ -77,45 +77,49 @@ class Responsiveness:
         rhythm = fresh.cumsum(axis=1) + self._rhythm[:, None]
         self._rhythm = rhythm[:, -1].copy()
         rate = (rhythm[0] + 0.5) / (rhythm[1] + 10)
-        expected = rate[second, own] * counted
+        expected = (rate[second, own] * counted)[self._person]
 
-        doing = np.where(heard, talks * 2 + (age < _JUST), _PARTNER)[::-1]
+        doing = np.where(heard, talks * 2 + (age < _JUST), _PARTNER)[self._partner]
         partner = doing[:, now - 1 - _SHIFTS[:, None]]
-        lane = np.arange(2 * len(_SHIFTS)).reshape(2, -1, 1) * 2 + was[:, None]
+        lane = (
+            np.arange(partner[..., 0].size).reshape(len(doing), -1, 1) * 2 + was[self._person, None]
+        )
         cell = lane * (_PARTNER + 1) + partner
-        who, when = changed.nonzero()
+        who, when = changed[self._person].nonzero()
+        shape = (seconds, len(doing) * _CELLS)
         rows = (
-            tally(second[when, None], cell[who, :, when], (seconds, _SIZE)),
-            tally(second, cell, (seconds, _SIZE), expected[:, None].repeat(len(_SHIFTS), axis=1)),
+            tally(second[when, None], cell[who, :, when], shape),
+            tally(second, cell, shape, expected[:, None].repeat(len(_SHIFTS), axis=1)),
             counted.reshape(seconds, -1).sum(axis=1, keepdims=True) / _TICKS_PER_SECOND,
         )
         return _test(self._sums.push(np.concatenate(rows, axis=1), self._window_s)[1])
 
-    def overall(self) -> Help:
+    def overall(self) -> TestStatistic:
         return _test(self._sums.total[None])
 
 
-def _test(sums: Floats) -> Help:
+def _test(sums: Floats) -> TestStatistic:
     """The likelihood-ratio statistic of the real partner, against those of the shifted ones."""
-    heard_s = sums[:, -1:]
+    heard_s, lanes = sums[:, -1:], (len(sums), sums.shape[1] // (2 * _CELLS), -1)
     observed, expected = (
-        sums[:, first : first + _SIZE].reshape(-1, _PARTNER + 1)[:, :_PARTNER].copy()
-        for first in (0, _SIZE)
+        half.reshape(-1, _PARTNER + 1)[:, :_PARTNER].copy() for half in np.hsplit(sums[:, :-1], 2)
     )
     across = np.ones(_PARTNER)
     changes = observed @ across
     deviance = _log_ratio(observed, expected) @ across - _log_ratio(changes, expected @ across)
-    statistic = np.maximum(2 * deviance.reshape(-1, 2) @ np.ones(2), 0).reshape(len(sums), 2, -1)
+    statistic = np.maximum(2 * deviance.reshape(-1, 2) @ np.ones(2), 0).reshape(lanes)
     real, chance = statistic[..., 0], statistic[..., 1:].mean(axis=-1)
     # By chance the statistic is χ², widened where the shifted partners show a wider spread.
     widening = np.maximum(chance / _FREEDOM, 1)
     variance = 2 / (9 * _FREEDOM)
     z = (np.cbrt(real / (widening * _FREEDOM)) - 1 + variance) / np.sqrt(variance)
     spread = widening * (2 * widening * _FREEDOM + 4 * np.maximum(real - chance, 0))
-    enough = changes.reshape(len(sums), 2, -1)[..., :2].sum(axis=-1) >= _MIN_CHANGES
+    enough = changes.reshape(lanes)[..., :2].sum(axis=-1) >= _MIN_CHANGES
     known = np.where(enough & (heard_s > _MIN_HEARD_S - 0.05), 1, np.nan)
     to_bits_a_minute = known * 60 / np.maximum(heard_s, 1) / (2 * np.log(2))
-    return Help((real - chance) * to_bits_a_minute, np.sqrt(spread) * to_bits_a_minute, z * known)
+    return TestStatistic(
+        (real - chance) * to_bits_a_minute, np.sqrt(spread) * to_bits_a_minute, z * known
+    )
 
 
 def _log_ratio(observed: Floats, expected: Floats) -> Floats:

@@ -40,7 +40,7 @@ class RollingSum:
         """After each row: the total, then the sum of the last `span` rows for each span."""
         count, size = len(rows), len(self._totals)
         seconds = np.arange(self._now + 1, self._now + 1 + count)
-        totals = rows.cumsum(axis=0)
+        totals = rows.cumsum(axis=0, dtype=float)
         totals += self.total
         sums = []
         for span in spans:

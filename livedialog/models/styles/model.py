@@ -11,7 +11,8 @@ import numpy as np
 from livedialog.arrays import Flags, Floats
 from livedialog.models.card import Card, Matrix
 from livedialog.models.checks import check_shapes, require
-from livedialog.models.interface import Scores, Status
+from livedialog.models.groups import for_speakers
+from livedialog.models.interface import ALL_TIMING, Scorer, Scores, Status
 from livedialog.models.layer import blend
 from livedialog.models.numerics import softmax
 from livedialog.models.semi_markov import OTHER, OVERLAP, SELF, STATE_NAMES, STATES, SemiMarkov
@@ -78,12 +79,11 @@ class StyleModel:
     layer: StyleLayer
     card: Card
 
-    @property
-    def per_person(self) -> bool:
-        return True
+    per_person = True
+    needs = ALL_TIMING
 
-    def scorer(self, window_s: int) -> "StyleScorer":
-        return StyleScorer(self, window_s)
+    def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
+        return for_speakers(lambda: StyleScorer(self, window_s), True, window_s, speakers)
 
     def matrices(self) -> list[Matrix]:
         if self.styles[0].history > 1:
