@@ -15,18 +15,24 @@ from threadpoolctl import ThreadpoolController
 from livedialog.arrays import Samples
 from livedialog.audio.source import AudioSource
 from livedialog.engine.events import Event, EventStream
-from livedialog.engine.pipeline import Pipeline, Update
-from livedialog.engine.summary import summarise
+from livedialog.engine.updates import Setup
 from livedialog.errors import InputError
+from livedialog.frames import MAX_SPEAKERS
 from livedialog.models.files import load_model
 from livedialog.models.interface import Model
-from livedialog.session.config import configure, load_models
-from livedialog.session.controls import Controls
+from livedialog.session.assembly import replaying
+from livedialog.session.collector import Collector
+from livedialog.session.config import configure, named, set_up
+from livedialog.session.feeds import Feed
 from livedialog.session.folder.layout import folder_maker
+from livedialog.session.front_ends import AudioFrontEnd
 from livedialog.session.inputs import open_recording
-from livedialog.session.recording import UNNAMED, Recording, Selection
-from livedialog.session.run import replaying
+from livedialog.session.interface import Medium, Source
+from livedialog.session.recording import Recording, Selection
+from livedialog.session.run import Session
 from livedialog.settings import Settings
+from livedialog.speech.detector import Detector
+from livedialog.turns.activity import letters
 from livedialog.turns.timings import Timings
 
 _LARGE_BLOCK = 100_000  # samples; smaller ones never wake BLAS's threads
@@ -40,18 +46,17 @@ class Result:
 
     summary: dict[str, Any]
     _name: str
-    _pipeline: Pipeline
-    _updates: list[Update]
+    _setup: Setup
+    _collected: Collector
 
     def events(self) -> list[Event]:
         """Everything that a `Monitor` would have given out."""
-        stream = EventStream(self._pipeline)
-        return [event for update in self._updates for event in stream.of(update)]
+        stream = EventStream(self._setup)
+        return [event for update in self._collected.updates for event in stream.of(update)]
 
     def timings(self) -> Timings:
         """Who spoke when, in 10 ms frames from the start of the analysed part."""
-        activity = np.concatenate([update.activity for update in self._updates])
-        return Timings.from_activity(self._name, self._pipeline.names, activity)
+        return Timings.from_activity(self._name, self._setup.names, self._collected.activity())
 
 
 def analyze(
@@ -76,24 +81,22 @@ def analyze(
     if isinstance(source, np.ndarray):
         if channels or speakers or offset_ms:
             raise InputError("channels, speakers and offset_ms are for files; slice the array")
-        recording = _in_memory(_as_samples(source), _checked_rate(rate))
+        recording = _in_memory(_as_samples(source, range(2, MAX_SPEAKERS + 1)), _checked_rate(rate))
     else:
         paths = [source] if isinstance(source, str | PathLike) else source
         recording = open_recording([Path(path) for path in paths], selection)
-    chosen, loaded = _set_up(config, settings, models, recording)
+    setup = _set_up(configure(_path(config), settings, recording, None), models)
     make_folder = None if out is None else folder_maker(Path(out), Path())
-    updates: list[Update] = []
-    with (
-        _one_blas_thread(),
-        replaying(recording, selection, chosen, loaded, make_folder, Controls()) as session,
-    ):
-        return Result(session.run(updates.append), recording.name, session.pipeline, updates)
+    collected = Collector()
+    with _one_blas_thread(), replaying(recording, selection, setup, make_folder) as session:
+        return Result(session.run(collected), recording.name, session.setup, collected)
 
 
 class Monitor:
-    """Takes two-channel audio in blocks of any size, and gives events as they become final.
+    """Takes audio in blocks of any size, and gives events as they become final.
 
-    It does no I/O, starts no thread, and its memory does not grow.
+    There is a channel for each of `names`, or two. It does no I/O, starts no thread, and its
+    memory does not grow.
     """
 
     def __init__(
@@ -104,33 +107,38 @@ class Monitor:
         config: PathName | None = None,
         **settings: Any,
     ) -> None:
-        chosen, loaded = _set_up(config, settings, models, None)
-        self._pipeline = Pipeline(chosen.names, loaded, chosen, _checked_rate(rate))
-        self._events = EventStream(self._pipeline)
+        chosen = configure(_path(config), settings, None, None)
+        setup = _set_up(named(chosen, len(chosen.names) or 2), models)
+        rate, self._channels = _checked_rate(rate), len(setup.names)
+        feed = Feed(Source("", Medium.PIPE, [{"name": "Python"}], rate, self._channels))
+        self._front_end = AudioFrontEnd(feed, Detector(rate, self._channels, chosen.min_pause))
+        self._session = Session(self._front_end, setup)
+        self._events = EventStream(setup)
         self._finished = False
 
     def feed(self, block: ArrayLike) -> list[Event]:
-        """Take an array (samples, 2): int16, or floats in [-1, 1] with NaN for lost audio."""
+        """Take an array (samples, speakers): int16, or floats in [-1, 1] with NaN where lost."""
         if self._finished:
             raise InputError("this Monitor has finished; make a new one")
-        samples = _as_samples(block)
+        samples = _as_samples(block, (self._channels,))
         with _one_blas_thread() if len(samples) > _LARGE_BLOCK else nullcontext():
-            return self._events.of(self._pipeline.push(samples))
+            return self._events.of(self._session.push(self._front_end.label(samples)))
 
     def finish(self) -> list[Event]:
         """End the audio, and return the events that were still open."""
         already, self._finished = self._finished, True
-        return [] if already else self._events.of(self._pipeline.finish())
+        return (
+            [] if already else self._events.of(self._session.push(self._front_end.finish(), True))
+        )
 
     @property
     def speaking(self) -> dict[str, bool]:
         """Who seems to speak right now; quicker than the events, and not final."""
-        assert self._pipeline.detector
-        return dict(zip(self._pipeline.names, self._pipeline.detector.speaking, strict=True))
+        return dict(zip(self._session.setup.names, self._front_end.speaking() or (), strict=True))
 
     def summary(self) -> dict[str, Any]:
         """The conversation so far, as summary.json holds it."""
-        return summarise(self._pipeline)
+        return self._session.summary()
 
 
 _thread_pools = cache(ThreadpoolController)
@@ -142,16 +150,17 @@ def _one_blas_thread() -> AbstractContextManager[object]:
     return limit
 
 
-def _set_up(
-    config: PathName | None, flags: dict[str, Any], models: ModelChoice, source: Recording | None
-) -> tuple[Settings, list[Model]]:
-    settings = configure(None if config is None else Path(config), flags, source, None)
+def _path(name: PathName | None) -> Path | None:
+    return None if name is None else Path(name)
+
+
+def _set_up(settings: Settings, models: ModelChoice) -> Setup:
     if models is None:
-        return settings, load_models(settings)
+        return set_up(settings)
     if isinstance(models, str | PathLike):
         raise InputError(f"models takes a list, as in models=[{str(models)!r}]")
-    loaded = [load_model(str(m)) if isinstance(m, str | PathLike) else m for m in models]
-    return replace(settings, models=tuple(map(str, models))), loaded
+    loaded = tuple(load_model(str(m)) if isinstance(m, str | PathLike) else m for m in models)
+    return Setup(replace(settings, models=tuple(map(str, models))), loaded)
 
 
 def _checked_rate(rate: int | None) -> int:
@@ -160,10 +169,10 @@ def _checked_rate(rate: int | None) -> int:
     return int(rate)
 
 
-def _as_samples(block: ArrayLike) -> Samples:
+def _as_samples(block: ArrayLike, channels: Sequence[int]) -> Samples:
     samples = np.asarray(block)
-    if samples.ndim != 2 or samples.shape[1] != 2:
-        raise InputError(f"audio has the shape (samples, 2), not {samples.shape}")
+    if samples.ndim != 2 or samples.shape[1] not in channels:
+        raise InputError(f"audio has the shape (samples, speakers), not {samples.shape}")
     if samples.dtype == np.int16:
         return samples
     if samples.dtype.kind != "f":
@@ -172,7 +181,8 @@ def _as_samples(block: ArrayLike) -> Samples:
 
 
 def _in_memory(samples: Samples, rate: int) -> Recording:
+    length, channels = samples.shape
     audio = AudioSource(
-        rate, 2, len(samples), lambda n: (samples[at : at + n] for at in range(0, len(samples), n))
+        rate, channels, length, lambda n: (samples[at : at + n] for at in range(0, length, n))
     )
-    return Recording("array", UNNAMED, audio, [{"name": "array", "path": None}])
+    return Recording("array", letters(channels), audio, [{"name": "array", "path": None}])

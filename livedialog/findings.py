@@ -1,8 +1,10 @@
 """What a front end cannot vouch for: faults of the signal, and limits of the source."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+
+_NOTICEABLE = 0.02  # of a span: a fault in less of it moves no figure beyond its usual error
 
 
 class Aspect(StrEnum):
@@ -36,3 +38,16 @@ class Finding:
     def sentence(self, names: Sequence[str]) -> str:
         name = "" if self.speaker is None else names[self.speaker]
         return self.text.replace("{speaker}", name) + (f": {self.advice}" if self.advice else "")
+
+    def touches(self, start: int, end: int) -> bool:
+        """Whether it holds for a noticeable part of these frames."""
+        inside = sum(max(min(stop, end) - max(first, start), 0) for first, stop in self.spans)
+        return not self.spans or inside > _NOTICEABLE * (end - start)
+
+
+def voided(
+    findings: Iterable[Finding], needs: Sequence[Aspect], start: int, end: int
+) -> Finding | None:
+    """The finding that voids a figure which rests on `needs` in these frames, if there is one."""
+    relevant = (each for each in findings if any(aspect in each.voids for aspect in needs))
+    return next((each for each in relevant if each.touches(start, end)), None)

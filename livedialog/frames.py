@@ -6,6 +6,8 @@ from livedialog.arrays import Flags, Ints
 
 FRAMES_PER_SECOND = 100
 MAX_FRAMES = 7 * 24 * 3600 * FRAMES_PER_SECOND
+MAX_SPEAKERS = 6  # in a session
+MAX_CORPUS_SPEAKERS = 15  # what the bits of a frame's joint state can hold
 
 
 def to_frames(seconds: float) -> int:

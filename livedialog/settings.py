@@ -1,29 +1,25 @@
 """The settings and their checks. config.toml shows each with its default."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import Field, dataclass, field, fields, replace
-from difflib import get_close_matches
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass, fields
+from typing import Annotated, Any
 
 from livedialog.errors import InputError
-from livedialog.frames import to_frames
+from livedialog.frames import MAX_SPEAKERS, to_frames
 from livedialog.text import printable
 from livedialog.turns.events import Thresholds
+from livedialog.validation import between, suggestion, validated
 
 MAX_NAME_LENGTH = 100
-
-
-def _between(low: float, high: float, default: Any) -> Any:
-    return field(default=default, metadata={"range": (low, high)})
+Limit = Annotated[float, between(-1e12, 1e12)]
 
 
 @dataclass(frozen=True)
 class AlertRule:
     measure: str = ""
-    above: float | None = None
-    below: float | None = None
-    hold_s: float = _between(0, 86400, 0.0)
+    above: Limit | None = None
+    below: Limit | None = None
+    hold_s: Annotated[float, between(0, 86400)] = 0.0
     speaker: str = ""
     whole_session: bool = False
     name: str = ""
@@ -42,19 +38,19 @@ class Settings:
     ascii: bool = False
 
     microphones: tuple[str, ...] = ()
-    sample_rate: int = _between(8000, 96000, 16000)
-    mic_offset_ms: float = _between(-2000, 2000, 0.0)
+    sample_rate: Annotated[int, between(8000, 96000)] = 16000
+    mic_offset_ms: Annotated[float, between(-2000, 2000)] = 0.0
     record: bool = False
 
     models: tuple[str, ...] = ("setting", "style")
-    window_s: int = _between(5, 3600, 60)
+    window_s: Annotated[int, between(5, 3600)] = 60
 
-    min_pause_ms: int = _between(0, 2000, 200)
-    backchannel_max_s: float = _between(0, 10, 1.0)
-    backchannel_pause_s: float = _between(0, 10, 1.5)
-    interruption_min_s: float = _between(0.01, 10, 0.5)
-    dead_air_s: float = _between(0.1, 3600, 3.0)
-    reply_within_s: float = _between(0.1, 3600, 5.0)
+    min_pause_ms: Annotated[int, between(0, 2000)] = 200
+    backchannel_max_s: Annotated[float, between(0, 10)] = 1.0
+    backchannel_pause_s: Annotated[float, between(0, 10)] = 1.5
+    interruption_min_s: Annotated[float, between(0.01, 10)] = 0.5
+    dead_air_s: Annotated[float, between(0.1, 3600)] = 3.0
+    reply_within_s: Annotated[float, between(0.1, 3600)] = 5.0
 
     alerts: tuple[AlertRule, ...] = ()
 
@@ -78,67 +74,43 @@ ANALYSIS_SETTINGS = (
     "alerts",
 )
 
-Table = TypeVar("Table", Settings, AlertRule)
 
-
-def updated(table: Table, values: Mapping[str, Any], origin: str) -> Table:
+def updated(settings: Settings, values: Mapping[str, Any], origin: str) -> Settings:
     """A copy with these values, each one checked. `origin` starts the error messages."""
-    known = {item.name: item for item in fields(table)}
-    changes = {}
-    for written, value in values.items():
-        key = written.lower().replace("-", "_")
-        if key not in known:
-            raise InputError(f"{origin}: unknown setting '{written}'. {suggestion(key, known)}")
-        changes[key] = _checked(known[key], value, origin)
-    return replace(table, **changes)
+    changes = _known(Settings, values, origin)
+    for key in changes.keys() & {"names", "microphones"}:  # either may be a number
+        if isinstance(changes[key], list | tuple):
+            changes[key] = [str(part) if type(part) is int else part for part in changes[key]]
+    if "alerts" in changes:
+        tables = validated(list[dict[str, Any]], changes["alerts"], f"{origin}: alerts")
+        changes["alerts"] = [_alert(t, f"{origin}, alert {n}") for n, t in enumerate(tables, 1)]
+    return validated(Settings, asdict(settings) | changes, origin)
 
 
-def suggestion(word: str, known: Mapping[str, object]) -> str:
-    close = get_close_matches(word, known, n=1)
-    return f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(known)}."
-
-
-def checked_names(names: tuple[str, ...]) -> tuple[str, ...]:
+def checked_names(names: tuple[str, ...], speakers: int | None = None) -> tuple[str, ...]:
     cleaned = tuple(printable(name).strip() for name in names)
-    if len(cleaned) != 2 or len(set(cleaned)) != 2 or not all(cleaned):
-        raise InputError(f"names: give two different names, as in A,B (got '{','.join(names)}').")
+    counts = range(2, MAX_SPEAKERS + 1) if speakers is None else (speakers,)
+    if len(cleaned) not in counts or len(set(cleaned)) != len(cleaned) or not all(cleaned):
+        wanted = speakers or f"2 to {MAX_SPEAKERS}"
+        raise InputError(f"names: give {wanted} different names (got '{','.join(names)}').")
     if max(map(len, cleaned)) > MAX_NAME_LENGTH:
         raise InputError(f"names: a speaker's name has at most {MAX_NAME_LENGTH} characters.")
     return cleaned
 
 
-def _checked(item: Field[Any], value: Any, origin: str) -> Any:
-    is_list = isinstance(value, list | tuple)
-    is_number = type(value) in (int, float) and abs(value) < math.inf
-    if item.name == "alerts":
-        if is_list and all(isinstance(rule, Mapping) for rule in value):
-            return tuple(_alert(rule, f"{origin}, alert {n}") for n, rule in enumerate(value, 1))
-        wanted = "a list of tables, each under [[alerts]]"
-    elif item.type == tuple[str, ...]:
-        if is_list and all(type(part) in (str, int) for part in value):
-            return tuple(map(str, value))
-        wanted = 'a list of texts, as in ["a", "b"]'
-    elif item.type in (bool, str):
-        if type(value) is item.type:
-            return value
-        wanted = "true or false" if item.type is bool else "a text in quotes"
-    elif "range" in item.metadata:
-        low, high = item.metadata["range"]
-        whole = item.type is int
-        if is_number and low <= value <= high and not (whole and value % 1):
-            return int(value) if whole else float(value)
-        wanted = f"a {'whole ' * whole}number from {low:g} to {high:g}"
-    else:
-        if is_number or value is None:
-            return value
-        wanted = "a number"
-    raise InputError(f"{origin}: {item.name} must be {wanted}, not {value!r}.")
+def _known(table: Any, values: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    """The values by their fields' names, whatever the letter case."""
+    spelt = {key.lower().replace("-", "_"): value for key, value in values.items()}
+    for key in spelt.keys() - table.__annotations__.keys():
+        hint = suggestion(key, table.__annotations__)
+        if key in Settings.__annotations__:
+            hint = "Put it above [[alerts]]."
+        raise InputError(f"{origin}: unknown setting '{key}'. {hint}")
+    return spelt
 
 
 def _alert(values: Mapping[str, Any], origin: str) -> AlertRule:
-    for key in values.keys() & {item.name for item in fields(Settings)}:
-        raise InputError(f"{origin}: '{key}' is no part of an alert. Put it above [[alerts]].")
-    rule = updated(AlertRule(), values, origin)
+    rule = validated(AlertRule, _known(AlertRule, values, origin), origin)
     if not rule.measure or (rule.above is None and rule.below is None):
         raise InputError(f"{origin}: give a measure, and a limit as above or below.")
     return rule

@@ -34,7 +34,7 @@ def validated(
     Raises an InputError that starts with `origin` and names the place of the fault.
     """
     try:
-        return msgspec.convert(value, kind, dec_hook=hook)
+        return msgspec.convert(value, kind, strict=False, dec_hook=hook)
     except msgspec.ValidationError as error:
         fault, _, place = str(error).replace(" | null", "").partition(" - at `$")
         fault = re.sub(r"`\w+`", lambda name: _PLAIN_WORDS.get(name[0], name[0]), fault)

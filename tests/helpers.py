@@ -39,20 +39,20 @@ def livedialog(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 
-def conversation(seconds, seed=0):
+def conversation(seconds, seed=0, speakers=2):
     """Synthetic activity with turns, pauses and some overlap."""
     rng = np.random.default_rng(seed)
-    lanes = np.zeros((2, seconds * 100), np.int16)
+    lanes = np.zeros((speakers, seconds * 100), np.int16)
     now, speaker = 50, 0
     while now < lanes.shape[1]:
         length = int(rng.uniform(40, 350))
         lanes[speaker, now : now + length] = 1
         if rng.random() < 0.6:
-            speaker = 1 - speaker
+            speaker = (speaker + (rng.integers(1, speakers) if speakers > 2 else 1)) % speakers
             now += length + int(rng.uniform(-30, 80))
         else:
             now += length + int(rng.uniform(25, 90))
-    return lanes[0] + 2 * lanes[1]
+    return sum(lane << index for index, lane in enumerate(lanes))
 
 
 def write_conversation(path, activity, names="AB"):

@@ -51,7 +51,7 @@ def test_a_gate_does_not_pass_because_nothing_was_measured(changes):
     [
         ({"measure": "monolog_s"}, "Did you mean 'monologue_s'"),
         ({"measure": "talk_s", "speaker": "agent"}, "no speaker is called 'agent'"),
-        ({"measure": "overlap_s", "speaker": "A"}, "of the pair"),
+        ({"measure": "overlap_s", "speaker": "A"}, "of everyone"),
     ],
 )
 def test_a_rule_that_could_never_fire_is_refused(changes, rule, words):

@@ -9,17 +9,22 @@ from hypothesis import strategies as st
 
 import livedialog
 from livedialog.engine.pipeline import Pipeline
-from livedialog.session.config import load_models
+from livedialog.session.config import set_up
 from livedialog.settings import Settings
+from livedialog.speech.detector import Detector
 from livedialog.turns.activity import reorder
+from livedialog.turns.smoothing import Smoother, TimingRules
 from tests.helpers import activities, conversation, random_blocks, write_conversation
 
-MODELS = load_models(Settings())
+SETUP = set_up(Settings(names=("A", "B"), models=("setting", "style"), window_s=20))
+MODELS = SETUP.models
 
 
 def run_pipeline(blocks, rate):
-    pipeline = Pipeline("AB", MODELS, Settings(window_s=20), rate)
-    updates = [*map(pipeline.push, blocks), pipeline.finish()]
+    pipeline = Pipeline(SETUP)
+    labeller = Detector(rate) if rate else Smoother(TimingRules(), 2)
+    updates = [pipeline.push(labeller.push(block)) for block in blocks]
+    updates.append(pipeline.finish(labeller.finish()))
     scored = [update for update in updates if update.seconds]
     series = {
         model.name: np.concatenate([u.scores[model.name].probability for u in scored])

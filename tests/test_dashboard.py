@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livedialog.session.config import configure, load_models
-from livedialog.session.controls import Controls
+from livedialog.session.assembly import replaying
+from livedialog.session.config import configure, set_up
 from livedialog.session.inputs import open_recording
+from livedialog.session.interface import Sink
 from livedialog.session.recording import Selection
-from livedialog.session.run import replaying
 from livedialog.views.dashboard.board import Board
 from livedialog.views.dashboard.canvas import ASCII, UNICODE, Canvas, line_width
-from livedialog.views.dashboard.layout import draw
-from tests.helpers import read_json, read_rows, wait_for
+from livedialog.views.dashboard.layout import Stage, draw
+from tests.helpers import conversation, read_json, read_rows, wait_for, write_conversation
 from tests.terminal import Terminal
 
 needs_tmux = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
@@ -58,16 +58,26 @@ def test_a_terminal_without_unicode_gets_ascii_and_ctrl_c_ends_cleanly(tmp_path)
     assert read_json(tmp_path / "out" / "session.json")["ended"] == "SIGINT"
 
 
-@pytest.fixture(scope="module")
-def shown(demo_wav):
-    recording = open_recording([demo_wav], Selection())
-    settings = configure(None, {"names": ["話し手" * 20, "\x1b[2Jb"]}, recording, None)
-    models = load_models(settings)
-    with replaying(recording, Selection(), settings, models, None, Controls()) as session:
-        board = Board(session)
-        board.wants_matrices = True
-        session.run(board.apply)
-    return session, board.snapshot
+class Watching(Sink):
+    def __init__(self, setup):
+        self.board = Board(setup)
+        self.board.wants_matrices = True
+
+    def push(self, update, snapshot):
+        self.board.apply(update, snapshot)
+
+
+@pytest.fixture(scope="module", params=[2, 6])
+def shown(request, demo_wav, tmp_path_factory):
+    source, names = demo_wav, ["話し手" * 20, "\x1b[2Jb", *"CDEF"][: request.param]
+    if request.param > 2:
+        source = tmp_path_factory.mktemp("six") / "talk.rttm"
+        write_conversation(source, conversation(90, speakers=6), "ABCDEF")
+    recording = open_recording([source], Selection())
+    setup = set_up(configure(None, {"names": names}, recording, None))
+    with replaying(recording, Selection(), setup, watched=True) as session:
+        session.run(watching := Watching(setup))
+    return Stage(setup, session.source, session.controls, False), watching.board.picture
 
 
 @given(st.integers(-1, 250), st.integers(1, 80), st.sampled_from([ASCII, UNICODE]), st.booleans())

@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from livedialog.findings import Aspect, Finding
 from livedialog.formats.timing_files import read_timings
 from livedialog.turns.activity import reorder
 from livedialog.turns.events import Thresholds
-from livedialog.turns.measures import OF_PAIR, OF_PERSON, measure, percentile
+from livedialog.turns.measures import MEASURES, measure, percentile
 from livedialog.turns.smoothing import TimingRules
-from livedialog.turns.tally import Tally
+from livedialog.turns.tally import RollingTotals, Tally, Totals
 from tests.helpers import activities, drawn, random_blocks
 
 # Half a second a mark.
@@ -21,16 +22,24 @@ A = "........######.########...#########.........######..........####........"
 B = "...........#.........######..###....######........##...................."
 
 
+OF_PAIR = {name for name, m in MEASURES.items() if m.of_group and not m.momentary}
+OF_PERSON = {name for name, m in MEASURES.items() if m.of_person and not m.momentary}
+
+
+def new_totals(speakers=2):
+    return Totals(Tally(Thresholds(), speakers))
+
+
 def tally_of(*lanes):
-    tally = Tally(Thresholds())
-    tally.push(drawn(*lanes, frames_per_mark=50))
-    return tally
+    totals = new_totals(len(lanes))
+    totals.tally.push(drawn(*lanes, frames_per_mark=50))
+    return totals
 
 
 def events_of(*lanes):
-    tally = Tally(Thresholds())
+    tally = Tally(Thresholds(), len(lanes))
     events = tally.push(drawn(*lanes, frames_per_mark=50)) + tally.open_events()
-    return [(kind, start / 100, end / 100, "AB"[who]) for kind, start, end, who in events]
+    return [(kind, start / 100, end / 100, "ABCD"[who]) for kind, start, end, who, _ in events]
 
 
 # A speaks 4-7, 7.5-11.5, 13-17.5, 22-25 and 30-32; B 5.5-6, 10.5-13.5, 14.5-16, 18-21 and 25-26.
@@ -80,12 +89,115 @@ WORKED = {
 }
 
 
-@pytest.mark.parametrize("name", OF_PAIR | OF_PERSON)
+@pytest.mark.parametrize("name", sorted(OF_PAIR | OF_PERSON))
 def test_measure_equals_the_worked_example(name):
     tally = tally_of(A, B)
     for who, expected in zip((None, 0, 1), WORKED[name], strict=False):
         if who is not None or name in OF_PAIR:
             assert measure(tally, name, who) == pytest.approx(expected, abs=1e-4), who
+
+
+#    0 s       5         10        15        20        25
+FOUR = (
+    "########...####.......................######............",
+    "..#.....#.........######..........................####..",
+    "....###..#............########..........................",
+    "............................######.......#####..........",
+)
+# A speaks 0-4, 5.5-7.5 and 19-22; B 1-1.5, 4-4.5, 9-12 and 25-27; C 2-3.5, 4.5-5 and 11-15;
+# D 14-17 and 20.5-23. B's 4-4.5 and C's 4.5-5 are backchannels in A's pause.
+# Offsets: B 0, C 0, A +0.5, B +1.5, C -1, D -1, A +2, D -1.5, B +2.
+# Turns: A 0-7.5, B 9-12, C 11-15, D 14-17, A 19-22, D 20.5-23, B 25-27.
+WORKED_FOUR = {
+    # name: (everyone, A, B, C, D)
+    "duration_s": (28.0,),
+    "missing_s": (0.0,),
+    "overlap_s": (5.5,),
+    "silence_s": (7.0,),
+    "overlap_share": (5.5 / 28,),
+    "silence_share": (0.25,),
+    "dead_air.count": (0,),
+    "dead_air.total_s": (0.0,),
+    "dead_air.longest_s": (None,),
+    "talk_s": (None, 9.0, 6.0, 6.0, 5.5),
+    "talk_share": (None, 9 / 26.5, 6 / 26.5, 6 / 26.5, 5.5 / 26.5),
+    "turns.count": (7, 2, 2, 1, 2),
+    "turns.mean_s": (25 / 7, 5.25, 2.5, 4.0, 2.75),
+    "turns.median_s": (3.0, 5.25, 2.5, 4.0, 2.75),
+    "longest_monologue_s": (7.5, 7.5, 3.0, 4.0, 3.0),
+    "transfers.count": (9, 2, 3, 2, 2),
+    "transfers.median_offset_s": (0.0, 1.25, 1.5, -0.5, -1.25),
+    "transfers.p90_offset_s": (2.0, 1.85, 1.9, -0.1, -1.05),
+    "transfers.p95_offset_s": (2.0, 1.925, 1.95, -0.05, -1.025),
+    "transfers.negative_share": (1 / 3, 0, 0, 0.5, 1),
+    "pauses.count": (0, 0, 0, 0, 0),
+    "pauses.total_s": (0, 0, 0, 0, 0),
+    "pauses.median_s": (None,) * 5,
+    "gaps.count": (6, 2, 3, 1, 0),
+    "gaps.total_s": (6.0, 2.5, 3.5, 0.0, 0.0),
+    "gaps.median_s": (1.0, 1.25, 1.5, 0.0, None),
+    "overlaps_between.count": (3, 0, 0, 1, 2),
+    "overlaps_between.total_s": (3.5, 0, 0, 1.0, 2.5),
+    "overlaps_between.median_s": (1.0, None, None, 1.0, 1.25),
+    "overlaps_within.count": (2, 0, 1, 1, 0),
+    "overlaps_within.total_s": (2.0, 0, 0.5, 1.5, 0),
+    "overlaps_within.median_s": (1.0, None, 0.5, 1.5, None),
+    "backchannels.count": (3, 0, 2, 1, 0),
+    "interruptions.count": (4, 0, 0, 2, 2),
+    "interruptions.won": (3, 0, 0, 1, 2),
+    "yields.count": (3, 1, 1, 1, 0),
+    "yields.median_s": (1.0, 1.5, 1.0, 1.0, None),
+    "yields.p95_s": (1.45, 1.5, 1.0, 1.0, None),
+    "conversational_turns": (5, 2, 2, 1, 0),
+}
+
+
+@pytest.mark.parametrize("name", sorted(OF_PAIR | OF_PERSON))
+def test_measure_equals_the_worked_example_of_four(name):
+    totals = tally_of(*FOUR)
+    for who, expected in zip((None, 0, 1, 2, 3), WORKED_FOUR[name], strict=False):
+        if who is not None or name in OF_PAIR:
+            assert measure(totals, name, who) == pytest.approx(expected, abs=1e-4), who
+
+
+def test_events_name_who_was_answered_or_interrupted():
+    events = Tally(Thresholds(), 4).push(drawn(*FOUR, frames_per_mark=50))
+
+    def pairs(*kinds):
+        return ["ABCD"[e.speaker] + "ABCD"[e.counterpart] for e in events if e.kind in kinds]
+
+    assert pairs("interruption_won", "interruption_lost") == ["CA", "CB", "DC", "DA"]
+    assert pairs("backchannel") == ["BA", "BA", "CA"]
+    assert pairs("gap") == ["BA", "CB", "AC", "BA", "AD", "BD"]
+
+
+def test_three_at_once_are_one_overlap_and_the_earliest_newcomer_gets_the_floor():
+    totals = tally_of("######......", "..########..", "....####....")
+    assert measure(totals, "overlap_s") == 3
+    assert [measure(totals, "transfers.count", who) for who in range(3)] == [0, 1, 0]
+    assert measure(totals, "interruptions.count", 2) == 1
+
+
+@given(activities(states=(-1, *range(16))), st.integers(0, 3000), st.integers(0, 99))
+def test_the_totals_of_two_spans_add_up_to_the_whole(activity, cut, seed):
+    tally = Tally(Thresholds(), 4)
+    whole, *parts = Totals(tally), Totals(tally, 0, cut), Totals(tally, cut)
+    for block in random_blocks(activity, seed):
+        tally.push(block)
+    for name in OF_PAIR:
+        if name.endswith(("count", "total_s", "overlap_s", "silence_s", "duration_s")):
+            added = sum(measure(part, name) or 0 for part in parts)
+            if all(measure(part, name) is not None for part in parts):
+                assert added == pytest.approx(measure(whole, name)), name
+
+
+def test_a_finding_voids_what_rests_on_it_where_it_is_noticeable():
+    totals = tally_of(A, B)
+    lasting = Finding("close", "Too close", voids=(Aspect.OVERLAP,))
+    brief = Finding("close", "Too close", spans=((0, 20),), voids=(Aspect.OVERLAP,))
+    assert measure(totals, "interruptions.count", 0, [lasting]) is None
+    assert measure(totals, "talk_s", 0, [lasting]) == 16.5
+    assert measure(totals, "interruptions.count", 0, [brief]) == 1
 
 
 def test_a_short_word_in_a_short_pause_is_a_backchannel_and_the_turn_goes_on():
@@ -133,17 +245,19 @@ def all_measures(tally, speakers=(0, 1)):
 
 @given(activities(), st.integers(0, 99))
 def test_measures_ignore_blocks_and_follow_a_swap_of_speakers(activity, seed):
-    whole, pieces, swapped = (Tally(Thresholds()) for _ in range(3))
-    events = whole.push(activity)
-    assert [e for block in random_blocks(activity, seed) for e in pieces.push(block)] == events
-    swapped.push(reorder(activity, (1, 0)))
+    whole, pieces, swapped = (new_totals() for _ in range(3))
+    events = whole.tally.push(activity)
+    assert [
+        e for block in random_blocks(activity, seed) for e in pieces.tally.push(block)
+    ] == events
+    swapped.tally.push(reorder(activity, (1, 0)))
     assert all_measures(whole) == all_measures(pieces) == all_measures(swapped, (1, 0))
 
 
 def test_a_rolling_tally_forgets():
-    tally = Tally(Thresholds(), window=500)
+    tally = RollingTotals(Tally(Thresholds(), 2), 500)
     for second in np.split(drawn("##..##" + "." * 14, "..##.." + "." * 14, frames_per_mark=50), 10):
-        tally.push(second)
+        tally.tally.push(second)
     assert (measure(tally, "duration_s"), measure(tally, "talk_s", 0)) == (5.0, 0.0)
     assert measure(tally, "transfers.count") == 0
     assert measure(tally, "silence_now_s") == 7.0
@@ -156,9 +270,9 @@ def test_percentiles_from_histograms_are_exact(values, fraction):
 
 
 def test_switchboard_has_its_known_timing(shared_data):
-    tally = Tally(Thresholds())
+    tally = new_totals()
     for timings in read_timings(shared_data / "switchboard" / "switchboard.rttm.gz")[::10]:
-        tally.push(np.append(TimingRules().apply(timings.activity(), 2), np.int16(-1)))
+        tally.tally.push(np.append(TimingRules().apply(timings.activity(), 2), np.int16(-1)))
     assert measure(tally, "silence_share") == pytest.approx(0.184, abs=0.01)
     assert measure(tally, "overlap_share") == pytest.approx(0.038, abs=0.004)
     assert measure(tally, "transfers.median_offset_s") == pytest.approx(0.13, abs=0.015)

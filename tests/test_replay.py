@@ -120,10 +120,9 @@ def test_a_part_keeps_the_recordings_clock(replay, tmp_path):
     same_results(part, replay(part, out="again"))
 
 
-def test_one_speaker_of_three_against_the_rest(run, replay, tmp_path):
+def test_one_speaker_of_three_against_the_rest(replay, tmp_path):
     lanes = drawn("##......", "..##....", "....###.", frames_per_mark=100)
     source = write_conversation(tmp_path / "three.rttm", lanes, "XYZ")
-    assert "--speakers" in run("replay", source)[2]
     people = read_json(replay(source, "--speakers", "Y") / "summary.json")["speakers"]
     assert {name: person["talk_s"] for name, person in people.items()} == {"Y": 2, "rest": 5}
 
@@ -135,7 +134,7 @@ def test_one_speaker_of_three_against_the_rest(run, replay, tmp_path):
         (["empty.wav"], "is empty"),
         (["words.wav"], "words.wav"),
         (["mono.wav"], "one channel"),
-        (["four.wav"], "--channels"),
+        (["eight.wav"], "--channels"),
         (["same.wav", "--speed", "max"], "RTTM"),
         (["same.wav"], "RTTM"),
         (["good.wav", "--out", "used"], "in use"),
@@ -154,7 +153,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, demo_wav, demo_audio, a
     Path("used").mkdir()
     Path("used/notes").write_text("mine")
     soundfile.write("mono.wav", demo_audio[:800, 0], 16000)
-    soundfile.write("four.wav", np.tile(demo_audio[:800], 2), 16000)
+    soundfile.write("eight.wav", np.tile(demo_audio[:800], 4), 16000)
     soundfile.write("same.wav", np.repeat(demo_audio.mean(1, keepdims=True) / 32768, 2, 1), 16000)
     before = set(Path().rglob("*"))
     status, _, errors = run("replay", *arguments)

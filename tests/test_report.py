@@ -50,7 +50,7 @@ def test_hand_worked_headlines(session, report):
     talk = drawn("####...####.....", ".....#.......##.", frames_per_mark=100)
     text = words(report(session("short", talk)))
     assert "Ann did 73% of the talking and Bob 27%. Nobody spoke for 31% of the time" in text
-    assert "They had 2 conversational turns (one speaks, the other replies): 7.5 a minute" in text
+    assert "They had 2 conversational turns (one speaks, another replies): 7.5 a minute" in text
     assert "Bob typically began 1.50 s after Ann had finished (from only 2 responses)" in text
     assert "too little talk to test whether influence" in text
 
@@ -108,14 +108,10 @@ def test_faults_of_the_microphones_come_first(run, report, demo_audio, tmp_path)
     loud = np.clip(demo_audio * [20.0, 0.0], -32768, 32767).astype(np.int16)
     soundfile.write("faulty.wav", loud, 16000)
     assert run("replay", "faulty.wav", "--speed", "max", "--out", "faulty")[0] == 0
-    record = read_json(tmp_path / "faulty" / "session.json")
-    record["capture"] = {"alignment": "misaligned", "drift_ppm": -48.2, "corrections": []}
-    (tmp_path / "faulty" / "session.json").write_text(json.dumps(record))
-    top, _, rest = words(report("faulty")).partition("share of the talk")
-    assert "A's microphone was overloaded" in top
-    assert "No sound ever came from B's microphone" in top
-    assert "One microphone runs behind the other" in top
-    assert "differed by 48 parts in a million" in rest
+    assert run("replay", "faulty", "--names", "X,Y", "--speed", "max", "--out", "renamed")[0] == 0
+    top = words(report("renamed")).partition("share of the talk")[0]
+    assert "X clipped" in top
+    assert "No signal from Y" in top
 
 
 def test_a_replayed_folder_keeps_its_date(run, session, report):

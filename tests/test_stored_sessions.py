@@ -36,7 +36,9 @@ def test_a_replay_gives_its_measures_marker_alerts_and_own_scores(run, stored, t
     before, after = (measures(read_json(folder / "summary.json")) for folder in (stored, again))
     assert before["missing_s"] > 0 and after == before
     for name in ("turns.csv", "alerts.csv"):
-        rows = [sorted(map(str, read_rows(folder / name))) for folder in (stored, again)]
+        columns = read_rows(stored / name)[0]
+        tables = (read_rows(folder / name) for folder in (stored, again))
+        rows = [sorted([row[column] for column in columns] for row in table) for table in tables]
         assert rows[0] and rows[0] == rows[1]
     assert len(own_scores(stored)) > 100
     assert own_scores(again) == pytest.approx(own_scores(stored), abs=1e-5)

@@ -12,11 +12,14 @@ import pytest
 import soundfile
 
 import livedialog
-from livedialog.engine.pipeline import Pipeline
-from livedialog.engine.summary import summarise
+from livedialog.engine.updates import Setup
+from livedialog.session.feeds import Feed
 from livedialog.session.folder import layout as folder
-from livedialog.session.folder.log import SessionLog, Urgency
+from livedialog.session.folder.log import SessionLog
 from livedialog.session.folder.stored import read_session
+from livedialog.session.front_ends import TimingFrontEnd
+from livedialog.session.interface import Block, Medium, Source
+from livedialog.session.run import Session
 from livedialog.settings import Settings
 from tests.helpers import conversation, drawn, read_json, read_rows, wait_for, write_conversation
 
@@ -40,7 +43,7 @@ def test_after_kill_9_in_mid_speech_every_file_opens_and_replay_rebuilds_the_res
         run.kill()
     stored = read_session(out)
     kept = stored.timings().activity()
-    assert (stored.record["ended"], stored.finished) == ("unfinished", False)
+    assert (stored.metadata["ended"], stored.finished) == ("unfinished", False)
     assert np.array_equal(kept, activity[: len(kept)])
     assert all(None not in row.values() for row in read_rows(out / "scores.csv"))
     summary = livedialog.analyze(out).summary
@@ -98,17 +101,17 @@ def disk(monkeypatch):
 
 class Logged:
     def __init__(self, path):
-        self.pipeline = Pipeline("AB", [], Settings(models=()), None)
-        self.log = SessionLog(
-            folder.Folder(path), self.pipeline, "talk", dict, urgency=Urgency.MICROPHONES
-        )
+        front_end = TimingFrontEnd(Feed(Source("talk", Medium.MICROPHONES, [])), 2, 0)
+        self.session = Session(front_end, Setup(Settings(("A", "B"), models=()), ()))
+        self.log = SessionLog(folder.Folder(path), self.session)
+        self.session.sinks.append(self.log)
 
     def push(self, activity):
-        self.log.add(activity, self.pipeline.push(activity))
-        self.log.flush()
+        self.session.push(Block(activity))
+        self.log.flush(self.session.snapshot())
 
     def close(self):
-        self.log.close(self.pipeline.finish(), "complete", summarise(self.pipeline))
+        self.session.run()
 
 
 def test_a_stalled_disk_holds_nothing_up(disk, tmp_path):
@@ -116,7 +119,7 @@ def test_a_stalled_disk_holds_nothing_up(disk, tmp_path):
     disk.spinning.clear()
     for second in np.split(activity, 30):
         session.push(second)
-    assert "not keeping up" in session.log.warnings()[0]
+    assert "not keeping up" in session.log.findings()[0].text
     disk.spinning.set()
     session.close()
     assert np.array_equal(read_session(tmp_path / "out").timings().activity(), activity)
@@ -130,7 +133,7 @@ def test_a_full_disk_is_announced_and_what_was_written_stays_whole(disk, tmp_pat
     wait_for(lambda: logged_until(out))
     disk.full = True
     session.push(activity[1000:2000])
-    assert "No space left" in wait_for(session.log.warnings)[0]
+    assert "No space left" in wait_for(session.log.findings)[0].text
     disk.full = not freed
     session.push(activity[2000:])
     if freed:
@@ -139,6 +142,6 @@ def test_a_full_disk_is_announced_and_what_was_written_stays_whole(disk, tmp_pat
         with pytest.raises(livedialog.LivedialogError, match="incomplete"):
             session.close()
     kept = read_session(out).timings().activity()
-    assert len(kept) == (3000 if freed else 981)
+    assert len(kept) == (3000 if freed else 1000)
     assert np.array_equal(kept, activity[: len(kept)])
     assert all(path.read_text().endswith("\n") for path in out.iterdir())

@@ -45,7 +45,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="livedialog")
 def group() -> None:
-    """Monitor who speaks when in a two-person conversation. Start with: livedialog demo"""
+    """Monitor who speaks when in a conversation. Start with: livedialog demo"""
 
 
 def main() -> None:

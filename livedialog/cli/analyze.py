@@ -46,7 +46,7 @@ def command(
     again to resume: finished recordings are skipped unless they or the settings have changed.
     """
     from livedialog.errors import InputError
-    from livedialog.session.batch.jobs import Outcome, Request
+    from livedialog.session.batch.jobs import BatchOptions, Outcome
     from livedialog.session.batch.plan import TABLE, assign_folders, find_jobs, release
     from livedialog.session.batch.table import session_row, table_text
     from livedialog.session.batch.workers import cores, outcomes, workers
@@ -54,13 +54,13 @@ def command(
     from livedialog.session.recording import Selection
 
     selection = Selection(**options.given(**selected))
-    request = Request.checked(selection, config, options.given(names=names, models=models))
-    out = out or request.default_out
+    batch = BatchOptions.checked(selection, config, options.given(names=names, models=models))
+    out = out or batch.default_out
     found = find_jobs(paths, selection, out)
     results: dict[int, Outcome] = {}
     with workers(min(jobs or cores(), len(found)), scheduler) as executor:
         folder, planned = assign_folders(found, out)
-        finishing = outcomes(planned, request, executor)
+        finishing = outcomes(planned, batch, executor)
         hidden = not sys.stderr.isatty()
         with click.progressbar(
             finishing, len(found), "Analysing", hidden=hidden, show_pos=True, file=sys.stderr

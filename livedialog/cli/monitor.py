@@ -13,7 +13,7 @@ from livedialog.cli import options
     "microphones",
     multiple=True,
     metavar="X",
-    help="An index or part of a name; X:1 picks a channel. Give two, or one stereo device.",
+    help="An index or part of a name; X:1 picks a channel. Give one for each person.",
 )
 @click.option(
     "--duration",
@@ -36,16 +36,12 @@ def command(
     config: Path | None,
     as_json: bool,
 ) -> None:
-    """Monitor a live conversation on two microphones."""
+    """Monitor a live conversation with a microphone for each person."""
     from livedialog.audio.capture.live import LiveInput
     from livedialog.cli.devices import choose_microphones
-    from livedialog.engine.pipeline import Pipeline
-    from livedialog.session.config import configure, load_models
-    from livedialog.session.controls import Controls, stopping_on_signals
-    from livedialog.session.feeds import MicrophoneFeed
+    from livedialog.session.assembly import monitoring
+    from livedialog.session.config import configure, set_up
     from livedialog.session.folder.layout import folder_maker
-    from livedialog.session.folder.log import SessionLog, Urgency
-    from livedialog.session.run import Session
     from livedialog.views.present import present, shows_dashboard
 
     if duration == 0:
@@ -55,16 +51,7 @@ def command(
     )
     settings = configure(config, flags)
     make_folder = folder_maker(out, Path(settings.sessions_folder))
-    pipeline = Pipeline(settings.names, load_models(settings), settings, settings.sample_rate)
+    setup, watched = set_up(settings), shows_dashboard(as_json)
     chosen = settings.microphones or choose_microphones()
-    controls = Controls()
-    with (
-        LiveInput(
-            chosen, settings.sample_rate, settings.mic_offset_ms, watched=shows_dashboard(as_json)
-        ) as live,
-        stopping_on_signals(controls),
-    ):
-        feed, folder = MicrophoneFeed(live, duration), make_folder()
-        name = folder.path.resolve().name
-        log = SessionLog(folder, pipeline, name, feed.details, settings.record, Urgency.MICROPHONES)
-        present(Session(feed, pipeline, log, controls), as_json)
+    with LiveInput(chosen, settings.sample_rate, settings.mic_offset_ms, watched) as live:
+        present(monitoring(live, setup, make_folder, duration), as_json)

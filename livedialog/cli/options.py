@@ -59,7 +59,7 @@ speakers = click.option(
     "--speakers",
     callback=comma_list,
     metavar="X[,Y]",
-    help="The two speakers to use from a timing file, or one to set against the rest.",
+    help="The speakers to use from a timing file, or one to set against the rest.",
 )
 session_out = click.option(
     "--out",

@@ -47,7 +47,8 @@ replay_options = options.together(
 def command(**arguments: Any) -> None:
     """Replay a recording on the dashboard.
 
-    INPUTS are one two-channel audio file, two mono files, a timing file (RTTM, TextGrid, eaf,
+    INPUTS are one audio file with a channel a person, a file a person, a timing file
+    (RTTM, TextGrid, eaf,
     CHAT, Audacity labels), a session folder, or - for raw PCM on standard input.
     """
     replay(**arguments)
@@ -68,12 +69,11 @@ def replay(
     pcm_channels: int = 2,
     **selected: Any,
 ) -> None:
-    from livedialog.session.config import configure, load_models
-    from livedialog.session.controls import Controls, stopping_on_signals
+    from livedialog.session.assembly import replaying
+    from livedialog.session.config import configure, set_up
     from livedialog.session.folder.layout import folder_maker
     from livedialog.session.inputs import open_pipe, open_recording
-    from livedialog.session.recording import Selection, check_separation
-    from livedialog.session.run import replaying
+    from livedialog.session.recording import Selection
     from livedialog.views.present import present, shows_dashboard
 
     selection = Selection(**options.given(**selected))
@@ -83,21 +83,8 @@ def replay(
         source = open_recording(inputs, selection, recording)
     settings = configure(config, options.given(names=names, models=models), source)
     make_folder = folder_maker(out, Path(settings.sessions_folder))
-    controls = Controls(speed or (1 if source.has_file else math.inf))
-    if controls.speed < math.inf:
-        check_separation(source)
-    loaded = load_models(settings)
-    with (
-        stopping_on_signals(controls),
-        replaying(
-            source,
-            selection,
-            settings,
-            loaded,
-            make_folder,
-            controls,
-            bool(record),
-            shows_dashboard(as_json),
-        ) as session,
-    ):
+    pace, watched = speed or (1 if source.has_file else math.inf), shows_dashboard(as_json)
+    with replaying(
+        source, selection, set_up(settings), make_folder, pace, bool(record), watched
+    ) as session:
         present(session, as_json)

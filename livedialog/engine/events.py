@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from livedialog.engine.alerts import AlertChange
-from livedialog.engine.pipeline import Pipeline, Update
 from livedialog.engine.summary import directions, number
+from livedialog.engine.updates import Setup, Update
 from livedialog.frames import to_seconds
 from livedialog.models.interface import Status
 from livedialog.turns.activity import MISSING
@@ -50,11 +50,12 @@ class Span:
     start_s: float
     end_s: float
     speaker: str | None
+    counterpart: str | None = None  # who was answered or talked over
 
 
 @dataclass(frozen=True)
 class ClassScore:
-    """One model's rolling score, for the pair (no speaker) or for one person."""
+    """One model's rolling score, for everyone (no speaker) or for one person."""
 
     time_s: int
     model: str
@@ -65,7 +66,7 @@ class ClassScore:
 
 @dataclass(frozen=True)
 class InfluenceScore:
-    """The rolling influence of one person on the other, as in influence.csv."""
+    """The rolling influence of one person on another, as in influence.csv."""
 
     time_s: int
     source: str
@@ -80,21 +81,24 @@ Event = SpeechChange | SignalChange | Span | ClassScore | InfluenceScore | Alert
 
 
 class EventStream:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
         self._state = 0
 
     def of(self, update: Update) -> list[Event]:
         if not (len(update.activity) or update.events or update.alerts or update.markers):
             return []
-        names = self._pipeline.names
+        name = self._setup.name
         events = self._changes(update)
         events += [
-            Span(*LOGGED[kind], to_seconds(start), to_seconds(end), names[speaker])
-            for kind, start, end, speaker in update.events
+            Span(*LOGGED[kind], to_seconds(start), to_seconds(end), name(speaker), name(other))
+            for kind, start, end, speaker, other in update.events
             if kind in LOGGED
         ]
-        events += [Span("marker", "", at, at, None) for at in map(to_seconds, update.markers)]
+        events += [
+            Span("marker", label, to_seconds(at), to_seconds(at), None)
+            for at, label in update.markers
+        ]
         for moment, second in enumerate(update.seconds):
             events += self._scores(update, moment, second)
         return [*events, *update.alerts]
@@ -109,21 +113,21 @@ class EventStream:
             talking, talked = max(state, 0), max(before, 0)
             events += [
                 SpeechChange(to_seconds(start), name, bool(talking >> speaker & 1))
-                for speaker, name in enumerate(self._pipeline.names)
+                for speaker, name in enumerate(self._setup.names)
                 if (talking ^ talked) >> speaker & 1
             ]
         return events
 
     def _scores(self, update: Update, moment: int, second: int) -> list[Event]:
         events: list[Event] = []
-        for model in self._pipeline.models:
+        for model in self._setup.models:
             scores = update.scores[model.name]
-            for subject, name in enumerate(self._pipeline.subjects(model)):
+            for subject, name in enumerate(self._setup.subjects(model)):
                 status = Status(scores.status[moment, subject]).name.lower()
                 values = map(number, scores.probability[moment, subject].tolist())
                 by_class = dict(zip(model.classes, values, strict=True))
                 events.append(ClassScore(second, model.name, name, status, by_class))
         if update.influence:
-            both = directions(update.influence, moment, self._pipeline.names)
+            both = directions(update.influence, moment, self._setup.names)
             events += [InfluenceScore(second, **direction) for direction in both]
         return events

@@ -1,17 +1,19 @@
 """A session's whole-session figures, as summary.json holds them."""
 
 import math
+from collections.abc import Sequence
+from itertools import permutations
 from typing import Any
 
 from livedialog.engine.pipeline import Pipeline
+from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
 from livedialog.models.influence_tracker import Influence
 from livedialog.models.interface import Status
-from livedialog.turns.measures import OF_PAIR, OF_PERSON, measure
-from livedialog.turns.tally import Tally
+from livedialog.turns.measures import MEASURES, measure
+from livedialog.turns.tally import Totals
 
 Json = dict[str, Any]
-DIRECTIONS = ((0, 1), (1, 0))  # source, target
 
 
 def number(value: float) -> float | None:
@@ -19,18 +21,17 @@ def number(value: float) -> float | None:
 
 
 def summarise(pipeline: Pipeline) -> Json:
-    people = {name: _measures(pipeline.tally, n) for n, name in enumerate(pipeline.names)}
+    setup = pipeline.setup
     summary = {
-        "start_s": to_seconds(pipeline.scope.start),
-        **_measures(pipeline.tally, None),
-        "speakers": people,
+        "start_s": to_seconds(setup.scope.start),
+        **measured(pipeline.totals, setup.names, pipeline.findings),
         "classes": {},
     }
-    origin_s = pipeline.scope.start // FRAMES_PER_SECOND
-    for model in pipeline.models:
-        scores = pipeline.scorers[model.name].overall()
-        for subject, name in enumerate(pipeline.subjects(model)):
-            owner = summary if name is None else people[name]
+    origin_s = setup.scope.start // FRAMES_PER_SECOND
+    for model in setup.models:
+        scores = pipeline.overall_scores(model)
+        for subject, name in enumerate(setup.subjects(model)):
+            owner = summary if name is None else summary["speakers"][name]
             probabilities = map(number, scores.probability[0, subject])
             sections = {
                 "classes": dict(zip(model.classes, probabilities, strict=True)),
@@ -42,15 +43,31 @@ def summarise(pipeline: Pipeline) -> Json:
             }
             for section, value in sections.items():
                 owner.setdefault(section, {})[model.name] = value
-    summary["influence"] = directions(pipeline.influence.overall(), 0, pipeline.names)
+    summary["influence"] = directions(pipeline.overall_influence(), 0, setup.names)
     summary["alerts"] = pipeline.alerts.summary()
-    detector = pipeline.detector
-    summary["warnings"] = detector.health().session_warnings(pipeline.names) if detector else []
+    summary["warnings"] = [finding.sentence(setup.names) for finding in pipeline.findings]
     return summary
 
 
-def directions(influence: Influence, moment: int, names: tuple[str, ...]) -> list[Json]:
-    """Each person's influence on the other at one moment."""
+def measured(totals: Totals, names: Sequence[str], findings: Sequence[Finding]) -> Json:
+    """Every measure of one span, nested by its dotted name: everyone's, then each person's."""
+
+    def of(speaker: int | None) -> Json:
+        nested: Json = {}
+        for name, defined in MEASURES.items():
+            if not defined.momentary and (
+                defined.of_group if speaker is None else defined.of_person
+            ):
+                group, _, key = name.rpartition(".")
+                value = measure(totals, name, speaker, findings)
+                (nested.setdefault(group, {}) if group else nested)[key] = value
+        return nested
+
+    return of(None) | {"speakers": {name: of(speaker) for speaker, name in enumerate(names)}}
+
+
+def directions(influence: Influence, moment: int, names: Sequence[str]) -> list[Json]:
+    """Each person's influence on each of the others, at one moment."""
     return [
         {
             "source": names[source],
@@ -60,13 +77,5 @@ def directions(influence: Influence, moment: int, names: tuple[str, ...]) -> lis
             "gain_error": number(influence.gain_error[moment, target, source]),
             "beats_chance": bool(influence.beats_chance[moment, target, source]),
         }
-        for source, target in DIRECTIONS
+        for source, target in permutations(range(len(names)), 2)
     ]
-
-
-def _measures(tally: Tally, speaker: int | None) -> Json:
-    nested: Json = {}
-    for name in OF_PAIR if speaker is None else OF_PERSON:
-        group, _, key = name.rpartition(".")
-        (nested.setdefault(group, {}) if group else nested)[key] = measure(tally, name, speaker)
-    return nested

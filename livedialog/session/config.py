@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from livedialog.engine.updates import Setup
 from livedialog.errors import InputError
 from livedialog.formats.text_files import read_text
 from livedialog.models.files import builtin_names, load_model
-from livedialog.models.interface import Model
-from livedialog.session.folder.layout import RECORD
-from livedialog.session.recording import UNNAMED, Recording
+from livedialog.session.folder.layout import METADATA
+from livedialog.session.recording import Recording
 from livedialog.settings import Settings, checked_names, updated
+from livedialog.turns.activity import letters
 
 LOCAL_CONFIG = Path("config.toml")
 
@@ -32,14 +33,20 @@ def configure(
         settings = _with_file(settings, local_config)
     if recording and recording.stored:
         stored = recording.stored
-        settings = updated(settings, stored.settings, str(stored.path / RECORD))
+        settings = updated(settings, stored.settings, str(stored.path / METADATA))
     if config is not None:
         settings = _with_file(settings, config)
-    speakers = recording.speakers if recording else UNNAMED
-    if speakers != UNNAMED or not settings.names:
+    if recording is None:
+        return updated(settings, flags, "option")
+    speakers = recording.speakers
+    if speakers != letters(len(speakers)) or len(settings.names) != len(speakers):
         settings = replace(settings, names=speakers)
-    settings = updated(settings, flags, "option")
-    return replace(settings, names=checked_names(settings.names))
+    return named(updated(settings, flags, "option"), len(speakers))
+
+
+def named(settings: Settings, speakers: int) -> Settings:
+    """With a checked name for each of so many speakers."""
+    return replace(settings, names=checked_names(settings.names or letters(speakers), speakers))
 
 
 def model_file(name_or_path: str) -> Path | None:
@@ -47,8 +54,9 @@ def model_file(name_or_path: str) -> Path | None:
     return None if name_or_path in builtin_names() else Path(name_or_path)
 
 
-def load_models(settings: Settings) -> list[Model]:
-    return [load_model(name) for name in settings.models]
+def set_up(settings: Settings) -> Setup:
+    """The settings with their models loaded."""
+    return Setup(settings, tuple(map(load_model, settings.models)))
 
 
 def _with_file(settings: Settings, path: Path) -> Settings:

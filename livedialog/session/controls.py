@@ -2,20 +2,21 @@
 
 import math
 import signal
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, math.inf)
 
 
 @dataclass
 class Controls:
-    """Each field has one writer at a time, and the run loop only reads, so there is no lock."""
+    """Each field has one writer at a time or is a deque, so there is no lock."""
 
     speed: float = math.inf
     paused: bool = False
-    markers: int = 0
+    markers: deque[str] = field(default_factory=deque)  # labels, until the session takes them
     stop: str | None = None  # why, for session.json
 
     def faster(self) -> None:

@@ -1,53 +1,55 @@
-"""Where a session's blocks come from: microphones, or a recording at some speed."""
+"""Raw blocks for a front end: from microphones, or from a recording at some speed."""
 
 import math
 import time
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, Full, Queue
 from threading import Thread
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import cast
 
 import numpy as np
 
 from livedialog.arrays import Samples
-from livedialog.engine.pipeline import Block
+from livedialog.audio.capture.interface import LiveAudio
+from livedialog.engine.summary import Json
+from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.session.controls import Controls
+from livedialog.session.interface import Medium, Source
 from livedialog.session.recording import Recording
-from livedialog.speech.spectra import FrontEnd, Spectra
-from livedialog.turns.activity import NO_ACTIVITY
-
-if TYPE_CHECKING:
-    from livedialog.audio.capture.live import LiveInput
 
 _TICK_S = 0.04
-_BLOCKS_AHEAD = 8
 _PIPE_BLOCKS = 32
 _PATIENCE_S = 0.2  # the longest that a read waits, so that a request to stop is soon seen
 
 
-class Feed(Protocol):
-    sources: list[dict[str, Any]]
+class Feed:
+    """As it stands it has nothing to read, for callers who hand the front end their own audio."""
 
-    def read(self) -> Block | None:
-        """The next block, which is empty if nothing came in time; None at the end."""
+    def __init__(self, source: Source) -> None:
+        self.source = source
 
-    def finish(self) -> Block:
+    def read(self) -> Samples | None:
+        """The next samples or activity, empty if nothing came in time; None at the end."""
+        return None
+
+    def finish(self) -> Samples:
         """What has been captured but not yet read, when the session is stopped early."""
+        return np.zeros((0, self.source.channels), np.int16)
 
-    def warnings(self) -> list[str]: ...
+    def findings(self) -> list[Finding]:
+        return []
 
-    def details(self) -> dict[str, Any]:
-        """Entries for session.json."""
+    def details(self) -> Json:
+        return {}
 
 
-class MicrophoneFeed:
-    def __init__(self, microphones: "LiveInput", duration_s: float | None) -> None:
+class MicrophoneFeed(Feed):
+    def __init__(self, microphones: LiveAudio, duration_s: float | None) -> None:
+        parts = microphones.sources
+        self.source = Source("", Medium.MICROPHONES, parts, microphones.rate, len(parts))
         self._microphones = microphones
-        self.sources = microphones.sources
         self._left = None if duration_s is None else round(duration_s * microphones.rate)
 
     def read(self) -> Samples | None:
@@ -56,30 +58,27 @@ class MicrophoneFeed:
     def finish(self) -> Samples:
         return self._within_duration(self._microphones.finish())
 
+    def findings(self) -> list[Finding]:
+        return self._microphones.findings()
+
+    def details(self) -> Json:
+        return self._microphones.details()
+
     def _within_duration(self, block: Samples) -> Samples:
         block = block[: self._left]
         if self._left is not None:
             self._left -= len(block)
         return block
 
-    def warnings(self) -> list[str]:
-        return self._microphones.warnings()
 
-    def details(self) -> dict[str, Any]:
-        return {"sources": self._microphones.sources, "capture": self._microphones.report()}
-
-
-class RecordingFeed:
+class RecordingFeed(Feed):
     """Reads ahead on a thread, and hands out as much as the replay speed allows."""
 
-    def __init__(
-        self, recording: Recording, controls: Controls, start: int, details: dict[str, Any]
-    ) -> None:
+    def __init__(self, recording: Recording, controls: Controls, start: int) -> None:
         self._controls = controls
-        self.sources = recording.sources
-        self._details = {"sources": self.sources, **details}
+        self.source, self._recording = recording.source, recording
         self._per_second = recording.rate or FRAMES_PER_SECOND
-        self._held: Samples = np.zeros((0, 2), np.int16) if recording.rate else NO_ACTIVITY
+        self._held: Samples = np.zeros((0, recording.channels) if recording.rate else 0, np.int16)
         self._given = 0
         # What comes before the start is not waited for.
         self._due = start * self._per_second / FRAMES_PER_SECOND
@@ -109,14 +108,14 @@ class RecordingFeed:
         self._fetch(0)
         return self._held
 
+    def findings(self) -> list[Finding]:
+        return self._recording.findings()
+
+    def details(self) -> Json:
+        return self._recording.details()
+
     def close(self) -> None:
         self._closed = True
-
-    def warnings(self) -> list[str]:
-        return []
-
-    def details(self) -> dict[str, Any]:
-        return self._details
 
     def _fetch(self, patience_s: float) -> None:
         """Hold the next block of a file, or all that have come through a pipe."""
@@ -157,37 +156,3 @@ class RecordingFeed:
                 self._ahead.put(item, timeout=_PATIENCE_S)
                 return True
         return False
-
-
-class SpectraFeed:
-    """Runs the detector's front end some blocks ahead on another core, for unwatched files."""
-
-    def __init__(self, feed: RecordingFeed, front_end: FrontEnd) -> None:
-        self.sources, self.warnings, self.details = feed.sources, feed.warnings, feed.details
-        self._feed, self._front_end = feed, front_end
-        self._thread = ThreadPoolExecutor(1, "spectra")
-        self._ahead = deque(self._thread.submit(self._next) for _ in range(_BLOCKS_AHEAD))
-
-    def read(self) -> list[Spectra] | None:
-        """All that is ready, as the models cost less in long blocks."""
-        ready = self._take()
-        for _ in range(_BLOCKS_AHEAD):
-            if ready is None or not self._ahead[0].done():
-                break
-            ready += self._take() or ()
-        return ready
-
-    def finish(self) -> list[Spectra]:
-        self.close()
-        return [part for job in self._ahead if not job.cancelled() for part in job.result() or ()]
-
-    def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
-
-    def _take(self) -> list[Spectra] | None:
-        self._ahead.append(self._thread.submit(self._next))
-        return self._ahead.popleft().result()
-
-    def _next(self) -> list[Spectra] | None:
-        block = self._feed.read()
-        return None if block is None else list(self._front_end.push(block))

@@ -12,10 +12,10 @@ from livedialog.audio.files.opening import open_audio
 from livedialog.audio.files.pcm import open_pcm
 from livedialog.errors import InputError
 from livedialog.formats.timing_files import is_timing_file, read_timings, recording_stem
-from livedialog.frames import FRAMES_PER_SECOND, merge_spans
+from livedialog.frames import FRAMES_PER_SECOND, MAX_CORPUS_SPEAKERS, MAX_SPEAKERS, merge_spans
 from livedialog.session.folder.stored import StoredSession, read_session
-from livedialog.session.recording import UNNAMED, Recording, Selection
-from livedialog.turns.activity import MAX_CORPUS_SPEAKERS
+from livedialog.session.recording import Recording, Selection
+from livedialog.turns.activity import letters
 from livedialog.turns.timings import Timings
 
 _AUDIO_SHORTFALL = 2 * FRAMES_PER_SECOND  # more than a crash loses: the disk was full
@@ -24,19 +24,22 @@ _AUDIO_SHORTFALL = 2 * FRAMES_PER_SECOND  # more than a crash loses: the disk wa
 def open_recordings(
     paths: Sequence[Path], selection: Selection, pair: bool = True
 ) -> list[Recording]:
-    """The recordings in one input, or the one that two files make, a person each."""
-    if not 1 <= len(paths) <= 2:
-        raise InputError("Give one input, or two files with a speaker each; analyze takes many")
+    """The recordings in one input, or the one that several files make, a person each."""
+    if not 1 <= len(paths) <= MAX_SPEAKERS:
+        raise InputError(
+            f"Give one input, or up to {MAX_SPEAKERS} with a speaker each; analyze takes more"
+        )
     kinds = {"session" if path.is_dir() else is_timing_file(path) for path in paths}
-    if len(paths) == 2 and (len(kinds) == 2 or "session" in kinds):
-        raise InputError("Two inputs must be two audio files or two timing files, a speaker each")
+    if len(paths) > 1 and (len(kinds) > 1 or "session" in kinds):
+        raise InputError(
+            "Several inputs must all be audio files or all timing files, a speaker each"
+        )
     sources = [{"name": path.name, "path": str(path.resolve())} for path in paths]
     if kinds == {False}:
         if selection.speakers:
             raise InputError("--speakers picks from a timing file; for audio, use --channels")
         audio = open_audio(paths, selection.channels, selection.offset_ms, pair)
-        speakers = tuple(chr(ord("A") + channel) for channel in range(audio.channels))
-        return [Recording(paths[0].stem, speakers, audio, sources)]
+        return [Recording(paths[0].stem, letters(audio.channels), audio, sources)]
     if selection.channels or selection.offset_ms:
         raise InputError(f"--channels and --offset-ms are for audio files, and {paths[0]} is not")
     if kinds == {"session"}:
@@ -46,7 +49,7 @@ def open_recordings(
 
 
 def choose_speakers(recording: Recording, wanted: Sequence[str], pair: bool = True) -> Recording:
-    """Two speakers of a timing file, or one against the rest; without `pair`, any number."""
+    """Some speakers of a timing file, or one against the rest; without `pair`, more than six."""
     timings = recording.content
     if not isinstance(timings, Timings):
         return recording
@@ -62,19 +65,19 @@ def choose_speakers(recording: Recording, wanted: Sequence[str], pair: bool = Tr
     count = len(timings.speakers)
     if count < 2:
         raise InputError(
-            f"{recording.name} is no two-person dialog: it has one speaker at most ({listed}). "
-            "If each person has a file, give both"
+            f"{recording.name} is no conversation: it has one speaker at most ({listed}). "
+            "If each person has a file, give them all"
         )
-    if count > (2 if pair else MAX_CORPUS_SPEAKERS):
+    if count > (MAX_SPEAKERS if pair else MAX_CORPUS_SPEAKERS):
         raise InputError(
-            f"{recording.name} has {count} speakers ({listed}); pick two with --speakers X,Y, "
-            "or one against the rest with --speakers X"
+            f"{recording.name} has {count} speakers ({listed}); pick up to {MAX_SPEAKERS} with "
+            "--speakers X,Y, or one against the rest with --speakers X"
         )
     return replace(recording, speakers=timings.speakers, content=timings)
 
 
 def open_recording(paths: Sequence[Path], selection: Selection, name: str = "") -> Recording:
-    """One two-person recording; `name` picks it from a file that holds several."""
+    """One recording; `name` picks it from a file that holds several."""
     recordings = open_recordings(paths, selection)
     chosen = [recording for recording in recordings if name in ("", recording.name)]
     if len(chosen) != 1:
@@ -96,7 +99,7 @@ def open_pipe(
     # Not sys.stdin: its lock, held by a thread that waits for audio, would abort the exit.
     stream = os.fdopen(sys.stdin.fileno(), "rb", buffering=0, closefd=False)
     audio = open_pcm(stream, rate, channels, sample_format, selection.channels)
-    return Recording("stdin", UNNAMED, audio, [{"name": "standard input"}])
+    return Recording("stdin", letters(audio.channels), audio, [{"name": "standard input"}])
 
 
 def _from_folder(
@@ -104,8 +107,10 @@ def _from_folder(
 ) -> Recording:
     timings = stored.timings()
     recording = Recording(timings.name, stored.speakers, timings, sources, stored)
-    if stored.audio and not stored.record.get("audio_has_holes") and not selection.speakers:
-        heard = replace(recording, content=open_audio([stored.audio]))
+    if stored.audio and not stored.metadata.get("audio_has_holes") and not selection.speakers:
+        heard = replace(
+            recording, content=open_audio([stored.audio], range(1, len(stored.speakers) + 1))
+        )
         if heard.frames is None or heard.frames >= timings.frames - _AUDIO_SHORTFALL:
             return heard
     return recording
@@ -121,11 +126,11 @@ def _joined(paths: Sequence[Path]) -> Timings:
     choices = (
         tuple(person.speakers[0] for person in people),
         tuple(map(recording_stem, paths)),
-        UNNAMED,
+        letters(len(paths)),
     )
     return Timings(
         people[0].name,
-        next(names for names in choices if names[0] != names[1]),
+        next(names for names in choices if len(set(names)) == len(names)),
         tuple(person.spurts[0] for person in people),
         max(person.frames for person in people),
         merge_spans(np.concatenate([person.missing for person in people])),

@@ -9,11 +9,12 @@ import numpy as np
 
 from livedialog.arrays import Ints, Samples
 from livedialog.audio.source import AudioSource, as_float
-from livedialog.engine.pipeline import Scope
+from livedialog.engine.updates import Scope
 from livedialog.errors import InputError
+from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, paint, to_frames, to_seconds
 from livedialog.session.folder.stored import StoredSession
-from livedialog.speech.detector import Detector
+from livedialog.session.interface import Medium, Source
 from livedialog.turns.activity import Activity
 from livedialog.turns.timings import Timings
 
@@ -68,20 +69,38 @@ class Recording:
         """Whether it could be read again, which a pipe cannot."""
         return "path" in self.sources[0]
 
-    def blocks(self) -> Iterator[Samples | Activity]:
+    @property
+    def channels(self) -> int:
+        return 0 if isinstance(self.content, Timings) else self.content.channels
+
+    @property
+    def source(self) -> Source:
+        medium = Medium.FILE if self.has_file else Medium.PIPE
+        return Source(self.name, medium, self.sources, self.rate, self.channels, self.frames)
+
+    def findings(self) -> list[Finding]:
+        """So far: damage to a file may show only as it is read."""
+        if isinstance(self.content, Timings):
+            return list(self.content.findings)
+        return [*(self.stored.findings if self.stored else ()), *self.content.findings()]
+
+    def details(self) -> dict[str, Any]:
+        return {} if isinstance(self.content, Timings) else self.content.details()
+
+    def blocks(self, samples: int = _BLOCK_SAMPLES) -> Iterator[Samples | Activity]:
         if isinstance(self.content, Timings):
             for start in range(0, self.content.frames, _BLOCK_FRAMES):
                 yield self.content.activity(start, start + _BLOCK_FRAMES)
         elif self.stored and len(self.stored.missing):
             yield from _blanked(self.content, _missing_in_audio(self.stored))
         else:
-            yield from self.content.blocks(_BLOCK_SAMPLES if self.has_file else _PIPE_SAMPLES)
+            yield from self.content.blocks(samples if self.has_file else _PIPE_SAMPLES)
 
     def scope(self, selection: Selection) -> Scope:
         """The selected part; by default all of it, or what a stored session covered."""
         start, end = 0, None
         if self.stored:
-            cropped = self.rate and self.stored.record.get("cropped")
+            cropped = self.rate and self.stored.metadata.get("cropped")
             start, end = self.stored.start, self.stored.end if cropped else None
         start = start if selection.start_s is None else to_frames(selection.start_s)
         end = end if selection.end_s is None else to_frames(selection.end_s)
@@ -92,25 +111,6 @@ class Recording:
                 f"--start lies past the end of {self.name}, at {to_seconds(self.frames):g} s"
             )
         return Scope(start, end)
-
-
-def refuse_same_mix(recording: Recording, detector: Detector | None) -> None:
-    """A pipe or a stored session may be all there is of a conversation, and only gets a warning."""
-    if detector and recording.has_file and not recording.stored and detector.health().same_mix:
-        raise InputError(
-            f"{recording.sources[0]['name']}: both channels carry the same mix, so the voices "
-            "cannot be told apart; run a diarizer on it and give livedialog the RTTM file"
-        )
-
-
-def check_separation(recording: Recording) -> None:
-    """Refuse a same-mix file before a slow replay of it, rather than at its end."""
-    if recording.rate and recording.has_file and not recording.stored:
-        detector = Detector(recording.rate)
-        for block in recording.blocks():
-            if detector.push(block).any() and not detector.health().same_mix:
-                return
-        refuse_same_mix(recording, detector)
 
 
 def _missing_in_audio(stored: StoredSession) -> Ints:
@@ -128,3 +128,9 @@ def _blanked(audio: AudioSource, missing: Ints) -> Iterator[Samples]:
         block[paint(spans, position, position + len(block))] = np.nan
         position += len(block)
         yield block
+
+
+def refuse_same_mix(recording: Recording, detector: object) -> None:
+    from livedialog.session import labelling
+
+    labelling.refuse_same_mix(recording)

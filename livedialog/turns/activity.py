@@ -7,15 +7,18 @@ Activity holds one joint state a frame: bit c is set while speaker c talks.
     state  1113220011--22      - is MISSING
 """
 
+from functools import cache
+from string import ascii_uppercase
+
 import numpy as np
 from numpy.typing import NDArray
 
 from livedialog.arrays import Flags
+from livedialog.frames import MAX_CORPUS_SPEAKERS as MAX_CORPUS_SPEAKERS
+from livedialog.frames import MAX_SPEAKERS as MAX_SPEAKERS
 
 MISSING = -1
 SILENCE = 0
-MAX_SPEAKERS = 6  # in a session
-MAX_CORPUS_SPEAKERS = 15  # what the bits of a joint state can hold
 
 Activity = NDArray[np.int16]
 
@@ -27,6 +30,23 @@ def speaks(activity: Activity, speaker: int) -> Flags:
     # The sign bit rules out MISSING, whose bits are all set.
     flags: Flags = activity & np.int16(-0x8000 | 1 << speaker) == 1 << speaker
     return flags
+
+
+def overlaps(activity: Activity) -> Flags:
+    """Where two or more speakers talk."""
+    flags: Flags = (activity > 0) & (activity & activity - 1 != 0)
+    return flags
+
+
+@cache
+def talkers(state: int) -> tuple[int, ...]:
+    """Who talks in a joint state."""
+    return tuple(speaker for speaker in range(state.bit_length()) if max(state, 0) >> speaker & 1)
+
+
+def letters(speakers: int) -> tuple[str, ...]:
+    """The names of people whom nobody has named: A, B, C, ..."""
+    return tuple(ascii_uppercase[:speakers])
 
 
 def reorder(activity: Activity, speakers: tuple[int, ...]) -> Activity:

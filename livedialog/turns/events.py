@@ -1,4 +1,4 @@
-"""What happens between two speakers, and the thresholds that name it. Drawn in docs/measures.md."""
+"""What happens between speakers, and the thresholds that name it. Drawn in docs/measures.md."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -25,6 +25,18 @@ class TurnEvent(NamedTuple):
     start: int
     end: int
     speaker: int
+    counterpart: int | None = None  # who is answered, talked over or yielded to
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+
+class Marker(NamedTuple):
+    """A moment that the user marked."""
+
+    frame: int
+    label: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
-"""Silences and overlaps in Heldner and Edlund's classes. Whoever last spoke alone has the floor.
+"""Silences and overlaps in Heldner and Edlund's classes.
+
+A speaker keeps the floor until they are silent while another talks.
 
 A   ####.....####.........###################
 B   ................########.......###.......
         pause    gap      between  within
 """
 
-from livedialog.turns.activity import MISSING
+from livedialog.turns.activity import MISSING, talkers
 from livedialog.turns.events import Thresholds, TurnEvent
-
-SILENCE, BOTH = 0, 3
 
 
 class FloorTracker:
@@ -16,30 +16,31 @@ class FloorTracker:
 
     def __init__(self, thresholds: Thresholds) -> None:
         self._thresholds = thresholds
-        self._state = MISSING
+        self._onsets: dict[int, int] = {}  # of those who talk now
         self._since = 0
         self._holder: int | None = None
         self._holder_replied = False
 
     def change(self, now: int, state: int, events: list[TurnEvent]) -> None:
         """The joint state becomes `state` at frame `now`."""
-        before, since, holder = self._state, self._since, self._holder
-        self._state, self._since = state, now
-        alone = state - 1 if state in (1, 2) else None
-        if state == MISSING:
-            self._holder, self._holder_replied = None, False
-        elif alone is not None:
-            self._holder = alone
+        before, since, holder = self._onsets, self._since, self._holder
+        talking = {speaker: before.get(speaker, now) for speaker in talkers(state)}
+        self._onsets, self._since = talking, now
         if holder is None or state == MISSING:
+            self._holder = next(iter(talking)) if len(talking) == 1 else None
+            self._holder_replied = False
             return
 
-        silence = now - since if before == SILENCE else 0
-        transfer = alone == 1 - holder
-        if before == BOTH:
-            overlap = TurnEvent("overlap_within", since, now, 1 - holder)
-            events.append(overlap._replace(kind="overlap_between") if transfer else overlap)
-        elif transfer:
-            events.append(TurnEvent("gap", now - silence, now, 1 - holder))
+        heir = holder if holder in talking or not talking else min(talking, key=talking.__getitem__)
+        self._holder = heir
+        silence = 0 if before else now - since
+        for speaker, onset in before.items():
+            if speaker != holder and speaker not in talking:
+                events.append(TurnEvent("overlap_within", onset, now, speaker, holder))
+        if heir != holder and heir in before:
+            events.append(TurnEvent("overlap_between", before[heir], now, heir, holder))
+        elif heir != holder:
+            events.append(TurnEvent("gap", now - silence, now, heir, holder))
         elif silence:
             events.append(TurnEvent("pause", since, now, holder))
         if silence >= self._thresholds.dead_air:
@@ -48,11 +49,11 @@ class FloorTracker:
         # LENA's pairs: speech that was counted as a reply cannot also invite one.
         if silence > self._thresholds.reply_within:
             self._holder_replied = False
-        elif transfer:
+        elif heir != holder:
             self._holder_replied = not self._holder_replied
             if self._holder_replied:
-                events.append(TurnEvent("exchange", now, now, 1 - holder))
+                events.append(TurnEvent("exchange", now, now, heir, holder))
 
     def silence_so_far(self, now: int) -> int:
         """The length of the silence in progress, if someone has spoken before it."""
-        return now - self._since if self._state == SILENCE and self._holder is not None else 0
+        return 0 if self._onsets or self._holder is None else now - self._since

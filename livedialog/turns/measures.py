@@ -2,19 +2,29 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 
+from livedialog.findings import Aspect, Finding, voided
 from livedialog.frames import to_seconds
-from livedialog.turns.activity import MISSING
+from livedialog.turns.activity import MISSING, SILENCE, talkers
 from livedialog.turns.events import Kind
-from livedialog.turns.floor import BOTH, SILENCE
-from livedialog.turns.tally import Histogram, Tally
+from livedialog.turns.tally import Histogram, Totals
 
-Speakers = tuple[int, ...]
-Measure = Callable[[Tally, Speakers], float | None]
+Speakers = Sequence[int]
+Formula = Callable[[Totals, Speakers], float | None]
 Statistic = Callable[[Histogram], float | None]
-PAIR: Speakers = (0, 1)
+SPEAKERS, OVERLAP, GAPS = Aspect.SPEAKERS, Aspect.OVERLAP, Aspect.GAPS
+
+
+@dataclass(frozen=True)
+class Measure:
+    formula: Formula
+    needs: tuple[Aspect, ...] = (SPEAKERS,)
+    of_group: bool = True
+    of_person: bool = True
+    momentary: bool = False  # it describes the present, so no summary holds it
 
 
 def count(lengths: Histogram) -> int:
@@ -60,103 +70,114 @@ def _negative_share(offsets: Histogram) -> float | None:
     return _share(sum(times for offset, times in offsets.items() if offset < 0), count(offsets))
 
 
-def _heard(tally: Tally) -> int:
-    return sum(tally.frames[:MISSING])
+def _heard(totals: Totals) -> int:
+    return totals.frames.total() - totals.frames[MISSING]
 
 
-def _talk(tally: Tally, who: Speakers) -> int:
-    return sum(tally.frames[1 << speaker] + tally.frames[BOTH] for speaker in who)
+def _overlap(totals: Totals) -> int:
+    return sum(frames for state, frames in totals.frames.items() if len(talkers(state)) > 1)
 
 
-def _events(statistic: Statistic, *kinds: Kind) -> Measure:
-    def measure(tally: Tally, who: Speakers) -> float | None:
-        lengths = tally.lengths(kinds[0], who)
-        for kind in kinds[1:]:
-            lengths.update(tally.lengths(kind, who))
-        return statistic(lengths)
-
-    return measure
+def _talk(totals: Totals, who: Speakers) -> int:
+    states = totals.frames.items()
+    return sum(frames for state, frames in states for speaker in talkers(state) if speaker in who)
 
 
-def _offsets(statistic: Statistic) -> Measure:
-    def measure(tally: Tally, who: Speakers) -> float | None:
-        overlaps = tally.lengths("overlap_between", who)
+def _talk_share(totals: Totals, who: Speakers) -> float | None:
+    return _share(_talk(totals, who), _talk(totals, range(totals.tally.speakers)))
+
+
+def _events(statistic: Statistic, *kinds: Kind) -> Formula:
+    def formula(totals: Totals, who: Speakers) -> float | None:
+        return statistic(sum((totals.lengths(kind, who) for kind in kinds), Counter()))
+
+    return formula
+
+
+def _offsets(statistic: Statistic) -> Formula:
+    def formula(totals: Totals, who: Speakers) -> float | None:
+        overlaps = totals.lengths("overlap_between", who)
         early = Counter({-length: times for length, times in overlaps.items()})
-        return statistic(tally.lengths("gap", who) + early)
+        return statistic(totals.lengths("gap", who) + early)
 
-    return measure
+    return formula
 
 
-def _monologue(tally: Tally, who: Speakers) -> float:
+def _silence_now(totals: Totals, who: Speakers) -> float:
+    return to_seconds(totals.tally.floor.silence_so_far(totals.tally.now))
+
+
+def _monologue(totals: Totals, who: Speakers) -> float:
     # A short newcomer may yet prove a backchannel, so it does not end the monologue.
-    shortest = tally.thresholds.backchannel_max
-    turns = [e for e in tally.open_events() if e.kind == "turn" and e.end - e.start > shortest][-1:]
-    going_on = tally.silence_so_far() <= tally.thresholds.reply_within
-    return to_seconds(sum(t.end - t.start for t in turns if t.speaker in who and going_on))
+    tally, thresholds = totals.tally, totals.tally.thresholds
+    turns = [e for e in tally.open_events() if e.kind == "turn"]
+    latest = [turn for turn in turns if turn.length > thresholds.backchannel_max][-1:]
+    going_on = tally.floor.silence_so_far(tally.now) <= thresholds.reply_within
+    return to_seconds(sum(turn.length for turn in latest if turn.speaker in who and going_on))
 
 
-def _last_offset(tally: Tally, who: Speakers) -> float | None:
-    offset = tally.last_offset[who[0]]
+def _last_offset(totals: Totals, who: Speakers) -> float | None:
+    offset = totals.tally.last_offset[who[0]]
     return None if offset is None else to_seconds(offset)
 
 
-_GROUPS: dict[str, Kind] = {
-    "pauses": "pause",
-    "gaps": "gap",
-    "overlaps_between": "overlap_between",
-    "overlaps_within": "overlap_within",
+def _of_group(formula: Formula, *needs: Aspect) -> Measure:
+    return Measure(formula, needs, of_person=False)
+
+
+_FLOOR_EVENTS: dict[str, tuple[Kind, Aspect]] = {
+    "pauses": ("pause", Aspect.SILENCE),
+    "gaps": ("gap", GAPS),
+    "overlaps_between": ("overlap_between", OVERLAP),
+    "overlaps_within": ("overlap_within", OVERLAP),
 }
-_OF_EITHER: dict[str, Measure] = {
-    "turns.count": _events(count, "turn"),
-    "turns.mean_s": _events(mean, "turn"),
-    "turns.median_s": _events(median, "turn"),
-    "longest_monologue_s": _events(longest, "turn"),
-    "transfers.count": _offsets(count),
-    "transfers.median_offset_s": _offsets(median),
-    "transfers.p90_offset_s": _offsets(percentile(0.9)),
-    "transfers.p95_offset_s": _offsets(percentile(0.95)),
-    "transfers.negative_share": _offsets(_negative_share),
+INTERRUPTIONS: tuple[Kind, ...] = ("interruption_won", "interruption_lost")
+_TIMED, _OVERLAPPED = (SPEAKERS, GAPS), (SPEAKERS, OVERLAP)
+MEASURES: dict[str, Measure] = {
+    "duration_s": _of_group(lambda t, _: to_seconds(t.frames.total())),
+    "missing_s": _of_group(lambda t, _: to_seconds(t.frames[MISSING])),
+    "overlap_s": _of_group(lambda t, _: to_seconds(_overlap(t)), OVERLAP),
+    "silence_s": _of_group(lambda t, _: to_seconds(t.frames[SILENCE]), Aspect.SILENCE),
+    "overlap_share": _of_group(lambda t, _: _share(_overlap(t), _heard(t)), OVERLAP),
+    "silence_share": _of_group(lambda t, _: _share(t.frames[SILENCE], _heard(t)), Aspect.SILENCE),
+    "talk_s": Measure(lambda t, who: to_seconds(_talk(t, who)), of_group=False),
+    "talk_share": Measure(_talk_share, of_group=False),
+    "turns.count": Measure(_events(count, "turn")),
+    "turns.mean_s": Measure(_events(mean, "turn")),
+    "turns.median_s": Measure(_events(median, "turn")),
+    "longest_monologue_s": Measure(_events(longest, "turn")),
+    "transfers.count": Measure(_offsets(count)),
+    "transfers.median_offset_s": Measure(_offsets(median), (*_TIMED, OVERLAP)),
+    "transfers.p90_offset_s": Measure(_offsets(percentile(0.9)), _TIMED),
+    "transfers.p95_offset_s": Measure(_offsets(percentile(0.95)), _TIMED),
+    "transfers.negative_share": Measure(_offsets(_negative_share), (*_TIMED, OVERLAP)),
     **{
-        f"{group}.{name}": _events(statistic, kind)
-        for group, kind in _GROUPS.items()
+        f"{group}.{name}": Measure(_events(statistic, kind), (SPEAKERS, aspect))
+        for group, (kind, aspect) in _FLOOR_EVENTS.items()
         for name, statistic in (("count", count), ("total_s", total), ("median_s", median))
     },
-    "backchannels.count": _events(count, "backchannel"),
-    "interruptions.count": _events(count, "interruption_won", "interruption_lost"),
-    "interruptions.won": _events(count, "interruption_won"),
-    "yields.count": _events(count, "yield"),
-    "yields.median_s": _events(median, "yield"),
-    "yields.p95_s": _events(percentile(0.95), "yield"),
-    "conversational_turns": _events(count, "exchange"),
+    "backchannels.count": Measure(_events(count, "backchannel"), _OVERLAPPED),
+    "interruptions.count": Measure(_events(count, *INTERRUPTIONS), _OVERLAPPED),
+    "interruptions.won": Measure(_events(count, "interruption_won"), _OVERLAPPED),
+    "yields.count": Measure(_events(count, "yield"), _OVERLAPPED),
+    "yields.median_s": Measure(_events(median, "yield"), _OVERLAPPED),
+    "yields.p95_s": Measure(_events(percentile(0.95), "yield"), _OVERLAPPED),
+    "conversational_turns": Measure(_events(count, "exchange")),
+    "dead_air.count": _of_group(_events(count, "dead_air"), Aspect.SILENCE),
+    "dead_air.total_s": _of_group(_events(total, "dead_air"), Aspect.SILENCE),
+    "dead_air.longest_s": _of_group(_events(longest, "dead_air"), Aspect.SILENCE),
+    "silence_now_s": Measure(_silence_now, (Aspect.SILENCE,), of_person=False, momentary=True),
+    "monologue_s": Measure(_monologue, of_group=False, momentary=True),
+    "last_offset_s": Measure(_last_offset, _TIMED, of_group=False, momentary=True),
 }
-OF_PAIR: dict[str, Measure] = {
-    "duration_s": lambda tally, _: to_seconds(sum(tally.frames)),
-    "missing_s": lambda tally, _: to_seconds(tally.frames[MISSING]),
-    "overlap_s": lambda tally, _: to_seconds(tally.frames[BOTH]),
-    "silence_s": lambda tally, _: to_seconds(tally.frames[SILENCE]),
-    "overlap_share": lambda tally, _: _share(tally.frames[BOTH], _heard(tally)),
-    "silence_share": lambda tally, _: _share(tally.frames[SILENCE], _heard(tally)),
-    **_OF_EITHER,
-    "dead_air.count": _events(count, "dead_air"),
-    "dead_air.total_s": _events(total, "dead_air"),
-    "dead_air.longest_s": _events(longest, "dead_air"),
-}
-OF_PERSON: dict[str, Measure] = {
-    "talk_s": lambda tally, who: to_seconds(_talk(tally, who)),
-    "talk_share": lambda tally, who: _share(_talk(tally, who), _talk(tally, PAIR)),
-    **_OF_EITHER,
-}
-# These describe the present moment, so no summary holds them.
-NOW_OF_PAIR: dict[str, Measure] = {
-    "silence_now_s": lambda tally, _: to_seconds(tally.silence_so_far())
-}
-NOW_OF_PERSON: dict[str, Measure] = {"monologue_s": _monologue, "last_offset_s": _last_offset}
-_ALL = OF_PAIR | OF_PERSON | NOW_OF_PAIR | NOW_OF_PERSON
 
 
-def measure(tally: Tally, name: str, speaker: int | None = None) -> float | None:
-    """One measure, of a speaker or of the pair."""
-    if not _heard(tally) and name not in ("duration_s", "missing_s"):
+def measure(
+    totals: Totals, name: str, speaker: int | None = None, findings: Sequence[Finding] = ()
+) -> float | None:
+    """One measure, of a speaker or of everyone; None if there is nothing to go by."""
+    defined = MEASURES[name]
+    if defined.needs and (not _heard(totals) or voided(findings, defined.needs, *totals.span)):
         return None
-    value = _ALL[name](tally, PAIR if speaker is None else (speaker,))
+    value = defined.formula(totals, range(totals.tally.speakers) if speaker is None else (speaker,))
     return None if value is None else round(value, 4)

@@ -8,33 +8,32 @@ turns  AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA...BBBBBBB
 
 from copy import copy
 
-from livedialog.turns.activity import MISSING
+from livedialog.turns.activity import MISSING, talkers
 from livedialog.turns.events import Kind, Thresholds, TurnEvent
 
 
 class TurnTracker:
-    """Judges each talkspurt when it ends or, if it is short, when the next one starts."""
+    """Judges each talkspurt when it ends or, if it is short, once it is clear who goes on."""
 
     def __init__(self, thresholds: Thresholds) -> None:
         self._thresholds = thresholds
-        self._state = 0
-        self._onsets = (0, 0)
+        self._onsets: dict[int, int] = {}  # of those who talk now
         self._turn: TurnEvent | None = None
-        self._undecided: TurnEvent | None = None  # a backchannel, if the other goes on
+        self._undecided: tuple[TurnEvent, ...] = ()  # backchannels, if the turn's holder goes on
 
     def change(self, now: int, state: int, events: list[TurnEvent]) -> None:
         """The joint state becomes `state` at frame `now`. MISSING ends the turn in progress."""
-        before, self._state = self._state, max(state, 0)
-        stopped, started = before & ~self._state, self._state & ~before
-        for speaker in (0, 1):
-            if stopped >> speaker & 1:
-                self._spurt_ended(speaker, now, before, state == MISSING, events)
-        if started:
-            first, second = self._onsets
-            self._onsets = (now if started & 1 else first, now if started & 2 else second)
-        if self._undecided and (self._state or state == MISSING):
-            self._decide(self._undecided, events)
-        if state == MISSING and self._turn:
+        before, cut_off = self._onsets, state == MISSING
+        talking = self._onsets = {speaker: before.get(speaker, now) for speaker in talkers(state)}
+        for speaker in before:
+            if speaker not in talking:
+                self._spurt_ended(speaker, now, before, cut_off, events)
+        if self._undecided and (
+            cut_off
+            or any(s.speaker in talking or s.counterpart in talking for s in self._undecided)
+        ):
+            self._decide(events)
+        if cut_off and self._turn:
             events.append(self._turn)
             self._turn = None
 
@@ -45,40 +44,43 @@ class TurnTracker:
         return events
 
     def _spurt_ended(
-        self, speaker: int, now: int, before: int, cut_off: bool, events: list[TurnEvent]
+        self, speaker: int, now: int, onsets: dict[int, int], cut_off: bool, events: list[TurnEvent]
     ) -> None:
-        start, other_start = self._onsets[speaker], self._onsets[1 - speaker]
+        start, turn = onsets[speaker], self._turn
         short = now - start <= self._thresholds.backchannel_max
-        if before == 3 and other_start <= start:  # wholly inside the other's speech
+        other_start, other = min(
+            ((onset, who) for who, onset in onsets.items() if who != speaker), default=(now, None)
+        )
+        if other_start <= start:  # wholly inside another's speech
             if other_start < start and not cut_off:
                 kind: Kind = "backchannel" if short else "interruption_lost"
-                events.append(TurnEvent(kind, start, now, speaker))
-        elif short and not cut_off and self._turn and self._turn.speaker != speaker:
-            self._undecided = TurnEvent("backchannel", start, now, speaker)
+                events.append(TurnEvent(kind, start, now, speaker, other))
+        elif short and not cut_off and turn and turn.speaker != speaker:
+            self._undecided += (TurnEvent("backchannel", start, now, speaker, turn.speaker),)
         else:
+            self._decide(events)
             self._take(speaker, start, now, events)
 
-    def _decide(self, spurt: TurnEvent, events: list[TurnEvent]) -> None:
-        self._undecided = None
-        other = 1 - spurt.speaker
-        if (
-            self._turn
-            and self._state >> other & 1
-            and self._onsets[other] - self._turn.end <= self._thresholds.backchannel_pause
-        ):
-            events.append(spurt)
+    def _decide(self, events: list[TurnEvent]) -> None:
+        spurts, self._undecided, turn = self._undecided, (), self._turn
+        resumed = self._onsets.get(turn.speaker) if turn else None
+        if turn and resumed and resumed - turn.end <= self._thresholds.backchannel_pause:
+            events += spurts
         else:
-            self._take(spurt.speaker, spurt.start, spurt.end, events)
+            for spurt in spurts:
+                self._take(spurt.speaker, spurt.start, spurt.end, events)
 
     def _take(self, speaker: int, start: int, end: int, events: list[TurnEvent]) -> None:
         """The talkspurt goes on with its speaker's turn, or starts one."""
         turn = self._turn
         if turn and turn.speaker == speaker and start - turn.end <= self._thresholds.reply_within:
-            start = turn.start
-        elif turn:
+            self._turn = turn._replace(end=end)
+            return
+        if turn:
             events.append(turn)
             if start < turn.end:
-                events.append(TurnEvent("yield", start, turn.end, turn.speaker))
+                events.append(TurnEvent("yield", start, turn.end, turn.speaker, speaker))
             if turn.end - start >= self._thresholds.interruption_min:
-                events.append(TurnEvent("interruption_won", start, turn.end, speaker))
-        self._turn = TurnEvent("turn", start, end, speaker)
+                events.append(TurnEvent("interruption_won", start, turn.end, speaker, turn.speaker))
+        answered = turn.speaker if turn and turn.speaker != speaker else None
+        self._turn = TurnEvent("turn", start, end, speaker, answered)

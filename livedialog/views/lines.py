@@ -12,13 +12,14 @@ from threading import Thread
 
 from livedialog.engine import events
 from livedialog.engine.alerts import AlertChange, describe
-from livedialog.engine.pipeline import Update
-from livedialog.engine.summary import Json, directions
+from livedialog.engine.summary import Json
+from livedialog.engine.updates import Update
 from livedialog.frames import to_seconds
 from livedialog.models.interface import Status
+from livedialog.session.interface import Medium, Sink
 from livedialog.session.run import Session
+from livedialog.session.snapshot import Snapshot
 from livedialog.text import printable
-from livedialog.turns.measures import measure
 from livedialog.views import wording
 
 _EVERY_S = 5
@@ -42,7 +43,7 @@ class Printer:
 
     def __init__(self, session: Session) -> None:
         self._controls = session.controls
-        self._can_wait = session.recording is not None and session.recording.has_file
+        self._can_wait = session.source.medium is Medium.FILE
         self._texts: SimpleQueue[str | None] = SimpleQueue()
         self._thread = Thread(target=self._write, daemon=True)
         self._thread.start()
@@ -70,38 +71,43 @@ class Printer:
                     data = data[os.write(sys.stdout.fileno(), data) :]
 
 
-class _LineView:
+class _LineView(Sink):
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self._setup = session.setup
         self._printer = Printer(session)
-        self._warned: list[str] = []
+        self._warned: set[tuple[str, int | None, bool]] = set()
 
-    def _new_warnings(self) -> list[str]:
-        before, self._warned = self._warned, self._session.warnings()
-        return [warning for warning in self._warned if warning not in before]
+    def _new_warnings(self, snapshot: Snapshot) -> list[str]:
+        """A finding's figures grow, so it is told once for each time that it comes up."""
+        current = {(f.kind, f.speaker, f.ongoing): f for f in snapshot.notices()}
+        fresh = [f for key, f in current.items() if key not in self._warned]
+        self._warned = {*current, *((kind, who, False) for kind, who, _ in current)}
+        return [finding.sentence(self._setup.names) for finding in fresh]
 
 
 class JsonLines(_LineView):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._events = events.EventStream(session.pipeline)
+        self._events = events.EventStream(session.setup)
 
-    def show(self, update: Update) -> None:
+    def push(self, update: Update, snapshot: Snapshot) -> None:
         rows = [{"type": _TYPES[type(event)], **vars(event)} for event in self._events.of(update)]
         if update.seconds:
             now = to_seconds(update.end)
-            rows += [{"type": "warning", "time_s": now, "text": w} for w in self._new_warnings()]
+            rows += [
+                {"type": "warning", "time_s": now, "text": w} for w in self._new_warnings(snapshot)
+            ]
         if rows:
             self._printer.print(map(json.dumps, rows))
 
-    def finish(self, summary: Json, folder: Path) -> None:
+    def conclude(self, summary: Json, folder: Path) -> None:
         row = {"type": "summary", "folder": str(folder), **summary}
         self._printer.print([json.dumps(row)], always=True)
         self._printer.close()
 
 
 class PlainLines(_LineView):
-    def show(self, update: Update) -> None:
+    def push(self, update: Update, snapshot: Snapshot) -> None:
         lines = [
             f"{wording.clock(change.time_s)}  alert {'raised' if change.raised else 'cleared'}: "
             + describe(change.alert, change.speaker)
@@ -109,27 +115,27 @@ class PlainLines(_LineView):
         ]
         if update.seconds:
             now = wording.clock(update.seconds[-1])
-            lines += [f"{now}  warning: {warning}" for warning in self._new_warnings()]
+            lines += [f"{now}  warning: {warning}" for warning in self._new_warnings(snapshot)]
             if update.seconds[-1] // _EVERY_S > (update.seconds[0] - 1) // _EVERY_S:
-                lines.append(f"{now}  {' | '.join(self._state(update))}")
+                lines.append(f"{now}  {' | '.join(self._state(update, snapshot))}")
         if lines:
             self._printer.print(map(printable, lines))
 
-    def finish(self, summary: Json, folder: Path) -> None:
+    def conclude(self, summary: Json, folder: Path) -> None:
         lines = [*wording.summary_lines(summary), f"Session folder: {folder}"]
         self._printer.print(map(printable, lines), always=True)
         self._printer.close()
 
-    def _state(self, update: Update) -> Iterable[str]:
-        pipeline = self._session.pipeline
+    def _state(self, update: Update, snapshot: Snapshot) -> Iterable[str]:
+        setup = self._setup
         yield "talk " + ", ".join(
-            f"{name} {wording.percent(measure(pipeline.tally, 'talk_share', speaker))}"
-            for speaker, name in enumerate(pipeline.names)
+            f"{name} {wording.percent(snapshot.measure('talk_share', speaker))}"
+            for speaker, name in enumerate(setup.names)
         )
-        for model in pipeline.models:
+        for model in setup.models:
             scores = update.scores[model.name]
-            for subject, name in enumerate(pipeline.subjects(model)):
+            for subject, name in enumerate(setup.subjects(model)):
                 by_class = dict(zip(model.classes, scores.probability[-1, subject], strict=True))
                 status = Status(scores.status[-1, subject]).name.lower()
                 yield f"{describe(model.name, name)}: {wording.verdict(by_class, status)}"
-        yield wording.influence(directions(pipeline.influence.overall(), 0, pipeline.names))
+        yield wording.influence(snapshot.influence())

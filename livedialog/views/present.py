@@ -3,6 +3,8 @@
 import os
 import sys
 
+from livedialog.session.controls import stopping_on_signals
+from livedialog.session.folder.log import SessionLog
 from livedialog.session.run import Session
 from livedialog.views.lines import JsonLines, PlainLines
 
@@ -12,13 +14,14 @@ def shows_dashboard(as_json: bool) -> bool:
 
 
 def present(session: Session, as_json: bool) -> None:
-    lines = JsonLines(session) if as_json else PlainLines(session)
-    if not shows_dashboard(as_json):
-        summary = session.run(lines.show)
-    else:
-        from livedialog.views.dashboard.screen import dashboard
+    log = next(sink for sink in session.sinks if isinstance(sink, SessionLog))
+    with stopping_on_signals(session.controls):
+        lines = JsonLines(session) if as_json else PlainLines(session)
+        if not shows_dashboard(as_json):
+            summary = session.run(lines)
+        else:
+            from livedialog.views.dashboard.screen import dashboard
 
-        with dashboard(session) as show:
-            summary = session.run(show)
-    assert session.log
-    lines.finish(summary, session.log.path)
+            with dashboard(session, log.stores_audio) as screen:
+                summary = session.run(screen)
+        lines.conclude(summary, log.path)

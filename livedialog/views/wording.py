@@ -1,13 +1,17 @@
 """Figures in plain words, shared by the dashboard, the plain lines and the closing summary."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from livedialog.engine.alerts import describe
 
 NOT_MEASURED = "-"
-TOO_LITTLE = "too little talk to tell"
-UNFAMILIAR = "unlike its training data"
+NO_SCORE = {
+    "too_little": "too little talk to tell",
+    "unfamiliar": "unlike its training data",
+    "not_applicable": "does not apply to a group",
+    "not_measurable": "cannot be measured from this input",
+}
 
 
 def clock(seconds: float) -> str:
@@ -39,17 +43,18 @@ def whole(count: float | None) -> str:
 
 def verdict(probabilities: Mapping[str, float | None], status: str) -> str:
     if status != "ok":
-        return UNFAMILIAR if status == "unfamiliar" else TOO_LITTLE
+        return NO_SCORE[status]
     value, label = max((value or 0, label) for label, value in probabilities.items())
     return f"resembles {label} ({probability(value)})"
 
 
-def influence(directions: Iterable[Mapping[str, Any]]) -> str:
+def influence(directions: Sequence[Mapping[str, Any]]) -> str:
     """A direction is named only where it beats time-shifted partners."""
     clear = [direction for direction in directions if direction["beats_chance"]]
-    if len(clear) == 1:
-        return f"{clear[0]['target']}'s timing responds to {clear[0]['source']}"
-    return "each one's timing responds to the other" if clear else "no clear influence"
+    if len(clear) == len(directions):
+        return "each one's timing responds to the other" + "s" * (len(clear) > 2)
+    named = (f"{each['target']}'s timing responds to {each['source']}" for each in clear)
+    return "; ".join(named) or "no clear influence"
 
 
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:

@@ -12,15 +12,15 @@ from typing import Any
 from livedialog import __version__
 from livedialog.engine.alerts import resolve
 from livedialog.engine.summary import Json
+from livedialog.engine.updates import Setup
 from livedialog.errors import InputError, LivedialogError
 from livedialog.models.interface import Model
-from livedialog.session.config import LOCAL_CONFIG, configure, load_models, model_file
-from livedialog.session.controls import Controls
-from livedialog.session.folder.layout import RECORD, SUMMARY, Folder
+from livedialog.session.assembly import replaying
+from livedialog.session.config import LOCAL_CONFIG, configure, model_file, set_up
+from livedialog.session.folder.layout import METADATA, SUMMARY, Folder
 from livedialog.session.folder.log import remove_session_files
 from livedialog.session.inputs import choose_speakers, open_recording
 from livedialog.session.recording import Recording, Selection
-from livedialog.session.run import replaying
 from livedialog.settings import ANALYSIS_SETTINGS, Settings
 from livedialog.turns.timings import Timings
 
@@ -35,7 +35,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Request:
+class BatchOptions:
     """What all the jobs of a batch share."""
 
     selection: Selection
@@ -45,10 +45,12 @@ class Request:
     default_out: Path
 
     @classmethod
-    def checked(cls, selection: Selection, config: Path | None, flags: dict[str, Any]) -> "Request":
+    def checked(
+        cls, selection: Selection, config: Path | None, flags: dict[str, Any]
+    ) -> "BatchOptions":
         """Raises now what would fail every job. Paths are absolute, for workers elsewhere."""
         settings = configure(config, flags)
-        models = load_models(settings)
+        models = set_up(settings).models
         for rule in settings.alerts:
             resolve(rule, models)
         if "models" in flags:
@@ -68,37 +70,37 @@ class Outcome:
     reused: bool = False
 
 
-def run_jobs(jobs: Sequence[Job], request: Request) -> list[Outcome]:
-    return [_outcome(job, request) for job in jobs]
+def run_jobs(jobs: Sequence[Job], batch: BatchOptions) -> list[Outcome]:
+    return [_outcome(job, batch) for job in jobs]
 
 
-def _outcome(job: Job, request: Request) -> Outcome:
+def _outcome(job: Job, batch: BatchOptions) -> Outcome:
     if job.error:
         return Outcome(error=job.error, bad_input=True)
     try:
-        return _run(job, request)
+        return _run(job, batch)
     except (LivedialogError, OSError) as error:
         return Outcome(error=str(error), bad_input=isinstance(error, InputError))
     except Exception as error:  # one file must not stop thousands
         return Outcome(error=f"unexpected {error!r}")
 
 
-def _run(job: Job, request: Request) -> Outcome:
-    selection = request.selection
+def _run(job: Job, batch: BatchOptions) -> Outcome:
+    selection = batch.selection
     if job.recording:
         recording = choose_speakers(job.recording, selection.speakers)
     else:
         recording = open_recording([job.path], selection)
-    settings = configure(request.config, request.flags, recording, request.local_config)
+    settings = configure(batch.config, batch.flags, recording, batch.local_config)
     model_files = tuple(_stamp(file) for file in map(model_file, settings.models) if file)
     models = _models(replace(Settings(), models=settings.models), model_files)
     fingerprint = _fingerprint(job, recording, selection, settings, model_files)
 
-    record = _read_json(job.folder / RECORD)
-    unchanged = record.get("fingerprint") == fingerprint and record.get("ended") == "complete"
+    metadata = _read_json(job.folder / METADATA)
+    unchanged = metadata.get("fingerprint") == fingerprint and metadata.get("ended") == "complete"
     if unchanged and (summary := _read_json(job.folder / SUMMARY)):
         return Outcome(summary, reused=True)
-    if record and "fingerprint" not in record:
+    if metadata and "fingerprint" not in metadata:
         raise InputError(f"{job.folder} holds a session that analyze did not make; move it")
 
     def emptied_folder() -> Folder:
@@ -106,14 +108,14 @@ def _run(job: Job, request: Request) -> Outcome:
         return Folder(job.folder, reuse=True)
 
     with replaying(
-        recording, selection, settings, models, emptied_folder, Controls(), fingerprint=fingerprint
+        recording, selection, Setup(settings, models), emptied_folder, fingerprint=fingerprint
     ) as session:
         return Outcome(session.run())
 
 
 @cache
-def _models(settings: Settings, file_stamps: tuple[object, ...]) -> list[Model]:
-    return load_models(settings)
+def _models(settings: Settings, file_stamps: tuple[object, ...]) -> tuple[Model, ...]:
+    return set_up(settings).models
 
 
 def _stamp(path: Path) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from livedialog.session.folder.rows import csv_line
 
 
 def session_row(job: Job, outcome: Outcome) -> Json:
-    """Summary entries by their dotted names, with speakers as a and b so that columns line up."""
+    """Summary entries by their dotted names, with speakers as a, b, ... so that columns line up."""
     row: Json = {
         "recording": job.folder.name,
         "path": str(job.path),
@@ -20,10 +20,13 @@ def session_row(job: Job, outcome: Outcome) -> Json:
         row["warnings"] = "; ".join(summary["warnings"]) or None
         row["alerts_raised"] = sum(alert["raised"] for alert in summary["alerts"])
         row |= _flattened({key: value for key, value in summary.items() if key != "speakers"})
-        people = zip("ab", summary["speakers"].items(), summary["influence"], strict=True)
-        for letter, (name, person), influence in people:
-            on_partner = {key: influence[key] for key in ("weight", "gain", "beats_chance")}
-            row |= _flattened({letter: {"name": name, **person, "influence": on_partner}})
+        letter = dict(zip(summary["speakers"], "abcdef", strict=False))
+        for name, person in summary["speakers"].items():
+            row |= _flattened({letter[name]: {"name": name, **person}})
+            for direction in (d for d in summary["influence"] if d["source"] == name):
+                target = f"{letter[direction['target']]}." * (len(letter) > 2)
+                for key in ("weight", "gain", "beats_chance"):
+                    row[f"{letter[name]}.influence.{target}{key}"] = direction[key]
     return row
 
 

@@ -7,23 +7,23 @@ from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
 
 from livedialog.errors import InputError, LivedialogError
-from livedialog.session.batch.jobs import Job, Outcome, Request, run_jobs
+from livedialog.session.batch.jobs import BatchOptions, Job, Outcome, run_jobs
 from livedialog.session.folder.layout import SUMMARY
 
 _MOST_JOBS_A_TASK = 16
 
 
 def outcomes(
-    jobs: Sequence[Job], request: Request, executor: Executor | None
+    jobs: Sequence[Job], batch: BatchOptions, executor: Executor | None
 ) -> Iterator[tuple[int, Outcome]]:
     """Each job's index and outcome, as they finish."""
     if executor is None:
         for index, job in enumerate(jobs):
-            yield index, run_jobs([job], request)[0]
+            yield index, run_jobs([job], batch)[0]
         return
     size = min(len(jobs) // 100 + 1, _MOST_JOBS_A_TASK)
     tasks = {
-        executor.submit(run_jobs, jobs[first : first + size], request): first
+        executor.submit(run_jobs, jobs[first : first + size], batch): first
         for first in range(0, len(jobs), size)
     }
     try:

@@ -13,7 +13,7 @@ from typing import Any
 from livedialog.errors import InputError
 
 FORMAT_VERSION = 1
-RECORD = "session.json"
+METADATA = "session.json"
 SUMMARY = "summary.json"
 ACTIVITY = "activity.rttm"
 AUDIO = "audio.wav"

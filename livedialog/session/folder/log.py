@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 from datetime import datetime
-from enum import IntEnum
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -16,29 +15,28 @@ import numpy as np
 from livedialog import __version__
 from livedialog.arrays import Ints, Samples
 from livedialog.audio.files.recorder import WavRecorder
-from livedialog.engine.pipeline import Block, Pipeline, Update
-from livedialog.errors import LivedialogError
+from livedialog.engine.summary import Json
+from livedialog.engine.updates import Update
+from livedialog.errors import InputError, LivedialogError
+from livedialog.findings import Finding
 from livedialog.formats.rttm import rttm_lines
 from livedialog.frames import FRAMES_PER_SECOND, merge_spans, no_spans, spans_of, to_seconds
 from livedialog.models.files import model_text
 from livedialog.session.config import model_file
 from livedialog.session.folder import layout as layout
 from livedialog.session.folder.layout import Folder, GrowingFile, json_text, replace_file
-from livedialog.session.folder.rows import HEADERS, Rows
+from livedialog.session.folder.rows import HEADERS, RowWriter
+from livedialog.session.interface import Medium, Sink
+from livedialog.session.run import Session
+from livedialog.session.snapshot import Snapshot
 from livedialog.settings import ANALYSIS_SETTINGS
 from livedialog.turns.activity import MISSING, speaks
 
-FILES = (layout.SUMMARY, layout.ACTIVITY, layout.AUDIO, *HEADERS, layout.RECORD)
+FILES = (layout.SUMMARY, layout.ACTIVITY, layout.AUDIO, *HEADERS, layout.METADATA)
 _FLUSH_EVERY_S = 0.45  # two unwatched reads of the microphones
 _FLUSH_FRAMES = 100_000
-
-
-class Urgency(IntEnum):
-    """How many writes may wait for the disk before the input has to."""
-
-    FILE = 2
-    PIPE = 200
-    MICROPHONES = 7200  # an hour's worth
+# How many writes may wait for the disk before the input has to: an hour's worth, if live.
+_BACKLOG = {Medium.FILE: 2, Medium.PIPE: 200, Medium.MICROPHONES: 7200}
 
 
 def remove_session_files(path: Path) -> None:
@@ -47,33 +45,45 @@ def remove_session_files(path: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-class SessionLog:
+class SessionLog(Sink):
     """Gathers updates, and writes them from its own thread so that a slow disk holds nothing up."""
 
     def __init__(
-        self,
-        folder: Folder,
-        pipeline: Pipeline,
-        name: str,
-        details: Callable[[], Mapping[str, Any]],
-        record: bool = False,
-        urgency: Urgency = Urgency.FILE,
+        self, folder: Folder, session: Session, store_audio: bool = False, about: Json | None = None
     ) -> None:
-        self.path = folder.path
-        self.records = record
-        self._folder, self._pipeline, self._name = folder, pipeline, name
-        self._details, self._backlog = details, urgency
-        self._durable = urgency is Urgency.MICROPHONES  # laptops die; a file can be replayed
-        self._started = datetime.now().astimezone().isoformat(timespec="seconds")
-        self._rows = Rows(pipeline)
+        setup, source = session.setup, session.source
+        self.path, self.stores_audio = folder.path, store_audio
+        self._folder, self._setup, self._source = folder, setup, source
+        self._controls = session.controls
+        self._name = source.name or folder.path.resolve().name
+        self._durable = source.medium is Medium.MICROPHONES  # laptops die; a file can be replayed
+        self._rows = RowWriter(setup)
         self._copies = [
-            layout.model_copy(index) if model_file(source) else None
-            for index, source in enumerate(pipeline.settings.models)
+            layout.model_copy(index) if model_file(name) else None
+            for index, name in enumerate(setup.settings.models)
         ]
+        settings = asdict(setup.settings)
+        self._fixed = {
+            "format_version": layout.FORMAT_VERSION,
+            "program_version": __version__,
+            "start_time": datetime.now().astimezone().isoformat(timespec="seconds"),
+            "recording": self._name,
+            "speakers": setup.names,
+            "sample_rate": source.rate,
+            "audio_stored": store_audio,
+            "sources": source.parts,
+            **(about or {}),
+            "settings": {name: settings[name] for name in ANALYSIS_SETTINGS},
+            "models": [
+                {"name": m.name, "classes": m.classes, "per_person": m.per_person, "file": copy}
+                for m, copy in zip(setup.models, self._copies, strict=True)
+            ],
+            "start_s": to_seconds(setup.scope.start),
+        }
         self._updates: list[Update] = []
         self._audio: list[Samples] = []
         self._missing = no_spans()
-        self._end = pipeline.scope.start
+        self._end = setup.scope.start
         self._flushed_at = time.monotonic()
         self._failures: dict[str, OSError] = {}
         self._writer = ThreadPoolExecutor(1, "log")
@@ -82,60 +92,65 @@ class SessionLog:
         self._recorder: WavRecorder | None = None
         self._audio_loss: OSError | None = None
         try:
-            self._create()
+            self._create(session.snapshot())
         except FileExistsError:
             raise  # another session took the folder first, and the files are its own
         except OSError:
-            self.discard()
+            self._discard()
             raise
 
-    def add(self, block: Block, update: Update) -> None:
-        if self.records and len(block):
-            self._audio.append(cast(Samples, block))
+    def push(self, update: Update, snapshot: Snapshot) -> None:
+        if self.stores_audio and snapshot.samples is not None and len(snapshot.samples):
+            self._audio.append(snapshot.samples)
         self._updates.append(update)
         if (
             time.monotonic() - self._flushed_at >= _FLUSH_EVERY_S
-            or update.end - self._end >= (1000 if self.records else _FLUSH_FRAMES)
+            or update.end - self._end >= (1000 if self.stores_audio else _FLUSH_FRAMES)
             or update.markers
         ):
-            self.flush()
+            self.flush(snapshot)
 
-    def flush(self) -> None:
+    def flush(self, snapshot: Snapshot) -> None:
         self._flushed_at = time.monotonic()
         updates, audio, self._updates, self._audio = self._updates, self._audio, [], []
         if not updates:
             return
         start, activity = self._end, np.concatenate([update.activity for update in updates])
-        spurts = [spans_of(speaks(activity, speaker)) + start for speaker in (0, 1)]
+        spurts = [spans_of(speaks(activity, n)) + start for n in range(len(self._setup.names))]
         texts = {layout.ACTIVITY: self._speech_lines(spurts)}
         rows = [self._rows.of(update) for update in updates]
         texts |= {name: "".join(row[name] for row in rows) for name in HEADERS}
-        # A loss is on record before any later speech is, or a crash would make it silence.
+        # A loss is on disk before any later speech is, or a crash would make it silence.
         before = None
         if len(lost := spans_of(activity == MISSING)):
             self._missing = merge_spans(np.concatenate((self._missing, lost + start)))
-            before = self._record()
+            before = self._metadata(snapshot)
         self._end += len(activity)
-        self._writes.append(self._writer.submit(self._write, before, audio, texts, self._record()))
-        while self._writes and (self._writes[0].done() or len(self._writes) > self._backlog):
+        after, backlog = self._metadata(snapshot), _BACKLOG[self._source.medium]
+        self._writes.append(self._writer.submit(self._write, before, audio, texts, after))
+        while self._writes and (self._writes[0].done() or len(self._writes) > backlog):
             self._writes.popleft().result()
 
-    def warnings(self) -> list[str]:
+    def findings(self) -> list[Finding]:
         for name, error in list(self._failures.items()):
-            return [f"Cannot write {name}: {error.strerror}. Free some space; monitoring goes on"]
-        return ["The disk is not keeping up"] if len(self._writes) > 4 else []
+            text = f"Cannot write {name} ({error.strerror})"
+            return [Finding("disk", text, "free some space; monitoring goes on", ongoing=True)]
+        return [Finding("disk", "The disk is not keeping up", ongoing=True)] * (
+            len(self._writes) > 4
+        )
 
-    def close(self, last: Update, ended: str, summary: Mapping[str, Any]) -> None:
-        """Finish the folder. Raises LivedialogError if a part of it could not be written."""
-        self._updates.append(last)
-        self.flush()
+    def finish(self, summary: Json, snapshot: Snapshot) -> None:
+        """Raises LivedialogError if a part of the folder could not be written."""
+        self.flush(snapshot)
         self._stop_writing()
         for write in self._writes:
             write.result()
         if not self._failures.keys() & self._files.keys():
             self._attempt(layout.ACTIVITY, self._join_pieces)
             self._replace(layout.SUMMARY, summary)
-            self._replace(layout.RECORD, self._record(ended))
+            self._replace(
+                layout.METADATA, self._metadata(snapshot, self._controls.stop or "complete")
+            )
         if self._audio_loss:
             self._failures[layout.AUDIO] = self._audio_loss
         for name, error in self._failures.items():
@@ -144,60 +159,48 @@ class SessionLog:
                 "and the folder can be replayed"
             )
 
-    def abandon(self, ended: str) -> None:
-        """Keep what there is, after a failure; replaying the folder gives its summary."""
-        self.flush()
+    def fail(self, error: BaseException, snapshot: Snapshot) -> None:
+        """Bad input leaves no folder, but whatever cannot be had again is kept."""
+        if isinstance(error, InputError) and (
+            self._source.medium is Medium.FILE or not snapshot.now
+        ):
+            self._discard()
+            return
+        self.flush(snapshot)
         self._stop_writing()
         if layout.ACTIVITY not in self._failures:
-            self._replace(layout.RECORD, self._record(ended))
+            self._replace(layout.METADATA, self._metadata(snapshot, f"error: {error!r}"))
 
-    def discard(self) -> None:
+    def _discard(self) -> None:
         self._stop_writing()
         remove_session_files(self.path)
         self._folder.remove_if_made()
 
-    def _create(self) -> None:
+    def _create(self, snapshot: Snapshot) -> None:
         for name, header in {layout.ACTIVITY: "", **HEADERS}.items():
             self._files[name] = GrowingFile(self.path / name)
             self._files[name].append(header)
-        for model, copy in zip(self._pipeline.models, self._copies, strict=True):
+        for model, copy in zip(self._setup.models, self._copies, strict=True):
             if copy:
                 replace_file(self.path / copy, model_text(model))
-        replace_file(self.path / layout.RECORD, json_text(self._record()))
-        if self.records and self._pipeline.rate:
-            self._recorder = WavRecorder(self.path / layout.AUDIO, self._pipeline.rate, 2)
+        replace_file(self.path / layout.METADATA, json_text(self._metadata(snapshot)))
+        if self.stores_audio and self._source.rate:
+            self._recorder = WavRecorder(
+                self.path / layout.AUDIO, self._source.rate, self._source.channels
+            )
 
-    def _record(self, ended: str = "unfinished") -> dict[str, Any]:
-        pipeline = self._pipeline
-        settings = asdict(pipeline.settings)
+    def _metadata(self, snapshot: Snapshot, ended: str = "unfinished") -> Json:
         return {
-            "format_version": layout.FORMAT_VERSION,
-            "program_version": __version__,
-            "start_time": self._started,
-            "recording": self._name,
-            "speakers": pipeline.names,
-            "sample_rate": pipeline.rate,
-            "audio_stored": self.records,
-            "audio_has_holes": self._audio_loss is not None,
-            **self._details(),
-            "settings": {name: settings[name] for name in ANALYSIS_SETTINGS},
-            "models": [
-                {
-                    "name": model.name,
-                    "classes": model.classes,
-                    "per_person": model.per_person,
-                    "file": copy,
-                }
-                for model, copy in zip(pipeline.models, self._copies, strict=True)
-            ],
-            "start_s": to_seconds(pipeline.scope.start),
+            **self._fixed,
+            **snapshot.details(),
             "end_s": to_seconds(self._end),
-            "cropped": pipeline.done,
+            "cropped": snapshot.cropped,
             "missing": [
                 {"start_s": to_seconds(start), "end_s": to_seconds(end)}
                 for start, end in self._missing.tolist()
             ],
-            "health": asdict(pipeline.detector.health()) if pipeline.detector else None,
+            "findings": [asdict(finding) for finding in snapshot.findings],
+            "audio_has_holes": self._audio_loss is not None,
             "ended": ended,
         }
 
@@ -209,13 +212,13 @@ class SessionLog:
         after: dict[str, Any],
     ) -> None:
         if before and layout.ACTIVITY not in self._failures:
-            self._replace(layout.RECORD, before)
+            self._replace(layout.METADATA, before)
         if self._recorder and audio:
             self._attempt(layout.AUDIO, partial(self._store, self._recorder, audio))
         for name, text in texts.items():
             self._attempt(name, partial(self._files[name].append, text, self._durable))
         if layout.ACTIVITY not in self._failures:
-            self._replace(layout.RECORD, after)
+            self._replace(layout.METADATA, after)
 
     def _store(self, recorder: WavRecorder, blocks: list[Samples]) -> None:
         try:
@@ -252,11 +255,11 @@ class SessionLog:
         # These are our own lines, so three columns of numbers are all there is to read.
         pieces = np.loadtxt(path, comments=None, usecols=(2, 3, 4), ndmin=2, encoding="utf-8")
         spans = np.rint(pieces[:, 1:].cumsum(axis=1) * FRAMES_PER_SECOND).astype(np.int64)
-        spurts = [merge_spans(spans[pieces[:, 0] == channel]) for channel in (1, 2)]
+        spurts = [merge_spans(spans[pieces[:, 0] == n + 1]) for n in range(len(self._setup.names))]
         lines = self._speech_lines(spurts).splitlines(keepends=True)
         order = np.concatenate(spurts)[:, 0].argsort(kind="stable")
         replace_file(path, "".join([lines[index] for index in order]), self._durable)
 
     def _speech_lines(self, spurts: list[Ints]) -> str:
-        people = enumerate(zip(self._pipeline.names, spurts, strict=True), 1)
+        people = enumerate(zip(self._setup.names, spurts, strict=True), 1)
         return "".join(rttm_lines(self._name, name, n, spans) for n, (name, spans) in people)

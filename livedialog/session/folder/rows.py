@@ -9,15 +9,14 @@ import numpy as np
 
 from livedialog.arrays import Floats
 from livedialog.engine.events import LOGGED
-from livedialog.engine.pipeline import Pipeline, Update
-from livedialog.frames import to_seconds
+from livedialog.engine.updates import Setup, Update
 from livedialog.models.interface import Status
 from livedialog.text import spreadsheet_text
 
 HEADERS = {
     "scores.csv": "time_s,model,speaker,class,probability,log_likelihood,status\n",
     "influence.csv": "time_s,source,target,weight,gain,gain_error,beats_chance\n",
-    "turns.csv": "kind,detail,start_s,end_s,duration_s,speaker\n",
+    "turns.csv": "kind,detail,start_s,end_s,duration_s,speaker,counterpart\n",
     "alerts.csv": "time_s,alert,speaker,state,value\n",
 }
 _STATUS_WORDS = np.array([status.name.lower() for status in Status], object)
@@ -47,14 +46,14 @@ def _each_second(seconds: range, labels: list[str], numbers: list[str], words: l
     return "".join([f"{time},{label},{figures},{word}\n" for (time, label), figures, word in rows])
 
 
-class Rows:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._names = [_cells(name) for name in pipeline.names]
+class RowWriter:
+    def __init__(self, setup: Setup) -> None:
+        self._names = [_cells(name) for name in setup.names]
         self._pairs = [",".join(pair) for pair in product(self._names, repeat=2)]
         self._classes = [
             _cells(model.name, subject, label)
-            for model in pipeline.models
-            for subject in pipeline.subjects(model)
+            for model in setup.models
+            for subject in setup.subjects(model)
             for label in model.classes
         ]
 
@@ -95,9 +94,12 @@ class Rows:
     def _turns(self, update: Update) -> str:
         events = [
             f"{','.join(LOGGED[kind])},{start / 100},{end / 100},{(end - start) / 100},"
-            f"{self._names[speaker]}\n"
-            for kind, start, end, speaker in update.events
+            f"{self._names[speaker]},{'' if other is None else self._names[other]}\n"
+            for kind, start, end, speaker, other in update.events
             if kind in LOGGED
         ]
-        markers = [f"marker,,{at},{at},0.0,\n" for at in map(to_seconds, update.markers)]
+        markers = [
+            csv_line(("marker", label, at / 100, at / 100, 0.0, "", ""))
+            for at, label in update.markers
+        ]
         return "".join(events + markers)

@@ -11,25 +11,29 @@ import numpy as np
 
 from livedialog.arrays import Ints
 from livedialog.errors import InputError
-from livedialog.formats.lanes import FormatError
+from livedialog.findings import Finding
 from livedialog.formats.rttm import parse_rttm
+from livedialog.formats.tiers import FormatError
 from livedialog.frames import MAX_FRAMES, merge_spans, no_spans, to_frames
 from livedialog.session.folder.layout import (
     ACTIVITY,
     AUDIO,
     FORMAT_VERSION,
-    RECORD,
+    METADATA,
     SUMMARY,
     model_copy,
 )
+from livedialog.session.folder.migration import migrated
 from livedialog.settings import checked_names
+from livedialog.turns.events import Marker
 from livedialog.turns.timings import Timings
+from livedialog.validation import validated
 
 _DAMAGE = (ValueError, TypeError, KeyError, OverflowError, RecursionError, csv.Error)
 
 
 def is_session_folder(path: Path) -> bool:
-    return (path / RECORD).is_file()
+    return (path / METADATA).is_file()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +41,18 @@ class StoredSession:
     """Times are frames on the recording's clock."""
 
     path: Path
-    record: dict[str, Any]  # session.json as it stands
+    metadata: dict[str, Any]  # session.json as it stands
     speakers: tuple[str, ...]
     settings: dict[str, Any]
     start: int
     end: int  # how far the logs are known to be whole
     missing: Ints
+    findings: tuple[Finding, ...]
+
+    @property
+    def first_start_time(self) -> Any:
+        """When the session began that this one replays, or else when this one did."""
+        return self.metadata.get("first_start_time", self.metadata.get("start_time"))
 
     @property
     def finished(self) -> bool:
@@ -63,7 +73,7 @@ class StoredSession:
         found = [pair for r in recordings for pair in zip(r.speakers, r.spurts, strict=True)]
         if strangers := {name for name, _ in found} - set(self.speakers):
             raise InputError(
-                f"{self.path / ACTIVITY} names {min(strangers)}, who is not in {RECORD}; "
+                f"{self.path / ACTIVITY} names {min(strangers)}, who is not in {METADATA}; "
                 "replay that file on its own"
             )
         spurts = tuple(
@@ -72,18 +82,20 @@ class StoredSession:
         )
         frames = max([self.end, *(recording.frames for recording in recordings)])
         missing = merge_spans(np.vstack((self.missing, [0, self.start])))
-        return Timings(self.path.resolve().name, self.speakers, spurts, frames, missing)
+        return Timings(
+            self.path.resolve().name, self.speakers, spurts, frames, missing, self.findings
+        )
 
     def rows(self, name: str) -> list[dict[str, str]]:
         """The rows of one of the CSV logs."""
         return list(csv.DictReader(io.StringIO(self._whole_lines(name))))
 
-    def markers(self) -> list[int]:
+    def markers(self) -> list[Marker]:
         if not (self.path / "turns.csv").exists():
             return []
         try:
-            rows = self.rows("turns.csv")
-            return [to_frames(float(row["start_s"])) for row in rows if row["kind"] == "marker"]
+            rows = [row for row in self.rows("turns.csv") if row["kind"] == "marker"]
+            return [Marker(to_frames(float(row["start_s"])), row["detail"]) for row in rows]
         except _DAMAGE:
             raise InputError(f"{self.path / 'turns.csv'} is damaged; restore or move it") from None
 
@@ -99,35 +111,38 @@ def read_session(path: Path) -> StoredSession:
     if not path.exists():
         raise InputError(f"{path} does not exist; check the name and the folder")
     if not is_session_folder(path):
-        raise InputError(f"{path} is not a session folder: it has no {RECORD}")
+        raise InputError(f"{path} is not a session folder: it has no {METADATA}")
     try:
-        record = json.loads((path / RECORD).read_bytes())
-        version = record["format_version"]
+        metadata = json.loads((path / METADATA).read_bytes())
+        version = metadata["format_version"]
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{path} has format version {version}, and this livedialog reads up to "
                 f"{FORMAT_VERSION}; upgrade livedialog"
             )
-        return _parsed(path, record)
+        return _parsed(path, migrated(metadata))
     except InputError:
         raise
     except _DAMAGE as error:
         cause = f"no entry {error}" if isinstance(error, KeyError) else error
         raise InputError(
-            f"{path / RECORD} is damaged ({cause}); restore it, or replay {path / ACTIVITY}"
+            f"{path / METADATA} is damaged ({cause}); restore it, or replay {path / ACTIVITY}"
         ) from None
 
 
-def _parsed(path: Path, record: dict[str, Any]) -> StoredSession:
-    start, end = _span(record)
-    missing = np.array([_span(span) for span in record["missing"]], np.int64).reshape(-1, 2)
-    settings = dict(record["settings"])
+def _parsed(path: Path, metadata: dict[str, Any]) -> StoredSession:
+    start, end = _span(metadata)
+    missing = np.array([_span(span) for span in metadata["missing"]], np.int64).reshape(-1, 2)
+    settings = dict(metadata["settings"])
     settings["models"] = [
         str(path / model_copy(index)) if model["file"] else model["name"]
-        for index, model in enumerate(record["models"])
+        for index, model in enumerate(metadata["models"])
     ]
-    speakers = checked_names(tuple(record["speakers"]))
-    return StoredSession(path, record, speakers, settings, start, end, merge_spans(missing))
+    speakers = checked_names(tuple(metadata["speakers"]))
+    findings = validated(tuple[Finding, ...], metadata["findings"], str(path / METADATA))
+    return StoredSession(
+        path, metadata, speakers, settings, start, end, merge_spans(missing), findings
+    )
 
 
 def _span(entry: dict[str, float]) -> tuple[int, int]:

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from livedialog.arrays import Floats
-from livedialog.engine.pipeline import Update
-from livedialog.engine.summary import Json, directions
+from livedialog.engine.summary import Json
+from livedialog.engine.updates import Setup, Update
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.interface import Model, Status
-from livedialog.session.run import Session
-from livedialog.turns.activity import NO_ACTIVITY, Activity
-from livedialog.turns.measures import measure
+from livedialog.session.snapshot import Snapshot
+from livedialog.turns.activity import NO_ACTIVITY, Activity, speaks
 
 HISTORY_S = 180
 FRAMES_PER_CELL = 40
@@ -30,7 +29,7 @@ FIGURES = (
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """One model's view of the pair, or of one person."""
+    """One model's view of the conversation, or of one person."""
 
     model: Model
     speaker: str | None
@@ -45,13 +44,11 @@ class Scoreboard:
 
     readings: tuple[Reading, ...]
     figures: tuple[dict[str, float | None], ...]
+    theta: Floats
     second: int = 0
-    theta: Floats = field(default_factory=lambda: np.full((2, 2), np.nan))
     directions: tuple[Json, ...] = ()
     matrices: Floats | None = None
-    state_names: tuple[str, ...] = ()
-    alerts: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    notices: tuple[tuple[str, bool], ...] = ()  # each one's words, and whether it is urgent
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,81 +61,73 @@ class Timeline:
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
+class Picture:
     scoreboard: Scoreboard
+    speaking: tuple[bool, ...]
     timeline: Timeline = field(default_factory=Timeline)
     now: int = 0
-    speaking: tuple[bool, ...] = (False, False)
     levels_db: tuple[float, ...] | None = None
 
 
 class Board:
-    """Keeps `snapshot` up to date. The drawing thread only ever reads that one attribute."""
+    """Keeps `picture` up to date. The drawing thread only ever reads that one attribute."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._speakers = setup, range(len(setup.names))
         self._activity = NO_ACTIVITY
         self.wants_matrices = False
-        pipeline = session.pipeline
         readings = tuple(
             Reading(model, name, history=np.zeros((0, len(model.classes))))
-            for model in pipeline.models
-            for name in pipeline.subjects(model)
+            for model in setup.models
+            for name in setup.subjects(model)
         )
-        self.snapshot = Snapshot(Scoreboard(readings, self._figures()))
+        count = len(setup.names)
+        figures, theta = (dict.fromkeys(FIGURES),) * count, np.full((count, count), np.nan)
+        self.picture = Picture(Scoreboard(readings, figures, theta), (False,) * count)
 
-    def apply(self, update: Update) -> None:
-        pipeline, last = self._session.pipeline, self.snapshot
+    def apply(self, update: Update, snapshot: Snapshot) -> None:
+        last = self.picture
         if len(update.activity):
             activity = np.concatenate((self._activity, update.activity))
             self._activity = activity[-HISTORY_S * FRAMES_PER_SECOND :]
-        if pipeline.detector:
-            speaking, levels = pipeline.detector.speaking, pipeline.detector.levels_db
-        else:
-            state = max(int(self._activity[-1]), 0) if len(self._activity) else 0
-            speaking, levels = (bool(state & 1), bool(state & 2)), None
-        scoreboard = self._scoreboard(update) if update.seconds else last.scoreboard
+        labelled = tuple(bool(speaks(self._activity[-1:], n).any()) for n in self._speakers)
+        speaking, levels = snapshot.speaking() or labelled, snapshot.levels_db() or last.levels_db
+        scoreboard = self._scoreboard(update, snapshot) if update.seconds else last.scoreboard
         if self.wants_matrices and scoreboard.matrices is None:
-            influence = pipeline.influence
-            names = tuple(influence.state_names)
-            scoreboard = replace(scoreboard, matrices=influence.matrices(), state_names=names)
-        self.snapshot = Snapshot(scoreboard, self._timeline(update), pipeline.now, speaking, levels)
+            scoreboard = replace(scoreboard, matrices=snapshot.matrices())
+        self.picture = Picture(scoreboard, speaking, self._timeline(update), snapshot.now, levels)
 
     def _timeline(self, update: Update) -> Timeline:
         end_cell, left_over = divmod(update.end, FRAMES_PER_CELL)
-        last = self.snapshot.timeline
+        last = self.picture.timeline
         if end_cell == last.end_cell and not update.markers:
             return last
         whole = self._activity[: max(len(self._activity) - left_over, 0)]
-        return Timeline(whole, end_cell, (*last.markers, *update.markers)[-_MARKERS_KEPT:])
+        markers = (*last.markers, *(marker.frame for marker in update.markers))
+        return Timeline(whole, end_cell, markers[-_MARKERS_KEPT:])
 
-    def _figures(self) -> tuple[dict[str, float | None], ...]:
-        tally = self._session.pipeline.tally
-        return tuple({name: measure(tally, name, who) for name in FIGURES} for who in (0, 1))
-
-    def _scoreboard(self, update: Update) -> Scoreboard:
-        pipeline = self._session.pipeline
+    def _scoreboard(self, update: Update, snapshot: Snapshot) -> Scoreboard:
         readings = []
-        for before in self.snapshot.scoreboard.readings:
+        for before in self.picture.scoreboard.readings:
             model = before.model
-            subject = pipeline.subjects(model).index(before.speaker)
+            subject = self._setup.subjects(model).index(before.speaker)
             scores = update.scores[model.name]
             status = Status(scores.status[-1, subject])
             believed = (scores.status[:, subject] == Status.OK)[:, None]
             recent = np.where(believed, scores.probability[:, subject], np.nan)
             history = np.concatenate((before.history, recent))[-HISTORY_S:]
-            reasons = pipeline.scorers[model.name].explain(subject) if status == Status.OK else []
+            reasons = snapshot.reasons(model.name, subject) if status == Status.OK else []
             readings.append(Reading(model, before.speaker, status, history, tuple(reasons)))
-        verdict = self.snapshot.scoreboard.directions
+        verdict = self.picture.scoreboard.directions
         if not verdict or any(second % _VERDICT_EVERY_S == 0 for second in update.seconds):
-            verdict = tuple(directions(pipeline.influence.overall(), 0, pipeline.names))
+            verdict = tuple(snapshot.influence())
+        notices = [(each.sentence(self._setup.names), each.ongoing) for each in snapshot.notices()]
         assert update.influence
         return Scoreboard(
             tuple(readings),
-            self._figures(),
-            update.seconds[-1],
+            tuple({name: snapshot.measure(name, n) for name in FIGURES} for n in self._speakers),
             update.influence.theta[-1],
+            update.seconds[-1],
             verdict,
-            alerts=tuple(pipeline.alerts.active()),
-            warnings=tuple(self._session.warnings()),
+            notices=(*notices, *((f"Alert: {alert}", True) for alert in snapshot.alerts())),
         )

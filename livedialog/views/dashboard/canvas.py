@@ -10,7 +10,7 @@ from livedialog.text import printable
 Piece = tuple[str, str]  # text, rich style
 Line = tuple[Piece, ...]
 BLANK: Line = ()
-SPEAKER_STYLES = ("cyan", "yellow")
+SPEAKER_STYLES = ("cyan", "yellow", "green", "bright_blue", "bright_red", "white")
 OVERLAP_STYLE = "magenta"
 
 

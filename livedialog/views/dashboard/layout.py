@@ -1,37 +1,46 @@
 """Arranges the panels for the room that the terminal has."""
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 from rich.cells import cell_len
 
+from livedialog.engine.updates import Setup
 from livedialog.frames import to_seconds
-from livedialog.session.run import Session
+from livedialog.session.controls import Controls
+from livedialog.session.interface import Medium, Source
 from livedialog.views import wording
 from livedialog.views.dashboard import people, scores
-from livedialog.views.dashboard.board import Scoreboard, Snapshot
+from livedialog.views.dashboard.board import Picture, Scoreboard
 from livedialog.views.dashboard.canvas import BLANK, Canvas, Line, line_width, text
 
-_FIXED_ROWS = 14  # status, people, timeline, influence, warnings and keys
+
+@dataclass(frozen=True)
+class Stage:
+    """What stays the same from picture to picture."""
+
+    setup: Setup
+    source: Source
+    controls: Controls
+    stores_audio: bool
 
 
-def draw(
-    session: Session, snapshot: Snapshot, canvas: Canvas, height: int, matrices: bool
-) -> list[Line]:
-    board, pipeline = snapshot.scoreboard, session.pipeline
-    name_width = min(max(map(cell_len, pipeline.names)), max(canvas.width // 8, 4))
-    names = tuple(canvas.fit(name, name_width) for name in pipeline.names)
-    footer = [*_notices(canvas, board, 1 if height < 30 else 3), _keys(session, matrices)]
-    panels = [people.people(canvas, snapshot, names)]
-    rows = height - _FIXED_ROWS - len(footer) + 2
-    slow = _slow_panels(canvas, board, names, pipeline.settings.window_s, rows, matrices)
-    if not matrices:
-        spare = rows - len(slow[0]) - 4
-        lane_height = min(max(1 + spare // 4, 1), 4)
-        panels.append(people.timeline(canvas, snapshot.timeline, names, lane_height))
+def draw(stage: Stage, picture: Picture, canvas: Canvas, height: int, matrices: bool) -> list[Line]:
+    board, setup = picture.scoreboard, stage.setup
+    name_width = min(max(map(cell_len, setup.names)), max(canvas.width // 8, 4))
+    names = tuple(canvas.fit(name, name_width) for name in setup.names)
+    footer = [*_notices(canvas, board, 1 if height < 30 else 3), _keys(stage, matrices)]
+    panels = [people.people(canvas, picture, names)]
+    rows = height - 1 - len(panels[0]) - len(footer)
+    slow = _slow_panels(canvas, board, names, setup.settings.window_s, rows, matrices)
+    spare = rows - sum(map(len, slow)) - 2
+    if not matrices and spare >= len(names):
+        lane_height = min(max((spare - 2) // (2 * len(names)), 1), 4)
+        panels.append(people.timeline(canvas, picture.timeline, names, lane_height))
     panels += filter(None, slow)
 
-    lines = [_status(session, snapshot, canvas)]
+    lines = [_status(stage, picture, canvas)]
     spare = height - 1 - len(footer) - sum(map(len, panels))
     gaps = min(max(spare // len(panels), 1), 2)
     for index, panel in enumerate(panels):
@@ -51,46 +60,44 @@ def _slow_panels(
 ) -> list[list[Line]]:
     if matrices:
         return [scores.matrices(canvas, board, names)]
-    return [
-        scores.classes(canvas, board, window_s, rows),
-        scores.influence(canvas, board, names, window_s),
-    ]
+    influence = scores.influence(canvas, board, names, window_s)
+    left = rows - len(influence) - len(names) - 2  # after the timeline
+    return [scores.classes(canvas, board, window_s, left), influence]
 
 
-def _status(session: Session, snapshot: Snapshot, canvas: Canvas) -> Line:
-    recording, controls = session.recording, session.controls
-    time = wording.clock(to_seconds(snapshot.now))
-    if recording is None:
+def _status(stage: Stage, picture: Picture, canvas: Canvas) -> Line:
+    source, controls = stage.source, stage.controls
+    time = wording.clock(to_seconds(picture.now))
+    if source.medium is Medium.MICROPHONES:
         mode = (" LIVE ", "bold reverse red")
     else:
         speed = "max" if controls.speed == math.inf else f"{controls.speed:g}x"
         mode = (" PAUSED " if controls.paused else f" REPLAY {speed} ", "bold reverse")
-        if recording.frames is not None:
-            time += f" / {wording.clock(to_seconds(recording.frames))}"
-    stored = session.log is not None and session.log.records
+        if source.frames is not None:
+            time += f" / {wording.clock(to_seconds(source.frames))}"
+    stored = stage.stores_audio
     privacy = ("AUDIO IS STORED", "bold red") if stored else ("audio is not stored", "dim")
     left: Line = (mode, (f"  {time}  ", "bold"))
-    sources = " + ".join(source["name"] for source in session.feed.sources)
+    sources = " + ".join(part["name"] for part in source.parts)
     room = canvas.width - line_width((*left, privacy)) - 2
     return (*left, (f"{canvas.fit(sources, room)}  ", ""), privacy)
 
 
 def _notices(canvas: Canvas, board: Scoreboard, rows: int) -> list[Line]:
-    notices = [f"! {warning}" for warning in board.warnings]
-    notices += [f"! Alert: {alert}" for alert in board.alerts]
-    if not notices:
-        return [text("No warnings", "dim")]
-    if len(notices) > rows:  # they take turns, three seconds each
-        first = board.second // 3 % len(notices)
-        notices = (notices[first:] + notices[:first])[:rows]
-        notices[-1] = f"({first + 1}/{len(board.warnings + board.alerts)}) {notices[-1]}"
-    return [text(canvas.fit(notice, canvas.width), "bold reverse red") for notice in notices]
+    notices, count = board.notices, len(board.notices)
+    first = board.second // 3 % count if count > rows else 0  # they take turns
+    lines = [
+        text(canvas.fit(f"({n + 1}/{count}) " * (count > rows) + f"! {words}", canvas.width), style)
+        for n, (words, urgent) in enumerate(notices[first : first + rows], first)
+        for style in ["bold reverse red" if urgent else "yellow"]
+    ]
+    return lines or [text("No warnings", "dim")]
 
 
-def _keys(session: Session, matrices: bool) -> Line:
+def _keys(stage: Stage, matrices: bool) -> Line:
     keys = {"q": "quit", "v": "main view" if matrices else "matrices", "m": "marker"}
-    if session.recording and session.recording.has_file:
-        keys |= {"space": "play" if session.controls.paused else "pause", "+ -": "speed"}
+    if stage.source.medium is Medium.FILE:
+        keys |= {"space": "play" if stage.controls.paused else "pause", "+ -": "speed"}
     return tuple(
         piece for key, action in keys.items() for piece in ((key, "bold"), (f" {action}   ", "dim"))
     )

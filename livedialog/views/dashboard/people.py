@@ -1,4 +1,4 @@
-"""The panels about the two people: lights, meters, figures and the timeline."""
+"""The panels about the people: lights, meters, figures and the timeline."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -8,9 +8,9 @@ import numpy as np
 from rich.cells import cell_len
 
 from livedialog.frames import to_seconds
-from livedialog.turns.activity import MISSING
+from livedialog.turns.activity import MISSING, overlaps, speaks
 from livedialog.views import wording
-from livedialog.views.dashboard.board import FRAMES_PER_CELL, HISTORY_S, Snapshot, Timeline
+from livedialog.views.dashboard.board import FRAMES_PER_CELL, HISTORY_S, Picture, Timeline
 from livedialog.views.dashboard.canvas import OVERLAP_STYLE, SPEAKER_STYLES, Canvas, Line, text
 
 _METER_FLOOR_DB = -70
@@ -28,7 +28,7 @@ _COLUMNS: dict[str, _Column] = {
 }
 
 
-def people(canvas: Canvas, snapshot: Snapshot, names: Sequence[str]) -> list[Line]:
+def people(canvas: Canvas, picture: Picture, names: Sequence[str]) -> list[Line]:
     """`names` are already fitted to one width."""
     room = canvas.width - cell_len(names[0]) - 13
     columns: dict[str, _Column] = {}
@@ -40,15 +40,15 @@ def people(canvas: Canvas, snapshot: Snapshot, names: Sequence[str]) -> list[Lin
     meter_width = canvas.width - cell_len(names[0]) - 13 - len(titles)
     lines = [canvas.heading("Who is speaking", titles[2:])]
     for speaker, name in enumerate(names):
-        style, speaking = SPEAKER_STYLES[speaker], snapshot.speaking[speaker]
+        style, speaking = SPEAKER_STYLES[speaker], picture.speaking[speaker]
         light = f"{canvas.glyphs.lit} speaking" if speaking else f"{canvas.glyphs.unlit}         "
         line: Line = ((f"{name}  ", f"bold {style}"), (f"{light} ", style if speaking else "dim"))
-        if snapshot.levels_db is None:
+        if picture.levels_db is None:
             line += text(canvas.fit("(timings only)", meter_width), "dim")
         else:
-            loudness = 1 - snapshot.levels_db[speaker] / _METER_FLOOR_DB
+            loudness = 1 - picture.levels_db[speaker % len(picture.levels_db)] / _METER_FLOOR_DB
             line += canvas.bar(loudness, max(meter_width, 0), style if speaking else "dim")
-        figures = snapshot.scoreboard.figures[speaker]
+        figures = picture.scoreboard.figures[speaker]
         cells = (show(figures[key]).rjust(len(title) + 2) for key, (title, show) in columns.items())
         lines.append(line + text("".join(cells)))
     return lines
@@ -61,12 +61,13 @@ def timeline(
     glyphs, margin = canvas.glyphs, cell_len(names[0]) + 2
     cells = min(max(canvas.width - margin, 1), HISTORY_S * 100 // FRAMES_PER_CELL - 1)
     known = recent.activity[-cells * FRAMES_PER_CELL :]
-    frames = np.full(cells * FRAMES_PER_CELL, -2, np.int16)
-    frames[len(frames) - len(known) :] = known
-    by_state = frames.reshape(cells, 1, -1) == np.array([0, 1, 2, 3, MISSING], np.int16)[:, None]
-    counts = by_state.sum(axis=2).T
+    frames = np.pad(known, (cells * FRAMES_PER_CELL - len(known), 0)).reshape(cells, -1)
+    lost, heard = (
+        (frames == MISSING).any(1),
+        np.arange(cells, 0, -1) * FRAMES_PER_CELL <= len(known),
+    )
 
-    legend = f"{glyphs.overlap} both at once   ? no audio   {glyphs.marker} marker"
+    legend = f"{glyphs.overlap} overlap   ? no audio   {glyphs.marker} marker"
     lines = [canvas.heading("Timeline", legend)]
     for speaker, name in enumerate(names):
         style = SPEAKER_STYLES[speaker]
@@ -77,12 +78,12 @@ def timeline(
             (glyphs.empty, "dim"),
             (" ", ""),
         )
-        talk = counts[1 + speaker] + counts[3]
+        talk = speaks(frames, speaker)
         cases = (
-            counts[4] > 0,
-            counts[3] >= _VISIBLE_FRAMES,
-            talk >= _VISIBLE_FRAMES,
-            counts.any(0),
+            lost,
+            (talk & overlaps(frames)).sum(axis=1) >= _VISIBLE_FRAMES,
+            talk.sum(axis=1) >= _VISIBLE_FRAMES,
+            heard,
         )
         kinds = np.select(cases, range(len(cases)), len(cases)).tolist()
         lane = tuple(

@@ -10,38 +10,40 @@ from rich.console import Console
 from rich.control import Control
 from rich.segment import Segment, Segments
 
-from livedialog.engine.pipeline import Update
-from livedialog.session.run import Session, Watcher
+from livedialog.engine.updates import Update
+from livedialog.session.interface import Medium, Sink
+from livedialog.session.run import Session
+from livedialog.session.snapshot import Snapshot
 from livedialog.views.dashboard.board import Board
 from livedialog.views.dashboard.canvas import Canvas, Line, glyphs_for
 from livedialog.views.dashboard.keyboard import ReadKeys, keyboard
-from livedialog.views.dashboard.layout import draw
+from livedialog.views.dashboard.layout import Stage, draw
 
 _REFRESH_S = 0.1
 _GRACE_S = 0.5
 
 
-class _Screen:
+class _Screen(Sink):
     """Rewrites only the lines that changed, so nothing flickers and little is sent."""
 
-    def __init__(self, session: Session, read_keys: ReadKeys) -> None:
-        self._session, self._read_keys = session, read_keys
-        self._board = Board(session)
+    def __init__(self, stage: Stage, read_keys: ReadKeys) -> None:
+        self._stage, self._read_keys = stage, read_keys
+        self._board = Board(stage.setup)
         # Its own file object: sys.stdout's lock, held for a stalled terminal, would hang the exit.
         terminal = os.fdopen(
             sys.stdout.fileno(), "w", 2**16, sys.stdout.encoding, "replace", closefd=False
         )
         self._console = Console(file=terminal, force_terminal=True)
-        self._glyphs = glyphs_for(sys.stdout.encoding, session.pipeline.settings.ascii)
+        self._glyphs = glyphs_for(sys.stdout.encoding, stage.setup.settings.ascii)
         self._shown: list[Line | None] = []
         self._size: os.terminal_size | None = None
         self._wake = Event()
         self._closed = False
 
-    def show(self, update: Update) -> None:
-        lights = self._board.snapshot.speaking
-        self._board.apply(update)
-        if self._board.snapshot.speaking != lights:
+    def push(self, update: Update, snapshot: Snapshot) -> None:
+        lights = self._board.picture.speaking
+        self._board.apply(update, snapshot)
+        if self._board.picture.speaking != lights:
             self._wake.set()
 
     def close(self) -> None:
@@ -58,14 +60,14 @@ class _Screen:
                 self._wake.clear()
 
     def _press(self, key: str) -> None:
-        controls, recording = self._session.controls, self._session.recording
+        controls = self._stage.controls
         if key == "q":
             controls.stop = controls.stop or "quit"
         elif key in "v\t":
             self._board.wants_matrices = not self._board.wants_matrices
         elif key == "m":
-            controls.markers += 1
-        elif recording and recording.has_file:
+            controls.markers.append("")
+        elif self._stage.source.medium is Medium.FILE:
             if key in " p":
                 controls.paused = not controls.paused
             elif key in "+=":
@@ -81,7 +83,7 @@ class _Screen:
         # A margin each side; the last column also makes some terminals scroll.
         canvas = Canvas(width - 2, self._glyphs)
         board = self._board
-        lines = draw(self._session, board.snapshot, canvas, height, board.wants_matrices)
+        lines = draw(self._stage, board.picture, canvas, height, board.wants_matrices)
         segments = []
         for row, line in enumerate(lines):
             if line != self._shown[row]:
@@ -96,14 +98,16 @@ class _Screen:
 
 
 @contextmanager
-def dashboard(session: Session) -> Iterator[Watcher]:
+def dashboard(session: Session, stores_audio: bool) -> Iterator[Sink]:
     """Shows the dashboard while it lasts, and then restores the terminal."""
     with keyboard() as read_keys:
-        screen = _Screen(session, read_keys)
+        screen = _Screen(
+            Stage(session.setup, session.source, session.controls, stores_audio), read_keys
+        )
         thread = Thread(target=screen.run, daemon=True)
         thread.start()
         try:
-            yield screen.show
+            yield screen
         finally:
             screen.close()
             thread.join(_GRACE_S)

@@ -8,8 +8,10 @@ import numpy as np
 from markupsafe import Markup
 
 from livedialog.engine.alerts import describe
+from livedialog.errors import InputError
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.settings import ANALYSIS_SETTINGS
+from livedialog.text import matched
 from livedialog.views import wording
 from livedialog.views.report import figures, svg
 from livedialog.views.report.figures import Figure
@@ -22,7 +24,7 @@ _WIDTH = 350
 
 
 @dataclass(frozen=True)
-class Row:
+class ComparedRow:
     label: str
     cells: list[str]
     change: str = ""
@@ -37,8 +39,9 @@ class Comparison:
         self._matched = [self._match(review.names) for review in reviews]
 
     def _match(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        swapped = names[0] == self.names[1] or names[1] == self.names[0]
-        return names[::-1] if swapped else names
+        if len(names) != len(self.names):
+            raise InputError("sessions are compared only if they have as many speakers")
+        return matched(names, self.names)
 
     def values(self, figure: Figure, person: int | None) -> list[float | None]:
         return [
@@ -50,7 +53,7 @@ class Comparison:
         lines = [
             f"In {review.title}, {names[person]} is set beside {self.names[person]}."
             for review, names in zip(self.reviews, self._matched, strict=True)
-            for person in (0, 1)
+            for person in range(len(review.names))
             if names[person] != self.names[person]
         ]
         if lines:
@@ -60,13 +63,13 @@ class Comparison:
                 f"Someone had fewer than {FEW_RESPONSES} responses in {', '.join(thin)}: "
                 "too few to read much into a change."
             )
-        settings = [review.pipeline.settings for review in self.reviews]
+        settings = [review.settings for review in self.reviews]
         for name in ANALYSIS_SETTINGS:
             values = [getattr(each, name) for each in settings]
             if isinstance(values[0], int | float) and len(set(values)) > 1:
                 listed = ", ".join(f"{value:g}" for value in values)
                 lines.append(f"The setting {name} differs ({listed}), which changes some figures.")
-        if len({bool(review.stored.record.get("sample_rate")) for review in self.reviews}) > 1:
+        if len({bool(review.stored.metadata.get("sample_rate")) for review in self.reviews}) > 1:
             lines.append(
                 "Some sessions were measured from audio and some from timing files, "
                 "whose labels may mark pauses differently."
@@ -91,24 +94,26 @@ class Comparison:
         first, last = figure.write(values[0]), figure.write(values[-1])
         return f"stayed at {first}" if first == last else f"went from {first} to {last}"
 
-    def groups(self) -> list[tuple[str, list[Row]]]:
+    def groups(self) -> list[tuple[str, list[ComparedRow]]]:
         people = [
             (name, [self._row(figure, person) for figure in figures.COMPARED_OF_PERSON])
             for person, name in enumerate(self.names)
         ]
         together = [self._row(figure, None) for figure in figures.COMPARED_OF_PAIR]
         influence = [wording.influence(review.summary["influence"]) for review in self.reviews]
-        patterns = [Row("Influence beyond chance", influence), *self._class_rows()]
+        patterns = [ComparedRow("Influence beyond chance", influence), *self._class_rows()]
         return [("Together", together), *people, ("Patterns", patterns)]
 
-    def _row(self, figure: Figure, person: int | None) -> Row:
+    def _row(self, figure: Figure, person: int | None) -> ComparedRow:
         values = self.values(figure, person)
-        return Row(figure.label, [*map(figure.write, values)], figure.change(values[0], values[-1]))
+        return ComparedRow(
+            figure.label, [*map(figure.write, values)], figure.change(values[0], values[-1])
+        )
 
-    def _class_rows(self) -> list[Row]:
-        models = {m.name: m.per_person for review in self.reviews for m in review.pipeline.models}
+    def _class_rows(self) -> list[ComparedRow]:
+        models = {t.model: t.subject is not None for review in self.reviews for t in review.tracks}
         return [
-            Row(
+            ComparedRow(
                 f"Model {describe(model, None if person is None else self.names[person])}",
                 [
                     class_verdict(review, model, None if person is None else names[person])
@@ -116,14 +121,14 @@ class Comparison:
                 ],
             )
             for model, per_person in models.items()
-            for person in ((0, 1) if per_person else (None,))
+            for person in (range(len(self.names)) if per_person else (None,))
         ]
 
     def charts(self) -> list[tuple[str, Markup]]:
         return [(figure.label, self._chart(figure)) for figure in _CHARTED]
 
     def _chart(self, figure: Figure) -> Markup:
-        people = (None,) if figure is figures.EXCHANGE_RATE else (0, 1)
+        people = (None,) if figure is figures.EXCHANGE_RATE else range(len(self.names))
         values = np.array([self.values(figure, person) for person in people], float)
         ranges = np.array([self._ranges(figure, person) for person in people])
         known = np.nan_to_num([*values.ravel(), *ranges.ravel(), 0])
@@ -136,7 +141,9 @@ class Comparison:
         parts += svg.x_axis(x, y.first, [(n, self._tick(n)) for n in numbers])
         for person, series, intervals in zip(people, values, ranges, strict=True):
             style = "-pair" if person is None else person
-            places = [x(n) + (0 if person is None else 6 * person - 3) for n in numbers]
+            places = [
+                x(n) + (0 if person is None else 6 * person - 3 * len(people) + 3) for n in numbers
+            ]
             parts.append(svg.curve(zip(places, map(y, series), strict=True), f"stroke{style}"))
             for at, value, (lower, upper) in zip(places, series, intervals, strict=True):
                 parts.append(svg.curve([(at, y(lower)), (at, y(upper))], f"stroke{style} range"))
@@ -166,7 +173,7 @@ class Comparison:
 
 
 def _has_few_responses(review: Review) -> bool:
-    return any(len(review.offsets(speaker)) < FEW_RESPONSES for speaker in (0, 1))
+    return any(len(review.offsets(speaker)) < FEW_RESPONSES for speaker in range(len(review.names)))
 
 
 def median_interval(values: Sequence[float]) -> tuple[float, float]:

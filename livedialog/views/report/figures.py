@@ -50,7 +50,7 @@ class Figure:
         return self.write(self.value(review, name))
 
     def explained(self, review: Review) -> str:
-        return self.meaning.format_map(vars(review.pipeline.settings))
+        return self.meaning.format_map(vars(review.settings))
 
     def change(self, before: float | None, after: float | None) -> str:
         if before is None or after is None:
@@ -69,9 +69,7 @@ def _a_minute(label: str, key: str) -> Figure:
     return Figure(f"{label} a minute", key, _rate, per_minute=True)
 
 
-TALK_SHARE = Figure(
-    "Share of the talk", "talk_share", wording.percent, "of both people's talk time"
-)
+TALK_SHARE = Figure("Share of the talk", "talk_share", wording.percent, "of everyone's talk time")
 TURN_LENGTH = Figure("Typical turn", "turns.median_s", length, "the median length")
 LONGEST_TURN = Figure("Longest turn", "longest_monologue_s", length, "pauses included")
 RESPONSE = Figure(
@@ -88,7 +86,7 @@ _YIELD = Figure(
     "Time to yield", "yields.median_s", _fine, "median, from being talked over to stopping"
 )
 _SILENCE = Figure("Nobody speaking", "silence_share", wording.percent, "of the time heard")
-_OVERLAP = Figure("Both speaking", "overlap_share", wording.percent, "of the time heard")
+_OVERLAP = Figure("Overlap", "overlap_share", wording.percent, "of the time heard")
 EXCHANGE_RATE = _a_minute("Conversational turns", "conversational_turns")
 
 OF_PERSON = (

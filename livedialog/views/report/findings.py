@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from livedialog.engine.alerts import describe
 from livedialog.frames import to_seconds
+from livedialog.text import listed
 from livedialog.turns.events import Kind
 from livedialog.views import wording
 from livedialog.views.report.figures import EXCHANGE_RATE, length
@@ -27,21 +28,24 @@ def headlines(review: Review) -> list[str]:
         return [
             f"Only {talkers[0]} was heard to speak, for {length(people[talkers[0]]['talk_s'])}."
         ]
-    more, less = sorted(review.names, key=lambda name: -people[name]["talk_share"])
-    shares = [wording.percent(people[name]["talk_share"]) for name in (more, less)]
+    first, *others = sorted(review.names, key=lambda name: -people[name]["talk_share"])
+    shares = [f"{first} did {wording.percent(people[first]['talk_share'])} of the talking"]
+    shares += [f"{name} {wording.percent(people[name]['talk_share'])}" for name in others]
     return [
-        f"{more} did {shares[0]} of the talking and {less} {shares[1]}. Nobody spoke for "
-        f"{wording.percent(summary['silence_share'])} of the time, and both at once for "
-        f"{wording.percent(summary['overlap_share'])}.",
+        f"{listed(shares)}. Nobody spoke for {wording.percent(summary['silence_share'])} of the "
+        f"time, and people overlapped for {wording.percent(summary['overlap_share'])}.",
         f"They had {counted(summary['conversational_turns'], 'conversational turn')} (one speaks, "
-        f"the other replies): {EXCHANGE_RATE.shown(review)} a minute.",
-        " ".join(_response(review, speaker) for speaker in (0, 1)),
+        f"another replies): {EXCHANGE_RATE.shown(review)} a minute.",
+        " ".join(_response(review, speaker) for speaker in range(len(review.names))),
         influence_sentence(review),
     ]
 
 
 def _response(review: Review, speaker: int) -> str:
-    name, other = review.names[speaker], review.names[1 - speaker]
+    name, other = (
+        review.names[speaker],
+        review.names[1 - speaker] if len(review.names) == 2 else "another",
+    )
     transfers = review.summary["speakers"][name]["transfers"]
     median, count = transfers["median_offset_s"], transfers["count"]
     if median is None:
@@ -95,13 +99,16 @@ def moments(review: Review) -> list[Moment]:
     for speaker, name in enumerate(review.names):
         for kind, words in extremes:
             if events := review.of_kind(kind, speaker):
-                _, start, end, _ = max(events, key=lambda event: event.end - event.start)
+                _, start, end, *_ = max(events, key=lambda event: event.length)
                 lasted = length(to_seconds(end - start))
                 found.append(Moment(to_seconds(start), f"{name}'s {words}: {lasted}"))
-    markers = [Moment(to_seconds(at), f"▼ Marker {n}") for n, at in enumerate(review.markers, 1)]
+    markers = [
+        Moment(to_seconds(at), f"▼ Marker {n} {label}".strip())
+        for n, (at, label) in enumerate(review.markers, 1)
+    ]
     alerts = [Moment(a.time_s, f"◆ Alert: {describe(a.alert, a.speaker)}") for a in review.alerts]
-    for listed, noun in ((markers, "marker"), (alerts, "alert")):
-        found += listed[:_MOST_LISTED]
-        if rest := listed[_MOST_LISTED:]:
+    for moments, noun in ((markers, "marker"), (alerts, "alert")):
+        found += moments[:_MOST_LISTED]
+        if rest := moments[_MOST_LISTED:]:
             found.append(Moment(rest[0].time_s, f"From here, {counted(len(rest), f'more {noun}')}"))
     return sorted(found, key=lambda moment: moment.time_s)

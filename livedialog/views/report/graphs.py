@@ -4,11 +4,13 @@ import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 from markupsafe import Markup
 
 from livedialog.arrays import Floats
+from livedialog.models.influence_tracker import InfluenceTracker
 from livedialog.views import wording
 from livedialog.views.report import svg
 from livedialog.views.report.review import Review
@@ -26,10 +28,10 @@ class Transitions:
 
 
 def transitions(review: Review) -> list[Transitions]:
-    tracker, names = review.pipeline.influence, review.names
-    matrices = tracker.matrices()
+    tracker, names, matrices = InfluenceTracker, review.names, review.matrices
+    people = range(len(names))
     shown = []
-    for source, target in ((0, 0), (1, 1), (1, 0), (0, 1)):
+    for source, target in (*zip(people, people, strict=True), *permutations(people, 2)):
         earlier = "their own last state" if source == target else f"{names[source]}'s last state"
         title = f"{names[target]}, after {earlier}"
         matrix = matrices[target, source]

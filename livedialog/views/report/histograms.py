@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from livedialog.arrays import Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.models.influence_tracker import InfluenceTracker
 from livedialog.models.quantizer import Mixture
 from livedialog.turns.activity import MISSING, speaks
 from livedialog.turns.periods import segment
@@ -30,7 +31,7 @@ def _count_scale(x: Scale, tallest: float, bottom: float) -> tuple[Scale, list[M
 
 def offset_histograms(review: Review) -> list[Markup]:
     """One for each responder, on the same scales. The outer bars hold all that lies beyond."""
-    offsets = [review.offsets(responder) for responder in (0, 1)]
+    offsets = [review.offsets(responder) for responder in range(len(review.names))]
     every = np.concatenate(offsets) / FRAMES_PER_SECOND
     if not len(every):
         return []
@@ -87,7 +88,7 @@ def period_histograms(review: Review) -> list[tuple[str, Markup]]:
 def _period_histogram(
     review: Review, lengths: Ints, speaker: int, talking: int, title: str
 ) -> Markup:
-    quantizer = review.pipeline.influence.quantizer
+    quantizer = InfluenceTracker.quantizer
     edges = np.log(_PERIOD_EDGES / FRAMES_PER_SECOND)
     usual_width = edges[-1] - edges[-2]
     counts = np.histogram(np.minimum(lengths, _PERIOD_EDGES[-1]), _PERIOD_EDGES)[0]

@@ -31,7 +31,7 @@ _BROWSERS_PLAY = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".mp4", ".we
 
 
 @dataclass(frozen=True)
-class Sound:
+class Playback:
     """Either an MP3 in base64 or a relative address; `start_s` is where it begins on the clock."""
 
     embedded: str = ""
@@ -39,42 +39,46 @@ class Sound:
     start_s: float = 0
 
 
-def sounds(reviews: Sequence[Review], page: Path) -> list[Sound | None]:
+def sounds(reviews: Sequence[Review], page: Path) -> list[Playback | None]:
     frames = sum(len(review.activity) for review in reviews if review.stored.audio)
     fits = to_seconds(frames) <= 60 * MOST_EMBEDDED_MINUTES
     return [_sound(review, page, fits) for review in reviews]
 
 
-def _sound(review: Review, page: Path, embed: bool) -> Sound | None:
+def _sound(review: Review, page: Path, embed: bool) -> Playback | None:
     stored = review.stored
     try:
         if stored.audio and embed:
-            mp3 = _mp3(resample(open_audio([stored.audio]), _RATE), review.start, review.end)
-            return Sound(base64.b64encode(mp3).decode(), start_s=to_seconds(review.start))
+            mp3 = _mp3(
+                resample(open_audio([stored.audio], range(1, len(review.names) + 1)), _RATE),
+                review.start,
+                review.end,
+            )
+            return Playback(base64.b64encode(mp3).decode(), start_s=to_seconds(review.start))
     except InputError:  # a crash or a full disk can leave the audio empty
         return None
     path = stored.audio or _replayed_file(stored)
     if path is None or path.resolve().anchor != page.resolve().anchor:
         return None
     relative = os.path.relpath(path.resolve(), page.resolve().parent)
-    return Sound(link=quote(os.fsencode(Path(relative).as_posix())))
+    return Playback(link=quote(os.fsencode(Path(relative).as_posix())))
 
 
 def _replayed_file(stored: StoredSession) -> Path | None:
-    match stored.record.get("sources"):
+    match stored.metadata.get("sources"):
         case [{"path": str(name)}] if Path(name).suffix.lower() in _BROWSERS_PLAY:
             return Path(name) if Path(name).is_file() else None
     return None
 
 
 def _mixed(source: AudioSource, start: int, end: int) -> Iterator[Samples]:
-    """Both microphones as one, for the analysed frames and no others."""
+    """All microphones as one, for the analysed frames and no others."""
     first, stop = (frame * _RATE // FRAMES_PER_SECOND for frame in (start, end))
     position = 0
     for block in source.blocks(1 << 18):
         part = as_float(block[max(first - position, 0) : max(stop - position, 0)])
         position += len(block)
-        yield np.nan_to_num(part[:, 0] + part[:, 1])
+        yield np.nan_to_num(part.sum(axis=1))
 
 
 def _mp3(source: AudioSource, start: int, end: int) -> bytes:

@@ -9,8 +9,7 @@ from livedialog.arrays import Flags, Floats
 from livedialog.engine.alerts import describe
 from livedialog.frames import FRAMES_PER_SECOND, spans_of, to_seconds
 from livedialog.models.interface import Status
-from livedialog.turns.activity import MISSING, speaks
-from livedialog.turns.floor import BOTH
+from livedialog.turns.activity import MISSING, overlaps, speaks
 from livedialog.views import wording
 from livedialog.views.report import svg
 from livedialog.views.report.review import Review, ScoreTrack
@@ -21,9 +20,7 @@ _LEFT, _RIGHT = 84, PAGE_WIDTH - 22
 _MOST_ROWS = 12
 _LONGEST_EXACT_ROW_S = 300  # beyond this, most talkspurts are thinner than a pixel
 _BINS = 300
-_LANE, _STRIP = 14, 4
-_LANE_TOPS = (13, 13 + _LANE + _STRIP)
-_BOTTOM = _LANE_TOPS[1] + _LANE
+_TOP, _LANE, _STRIP = 13, 14, 4
 
 
 def row_seconds(review: Review) -> int:
@@ -49,20 +46,22 @@ def _row(review: Review, start: int, frames: int) -> Markup:
     right = x(to_seconds(start + len(activity)))
     draw = _share_bars if is_binned(review) else _span_bars
     parts = []
-    for speaker, top in enumerate(_LANE_TOPS):
+    bottom = _TOP + len(review.names) * (_LANE + _STRIP)
+    for speaker, top in enumerate(range(_TOP, bottom, _LANE + _STRIP)):
+        talks, under = speaks(activity, speaker), top + _LANE
         parts += [
             svg.text(_LEFT - 8, top + 11, svg.shortened(review.names[speaker], 11), "end name"),
-            svg.boxes([(_LEFT, top, right, top + _LANE)], "lane"),
-            svg.boxes(draw(speaks(activity, speaker), x, top, top + _LANE), f"person{speaker}"),
+            svg.boxes([(_LEFT, top, right, under)], "lane"),
+            svg.boxes(draw(talks, x, top, under), f"person{speaker}"),
+            svg.boxes(draw(talks & overlaps(activity), x, under - _STRIP, under), "overlap"),
         ]
     parts += [
-        svg.boxes(draw(activity == BOTH, x, _LANE_TOPS[1] - _STRIP, _LANE_TOPS[1]), "overlap"),
-        svg.boxes(_span_bars(activity == MISSING, x, _LANE_TOPS[0], _BOTTOM), "missing"),
-        *_clock_axis(x, _BOTTOM + 2),
-        *_flags(review, x),
+        svg.boxes(_span_bars(activity == MISSING, x, _TOP, bottom), "missing"),
+        *_clock_axis(x, bottom),
+        *_flags(review, x, bottom),
     ]
     span = f"{wording.clock(x.low)} to {wording.clock(to_seconds(start + len(activity)))}"
-    return _listenable(x, _BOTTOM + 20, (_LANE_TOPS[0] - 3, _BOTTOM + 2), f"Talk, {span}", parts)
+    return _listenable(x, bottom + 18, (_TOP - 3, bottom), f"Talk, {span}", parts)
 
 
 def _span_bars(flags: Flags, x: Scale, top: float, bottom: float) -> Iterator[tuple[float, ...]]:
@@ -84,13 +83,13 @@ def _clock_axis(x: Scale, y: float) -> list[Markup]:
     return svg.x_axis(x, y, [(tick, wording.clock(tick)) for tick in ticks])
 
 
-def _flags(review: Review, x: Scale) -> Iterator[Markup]:
-    flags = [(to_seconds(at), f"▼{n}", "marker") for n, at in enumerate(review.markers, 1)]
+def _flags(review: Review, x: Scale, bottom: float) -> Iterator[Markup]:
+    flags = [(to_seconds(at), f"▼{n}", "marker") for n, (at, _) in enumerate(review.markers, 1)]
     flags += [(alert.time_s, "◆", "alert") for alert in review.alerts]
     is_last = x.high >= to_seconds(review.end)
     for time_s, sign, css in flags:
         if x.low <= time_s < x.high or (is_last and time_s == x.high):
-            yield svg.line(x(time_s), 9, x(time_s), _BOTTOM, f"flag {css}")
+            yield svg.line(x(time_s), 9, x(time_s), bottom, f"flag {css}")
             yield svg.text(x(time_s) - 4.5, 9, sign, css)
 
 
@@ -120,7 +119,7 @@ def probabilities(review: Review, track: ScoreTrack) -> Markup:
     size = -(-len(track.status) // _BINS)
     believed, everywhere = track.status == Status.OK, np.ones(len(track.status), bool)
     means = _bin_means(track.probability, believed, size)
-    doubtful = _bin_means(track.probability, track.status != Status.TOO_LITTLE, size)
+    doubtful = _bin_means(track.probability, ~np.isnan(track.probability[:, 0]), size)
     unfamiliar = _bin_means(track.status[:, None] == Status.UNFAMILIAR, everywhere, size)
     first_s = review.start // FRAMES_PER_SECOND
     edges = np.clip(first_s + size * np.arange(len(means) + 1), x.low, x.high)

@@ -9,13 +9,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from livedialog import __version__
 from livedialog.engine.alerts import describe
 from livedialog.errors import InputError
-from livedialog.session.folder.layout import RECORD
+from livedialog.session.folder.layout import METADATA
 from livedialog.session.folder.stored import StoredSession
 from livedialog.text import printable
 from livedialog.views import wording
 from livedialog.views.report import figures, findings, graphs, histograms, over_time
 from livedialog.views.report.comparison import Comparison
-from livedialog.views.report.listening import Sound
+from livedialog.views.report.listening import Playback
 from livedialog.views.report.quality import checks
 from livedialog.views.report.review import Review, review_session
 
@@ -45,7 +45,7 @@ def is_report(path: Path) -> bool:
         return _SIGNATURE in file.read(500)
 
 
-def render(reviews: Sequence[Review], sounds: Sequence[Sound | None]) -> str:
+def render(reviews: Sequence[Review], sounds: Sequence[Playback | None]) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -65,7 +65,7 @@ def render(reviews: Sequence[Review], sounds: Sequence[Sound | None]) -> str:
     )
     return environment.get_template("page.html").render(
         sessions=[
-            {"review": review, "sound": sound, **_from_record(review)}
+            {"review": review, "sound": sound, **_from_metadata(review)}
             for review, sound in zip(reviews, sounds, strict=True)
         ],
         comparison=Comparison(reviews) if len(reviews) > 1 else None,
@@ -73,20 +73,20 @@ def render(reviews: Sequence[Review], sounds: Sequence[Sound | None]) -> str:
     )
 
 
-def _from_record(review: Review) -> dict[str, object]:
-    record = review.stored.record
+def _from_metadata(review: Review) -> dict[str, object]:
+    metadata = review.stored.metadata
     try:
-        first_time = record.get("first_start_time")  # of the folder that this one replays
-        started = datetime.fromisoformat(first_time or record["start_time"])
-        verb = "Session of" if first_time else "Recorded" if "capture" in record else "Analysed"
+        first_time = metadata.get("first_start_time")  # of the folder that this one replays
+        started = datetime.fromisoformat(first_time or metadata["start_time"])
+        verb = "Session of" if first_time else "Recorded" if "capture" in metadata else "Analysed"
         return {
             "when": f"{verb} {started.day} {started:%B %Y, %H:%M}",
-            "sources": [printable(source["name"]) for source in record["sources"]],
-            "made_by": record["program_version"],
+            "sources": [printable(source["name"]) for source in metadata["sources"]],
+            "made_by": metadata["program_version"],
             "checks": checks(review),
         }
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
-            f"{review.stored.path / RECORD} is damaged ({error!r}); "
+            f"{review.stored.path / METADATA} is damaged ({error!r}); "
             "replay the folder, and report on the new session"
         ) from None

@@ -10,17 +10,19 @@ from numpy.typing import NDArray
 
 from livedialog.arrays import Floats
 from livedialog.engine.alerts import AlertChange
-from livedialog.engine.pipeline import Pipeline, Scope, Update
-from livedialog.engine.summary import Json, summarise
+from livedialog.engine.summary import Json
+from livedialog.engine.updates import Setup, Update
 from livedialog.errors import InputError
 from livedialog.models.interface import Status
-from livedialog.session.config import load_models
-from livedialog.session.folder.layout import RECORD
+from livedialog.session.assembly import replaying
+from livedialog.session.collector import Collector
+from livedialog.session.config import set_up
+from livedialog.session.folder.layout import METADATA
 from livedialog.session.folder.stored import StoredSession
-from livedialog.session.recording import Recording
+from livedialog.session.recording import Recording, Selection
 from livedialog.settings import Settings, updated
 from livedialog.turns.activity import Activity
-from livedialog.turns.events import Kind, TurnEvent
+from livedialog.turns.events import Kind, Marker, TurnEvent
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +46,12 @@ class Review:
 
     stored: StoredSession
     title: str
-    pipeline: Pipeline
+    settings: Settings
     summary: Json
+    matrices: Floats  # (target, source, from, to)
     activity: Activity
     events: list[TurnEvent]
-    markers: list[int]
+    markers: list[Marker]
     alerts: list[AlertChange]
     tracks: list[ScoreTrack]
 
@@ -71,8 +74,11 @@ class Review:
     @property
     def theta(self) -> list[list[float]]:
         """The whole session's Θ by target and source; empty where there was too little talk."""
-        first, second = (direction["weight"] for direction in self.summary["influence"])
-        return [] if None in (first, second) else [[1 - second, second], [first, 1 - first]]
+        weights = np.array([each["weight"] for each in self.summary["influence"]], float)
+        theta = np.zeros((len(self.names),) * 2)
+        theta.T[~np.eye(len(theta), dtype=bool)] = weights
+        np.fill_diagonal(theta, 1 - theta.sum(axis=1))
+        return [] if np.isnan(weights).all() else list(theta.tolist())
 
     def about(self, name: str | None) -> Json:
         """The summary's part on one person, or on the pair."""
@@ -93,31 +99,33 @@ def review_session(stored: StoredSession, title: str) -> Review:
     timings = stored.timings()
     if timings.frames <= stored.start:
         raise InputError(f"{stored.path} ended before anything was heard; give another session")
-    settings = updated(Settings(), stored.settings, str(stored.path / RECORD))
-    scope = Scope(stored.start)
-    pipeline = Pipeline(stored.speakers, load_models(settings), settings, None, scope)
-    blocks = Recording(title, stored.speakers, timings, []).blocks()
-    updates = [*map(pipeline.push, blocks), pipeline.finish()]
+    setup = set_up(updated(Settings(stored.speakers), stored.settings, str(stored.path / METADATA)))
+    recording = Recording(title, stored.speakers, timings, [{"path": stored.path}], stored)
+    collected = Collector()
+    with replaying(recording, Selection(), setup) as session:
+        summary = session.run(collected)
+    updates = collected.updates
     return Review(
         stored,
         title,
-        pipeline,
-        summarise(pipeline),
-        np.concatenate([update.activity for update in updates]),
+        setup.settings,
+        summary,
+        session.snapshot().matrices(),
+        collected.activity(),
         [event for update in updates for event in update.events],
         stored.markers(),
         [alert for update in updates for alert in update.alerts if alert.raised],
-        _tracks(pipeline, [update for update in updates if update.scores]),
+        _tracks(setup, [update for update in updates if update.scores]),
     )
 
 
-def _tracks(pipeline: Pipeline, updates: list[Update]) -> list[ScoreTrack]:
+def _tracks(setup: Setup, updates: list[Update]) -> list[ScoreTrack]:
     tracks = []
-    for model in pipeline.models if updates else ():
+    for model in setup.models if updates else ():
         probability = np.concatenate([update.scores[model.name].probability for update in updates])
         status = np.concatenate([update.scores[model.name].status for update in updates])
         tracks += [
             ScoreTrack(model.name, subject, model.classes, probability[:, n], status[:, n])
-            for n, subject in enumerate(pipeline.subjects(model))
+            for n, subject in enumerate(setup.subjects(model))
         ]
     return tracks
