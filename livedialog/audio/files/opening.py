@@ -15,8 +15,7 @@ from livedialog.audio.source import (
 )
 from livedialog.errors import InputError
 from livedialog.formats.text_files import check_readable
-from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES
-from livedialog.turns.activity import MAX_CORPUS_SPEAKERS, MAX_SPEAKERS
+from livedialog.frames import FRAMES_PER_SECOND, MAX_CORPUS_SPEAKERS, MAX_FRAMES, MAX_SPEAKERS
 
 _ENDINGS = (
     "wav wave bwf rf64 w64 flac mp3 ogg oga opus aif aiff aifc au snd caf sph nist "
