@@ -8,17 +8,15 @@ import numpy as np
 import soundfile
 import soxr
 
-from livedialog.frames import spans_of
 from livedialog.speech.detector import Detector
-from livedialog.turns.activity import speaks
 from livedialog.turns.smoothing import TimingRules
 from recipes.detector.scenes import kitchen
 from simulation.rooms import Room, record
 from simulation.scenes import converse, two_of
-from simulation.voices import FRAME, RATE, calls, load_voices, split_of
+from simulation.scoring import NEAR, delays, gap_errors
+from simulation.voices import RATE, load_voices, real_calls
 
 SECONDS = 120
-NEAR = 25  # frames: an edge further off than this is a miss, not a late edge
 
 
 def rooms(data, split):
@@ -57,14 +55,6 @@ def scenes(room, voices, seeds):
         yield record(talk.tracks, room, rng), talk
 
 
-def real_calls(data, splits=("tune", "report")):
-    return [
-        (audio, rate, replace(timings, frames=len(audio) * 100 // rate).activity())
-        for row, audio, rate, timings in calls(data)
-        if split_of(row["agent_id"]) in splits and split_of(row["caller_id"]) in splits
-    ]
-
-
 def detect(audio, rate=RATE):
     detector = Detector(rate, audio.shape[1])
     return np.concatenate((detector.push(audio), detector.finish()))
@@ -95,37 +85,6 @@ def print_row(name, cells):
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def gap_errors(truth, found):
-    """At each change of speaker, the gap found less the true one in ms; NaN for a missed edge."""
-    spurts = sorted((*span, who) for who in (0, 1) for span in spans_of(speaks(truth, who)))
-    edges = [spans_of(speaks(found, who)) for who in (0, 1)]
-
-    def offset(who, side, frame):
-        offsets = np.append(edges[who][:, side] - frame, 10**6)
-        nearest = offsets[np.abs(offsets).argmin()]
-        return nearest if abs(nearest) <= NEAR else np.nan
-
-    errors, (_, floor_end, holder) = [], spurts[0]
-    for start, end, who in spurts[1:]:
-        if end > floor_end:
-            if who != holder:
-                errors.append(10 * (offset(who, 0, start) - offset(holder, 1, floor_end)))
-            floor_end, holder = end, who
-    return errors
-
-
-def delays(audio, truth):
-    """Fed 10 ms at a time: ms from each onset to the light, and the longest wait for a label."""
-    detector, lights, final, wait = Detector(RATE), [], 0, 0
-    for pushed, block in enumerate(audio.reshape(-1, FRAME, 2), 1):
-        wait = max(wait, pushed - final)
-        final += len(detector.push(block))
-        lights.append(detector.speaking)
-    lights = np.array(lights)
-    onsets = [(start, who) for who in (0, 1) for start, _ in spans_of(speaks(truth, who))]
-    return [10 * (lights[start:, who].argmax() + 1) for start, who in onsets], 10 * wait
-
-
 def report_label_noise(cases):
     placed = np.concatenate([talk.truth for _, talk in cases])
     audible = np.concatenate([talk.acoustic_truth for _, talk in cases])
@@ -144,7 +103,9 @@ def report_timing(cases):
         f"bias {np.nanmedian(gaps):+.0f} ms (median), {np.nanmean(gaps):+.1f} ms (mean),",
         f"without the {np.isnan(gaps).mean():.1%} that have an edge over {10 * NEAR} ms off",
     )
-    lights, waits = zip(*(delays(a, talk.acoustic_truth) for a, talk in cases[:4]), strict=True)
+    lights, waits = zip(
+        *(delays(Detector(RATE), a, talk.acoustic_truth) for a, talk in cases[:4]), strict=True
+    )
     lights = np.concatenate(lights)
     print(
         f"Light at {len(lights)} onsets: median {np.median(lights):.0f} ms,",

@@ -5,7 +5,7 @@ import functools
 import io
 import os
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -132,6 +132,14 @@ def calls(data):
 
 def split_of(person):
     return "report" if int(person) % 2 else "tune"
+
+
+def real_calls(data, splits=("tune", "report")):
+    return [
+        (audio, rate, replace(timings, frames=len(audio) * 100 // rate).activity())
+        for row, audio, rate, timings in calls(data)
+        if split_of(row["agent_id"]) in splits and split_of(row["caller_id"]) in splits
+    ]
 
 
 def telephone_channels(data, split):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import soxr
 
-from benchmarks.detector import gap_errors, real_calls
 from livedialog.turns.activity import speaks
 from simulation import noises
 from simulation.rooms import amplitude, record
 from simulation.scenes import Talk
-from simulation.voices import FRAME, RATE
+from simulation.scoring import gap_errors
+from simulation.voices import FRAME, RATE, real_calls
 from tests.detector_scenes import ROOM, acted, as_int16, demo, error, listen, scene, voices
 from tests.helpers import drawn
 

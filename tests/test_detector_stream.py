@@ -8,13 +8,13 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.detector import delays
 from livedialog.speech.detector import Detector
-from livedialog.speech.labels import Labeller
-from livedialog.speech.tracking import Average
+from livedialog.speech.hysteresis import Hysteresis
+from livedialog.speech.tracking import DecayingMean
 from livedialog.turns.activity import MISSING, reorder
 from livedialog.turns.smoothing import TimingRules
 from simulation.rooms import Room
+from simulation.scoring import delays
 from simulation.voices import FRAME, RATE
 from tests.detector_scenes import ROOM, as_int16, listen, scene
 from tests.helpers import activities, drawn, random_blocks
@@ -32,7 +32,7 @@ def test_any_split_into_blocks_gives_the_same_result(room, rate, seed, pieces):
     split, second = listen(random_blocks(audio, seed, pieces), rate)
     assert len(whole) == len(audio) * 100 // rate
     assert np.array_equal(whole, split)
-    assert first.health() == second.health()
+    assert first.findings() == second.findings()
 
 
 @pytest.mark.parametrize("room", [ROOM, ECHO, Room(gains_db=(6, -6))])
@@ -66,8 +66,8 @@ def test_levels_are_dbfs_without_dc():
 
 def test_the_two_halves_of_push_can_run_apart():
     audio, detector = scene()[0], Detector(RATE)
-    spectra = [s for block in np.array_split(audio, 7) for s in detector.front_end.push(block)]
-    activity = np.concatenate([*map(detector.push_spectra, spectra), detector.finish()])
+    spectra = [detector.extract(block) for block in np.array_split(audio, 7)]
+    activity = np.concatenate([*map(detector.decide, spectra), detector.finish()])
     assert np.array_equal(activity, listen([audio])[0])
 
 
@@ -91,7 +91,7 @@ def test_a_frame_with_a_lost_sample_is_missing_and_has_no_other_effect(lost):
 
 def test_the_light_is_quick_and_labels_are_final_within_350_ms():
     audio, truth = scene(seconds=15)
-    lights, wait = delays(audio, truth)
+    lights, wait = delays(Detector(RATE), audio, truth)
     assert np.median(lights) <= 60
     assert wait <= 350
 
@@ -100,16 +100,16 @@ def test_state_does_not_grow():
     audio, detector, sizes = scene()[0], Detector(RATE), []
     for _ in range(6):
         detector.push(audio)
-        detector.health()
+        detector.findings()
         sizes.append(len(pickle.dumps(detector)))
     assert sizes[-1] < sizes[1] + 500
 
 
 def labelled(logits, missing, min_pause=20, seed=0):
-    labeller = Labeller(len(logits), min_pause)
+    hysteresis = Hysteresis(len(logits), min_pause)
     logits, missing = np.pad(logits, ((0, 0), (0, 1))), np.append(missing, True)
     blocks = random_blocks(np.arange(len(missing)), seed, pieces=40)
-    return np.concatenate([labeller.push(logits[:, at], missing[at]) for at in blocks])[:-1]
+    return np.concatenate([hysteresis.push(logits[:, at], missing[at]) for at in blocks])[:-1]
 
 
 @given(activities(max_length=15), st.integers(0, 40), st.integers(0, 99))
@@ -140,7 +140,7 @@ def test_the_average_equals_its_recursion_for_any_blocks():
     total = mass = 0
     for value, weight in zip(values[:, 0].tolist(), weights[:, 0].tolist(), strict=True):
         total, mass = total * (1 - weight / 5) + value * weight, mass * (1 - weight / 5) + weight
-    whole, split = Average((1,), memory=5, doubt=1), Average((1,), memory=5, doubt=1)
+    whole, split = DecayingMean((1,), memory=5, prior=1), DecayingMean((1,), memory=5, prior=1)
     last = whole.advance(values, weights)[0][-1]
     parts = [split.advance(values[at], weights[at]) for at in random_blocks(np.arange(300), 0)]
     assert last == parts[-1][0][-1] == pytest.approx(total / (mass + 1), rel=1e-5)

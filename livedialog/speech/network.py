@@ -1,7 +1,7 @@
-"""The last judgement: a small causal network weighs a channel's cues of the last half second.
+"""The neural VAD: a small causal convolutional network over half a second of features.
 
-Cues, weights and activations are whole numbers or short binary fractions. So float32 sums are exact
-in any order, and the result is the same for every block size and linear algebra library.
+Features, weights and activations are whole numbers or short binary fractions. So float32 sums are
+exact in any order, and the result is the same for every block size and linear algebra library.
 """
 
 import functools
@@ -13,23 +13,23 @@ import numpy as np
 
 from livedialog.speech.spectra import Array
 
-LOOK_AHEAD = 3  # slots heard after the one that is labelled
+LOOK_AHEAD = 3  # hops heard after the one that is labelled
 WEIGHT_STEP = 1 / 1024
 LOGIT_UNITS = 32  # of an output in one unit of log odds
 
 
 @dataclass(frozen=True)
-class Layer:
-    taps: tuple[int, ...]  # how many slots back it looks, the furthest first
+class ConvLayer:
+    taps: tuple[int, ...]  # how many hops back it looks, the furthest first
     weights: Array  # (taps * inputs, outputs)
     bias: Array
 
 
 @functools.cache
-def shipped_layers() -> tuple[Layer, ...]:
+def shipped_layers() -> tuple[ConvLayer, ...]:
     layers = json.loads(resources.files(__package__).joinpath("weights.json").read_text("utf-8"))
     return tuple(
-        Layer(
+        ConvLayer(
             tuple(layer["taps"]),
             np.array(layer["weights"], np.float32) * np.float32(WEIGHT_STEP),
             np.array(layer["bias"], np.float32),
@@ -39,13 +39,13 @@ def shipped_layers() -> tuple[Layer, ...]:
 
 
 def tapped(values: Array, taps: tuple[int, ...]) -> Array:
-    """Side by side, the earlier slots of each slot after the first `taps[0]`."""
+    """Side by side, the earlier hops of each hop after the first `taps[0]`."""
     end = values.shape[1]
     return np.concatenate([values[:, taps[0] - tap : end - tap] for tap in taps], axis=2)
 
 
-class Network:
-    """Outputs a slot: the two frames of LOOK_AHEAD slots ago, then a guess for this slot."""
+class VadNetwork:
+    """Outputs a hop: the two frames of LOOK_AHEAD hops ago, then a guess for this hop."""
 
     def __init__(self, channels: int) -> None:
         self._layers = shipped_layers()

@@ -1,6 +1,6 @@
-"""The front end: samples in, band powers and a voicing cue out. It learns nothing.
+"""Short-time analysis: samples in, band powers and voicing out. It does not adapt.
 
-Time has four units here. A slot is two 10 ms frames and has one spectrum. A tile is five slots, and
+Time has four units here. A hop is two 10 ms frames and has one spectrum. A tile is five hops, and
 is analysed as a whole, so that no arithmetic depends on the size of a block. A step is five tiles:
 what the detector has learned changes only between steps.
 """
@@ -16,27 +16,27 @@ from livedialog.frames import FRAMES_PER_SECOND
 
 Array = NDArray[np.float32]
 
-SLOT_FRAMES = 2
-TILE_SLOTS = 5
-STEP_SLOTS = 25
-TILE_FRAMES = TILE_SLOTS * SLOT_FRAMES
-STEP_FRAMES = STEP_SLOTS * SLOT_FRAMES
+HOP_FRAMES = 2
+TILE_HOPS = 5
+STEP_HOPS = 25
+TILE_FRAMES = TILE_HOPS * HOP_FRAMES
+STEP_FRAMES = STEP_HOPS * HOP_FRAMES
 DB = np.float32(10 / np.log(10))  # in a natural logarithm of power
 TINY = np.float32(1e-18)  # the power of exact zeros, so that every ratio is defined
 
-# The columns of a power array: the bands, their sum, and the plain energy of each of the slot's
+# The columns of a power array: the bands, their sum, and the plain energy of each of the hop's
 # frames, which places an edge more sharply than the 32 ms window can.
 BAND_STARTS = np.array([3, 7, 11, 15, 19, 24, 30, 37, 46, 57, 70, 86, 105])  # bins of 31.25 Hz
 LOW_BANDS = 9  # those under 1.8 kHz, where a voice outweighs most noise
 TOTAL = len(BAND_STARTS)
-COLUMNS = TOTAL + 1 + SLOT_FRAMES
+COLUMNS = TOTAL + 1 + HOP_FRAMES
 
 _INT16_STEP = np.float32(1 / 32768)
 _RATE = 8000
 _FRAME = _RATE // FRAMES_PER_SECOND
-_SLOT = SLOT_FRAMES * _FRAME
+_HOP = HOP_FRAMES * _FRAME
 _WINDOW = np.hamming(256).astype(np.float32)
-_LEAD_IN = len(_WINDOW) - _SLOT
+_LEAD_IN = len(_WINDOW) - _HOP
 _CHUNK_TILES = 600  # the most that are analysed at once; more would only cost memory
 # Differencing removes DC and tilts the spectrum; this levels it again above 300 Hz.
 _UNTILT = (1 / np.sin(np.pi * np.maximum(BAND_STARTS + 2, 10) / 256) ** 2).astype(np.float32)
@@ -44,7 +44,7 @@ _HARMONICS = slice(3, 43)
 
 
 def by_step(timeline: Array, steps: int) -> Array:
-    """A view of (channels, slots, ...) as (steps, channels, slots of the step, ...)."""
+    """A view of (channels, hops, ...) as (steps, channels, hops of the step, ...)."""
     return timeline.reshape(len(timeline), steps, -1, *timeline.shape[2:]).swapaxes(0, 1)
 
 
@@ -65,8 +65,8 @@ _COMBS = _pitch_combs()
 class Spectra:
     """A stretch of audio that starts on a tile, as the detector sees it."""
 
-    power: Array  # (channels, slots, COLUMNS)
-    voicing: Array  # (channels, slots): about 0.2 for noise, 0.5 and more for a vowel
+    power: Array  # (channels, hops, COLUMNS)
+    voicing: Array  # (channels, hops): about 0.2 for noise, 0.5 and more for a vowel
     extremes: Array  # (2, channels, tiles): the lowest and the highest sample
     missing: Flags  # (frames,)
 
@@ -76,7 +76,7 @@ class Spectra:
         return Spectra(power, self.voicing * 0, self.extremes * np.nan, missing)
 
 
-class FrontEnd:
+class SpectrumAnalyzer:
     """Collects samples and analyses them a tile at a time."""
 
     def __init__(self, rate: int, channels: int) -> None:
@@ -183,21 +183,21 @@ class FrontEnd:
 
 def _measure(change: Array, gain: int) -> tuple[Array, Array]:
     """Power, whose total is close to the mean square of the samples, and voicing."""
-    channels, slots = len(change), change.shape[1] // _SLOT
-    strides = (change.strides[0], _SLOT * change.itemsize, change.itemsize)
-    windows = np.ndarray((channels, slots, len(_WINDOW)), np.float32, change, 0, strides)
+    channels, hops = len(change), change.shape[1] // _HOP
+    strides = (change.strides[0], _HOP * change.itemsize, change.itemsize)
+    windows = np.ndarray((channels, hops, len(_WINDOW)), np.float32, change, 0, strides)
     # With any other norm, numpy takes the transform in double precision.
     spectrum = np.fft.rfft(windows * _WINDOW, norm="forward")
-    magnitude = np.abs(spectrum[:, :, _HARMONICS]).reshape(channels, -1, TILE_SLOTS, len(_COMBS))
-    fit = (magnitude @ _COMBS).reshape(channels, slots, -1)
+    magnitude = np.abs(spectrum[:, :, _HARMONICS]).reshape(channels, -1, TILE_HOPS, len(_COMBS))
+    fit = (magnitude @ _COMBS).reshape(channels, hops, -1)
     voicing = fit[:, :, 1:].max(axis=2) / (fit[:, :, 0] + TINY)
 
-    power = np.empty((channels, slots, COLUMNS), np.float32)
+    power = np.empty((channels, hops, COLUMNS), np.float32)
     parts = spectrum.view(np.float32)
     bands = np.add.reduceat(np.square(parts, out=parts), 2 * BAND_STARTS, axis=2)
     np.multiply(bands, _UNTILT, out=power[:, :, :TOTAL])
     np.vecdot(bands, _UNTILT, out=power[:, :, TOTAL])
-    frames = change[:, _LEAD_IN:].reshape(channels, slots, SLOT_FRAMES, _FRAME)
+    frames = change[:, _LEAD_IN:].reshape(channels, hops, HOP_FRAMES, _FRAME)
     np.multiply(np.vecdot(frames, frames), 1 / 64, out=power[:, :, TOTAL + 1 :])
     power /= gain**2
     power += TINY

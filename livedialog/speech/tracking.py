@@ -6,25 +6,25 @@ ended and returns one row more: the value in force before each of those steps, a
 
 import numpy as np
 
-from livedialog.speech.paths import Paths
-from livedialog.speech.spectra import COLUMNS, DB, TILE_SLOTS, TINY, Array
+from livedialog.speech.pairs import ChannelPairs
+from livedialog.speech.spectra import COLUMNS, DB, TILE_HOPS, TINY, Array
 
 # The peaks of speech at about -57 dBFS. A fainter voice is background, and sets no level.
 FAINTEST_LEVEL = 6e-6
 
 
-class Average:
+class DecayingMean:
     """A weighted mean that forgets only as new weight comes in, so a long wait costs nothing."""
 
-    def __init__(self, shape: tuple[int, ...], memory: float, doubt: float) -> None:
-        """`memory` is the most weight it holds; `doubt` is a weight that pulls it towards zero."""
+    def __init__(self, shape: tuple[int, ...], memory: float, prior: float) -> None:
+        """`memory` is the most weight it holds; `prior` is a weight that pulls it towards zero."""
         self._sums = np.zeros((2, *shape))
         self._growth = np.ones(shape)
         self._memory = memory
-        self._doubt = doubt
+        self._prior = prior
 
     def advance(self, values: Array, weights: Array) -> tuple[Array, Array]:
-        """The means, and how far from 0 to 1 the evidence outweighs the doubt."""
+        """The means, and how far from 0 to 1 the vad outweighs the prior."""
         # Instead of shrinking the past at each step, grow the present: then it is a running sum.
         growth = np.empty((len(values) + 1, *self._growth.shape))
         growth[0], growth[1:] = self._growth, self._memory / (self._memory - weights)
@@ -36,7 +36,7 @@ class Average:
         # Scaling by a power of two is exact, so it does not matter where a block ends.
         self._growth, exponent = np.frexp(growth[-1])
         self._sums = np.ldexp(sums[-1], -exponent)
-        shares = (sums / (sums[:, 1] + self._doubt * growth)[:, None]).astype(np.float32)
+        shares = (sums / (sums[:, 1] + self._prior * growth)[:, None]).astype(np.float32)
         return shares[:, 0], shares[:, 1]
 
 
@@ -47,18 +47,18 @@ class NoiseFloor:
 
     def __init__(self, channels: int) -> None:
         self._quietest = np.full((channels, self.STEPS, COLUMNS), np.inf, np.float32)
-        self._gaps = Average((channels,), memory=40, doubt=1)
+        self._gaps = DecayingMean((channels,), memory=40, prior=1)
         self.floor: Array = np.full((1, channels, COLUMNS), TINY)
         self.known: Array = np.zeros((1, channels), np.float32)  # 1 once it has its six seconds
         self.gated: Array = np.zeros_like(self.known)  # the share of steps with digital silence
         self._heard = np.zeros(channels, np.int64)
 
     def advance(self, power: Array) -> None:
-        """`power` is (steps, channels, slots, COLUMNS)."""
+        """`power` is (steps, channels, hops, COLUMNS)."""
         steps, channels = power.shape[:2]
-        tiles = power.reshape(steps, channels, -1, TILE_SLOTS, COLUMNS)
+        tiles = power.reshape(steps, channels, -1, TILE_HOPS, COLUMNS)
         gaps = np.minimum(tiles[..., -1], tiles[..., -2]).min(axis=3) <= TINY
-        means = np.einsum("sctib->sctb", tiles) / TILE_SLOTS
+        means = np.einsum("sctib->sctb", tiles) / TILE_HOPS
         means[gaps] = np.inf
         quietest, usable = means.min(axis=2), ~gaps.min(axis=2)
         counts = np.zeros((steps + 1, channels), np.int64)
@@ -80,10 +80,10 @@ class NoiseFloor:
 class SpeechLevel:
     """The usual peak power of each person's speech, and how fast their room lets it fall."""
 
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
-        self._peaks = Average((paths.channels, 2), memory=16, doubt=0.01)
-        self.power: Array = np.zeros((1, paths.channels), np.float32)
+    def __init__(self, pairs: ChannelPairs) -> None:
+        self._pairs = pairs
+        self._peaks = DecayingMean((pairs.channels, 2), memory=16, prior=0.01)
+        self.power: Array = np.zeros((1, pairs.channels), np.float32)
         self.known: Array = np.zeros_like(self.power)  # 1: measured; 0.5: borrowed; 0: unknown
         self.fall_db: Array = np.zeros_like(self.power)  # a step's steepest, over 60 ms
 
@@ -96,5 +96,5 @@ class SpeechLevel:
         own = np.maximum(np.exp(means[..., 0]), FAINTEST_LEVEL) * (trust[..., 0] > 0.97)
         self.fall_db = DB * means[..., 1]
         # Until a person has spoken, the others' level is the best guess.
-        self.power = np.where(own, own, self._paths.of_others(own))
+        self.power = np.where(own, own, self._pairs.of_others(own))
         self.known = (np.sign(own) + np.sign(self.power)) / 2

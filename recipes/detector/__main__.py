@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import expit
 
 from livedialog.speech import network
-from livedialog.speech.cues import CUES
-from livedialog.speech.listener import Listener
+from livedialog.speech.features import FeatureExtractor
 from livedialog.speech.network import LOGIT_UNITS, LOOK_AHEAD, WEIGHT_STEP, tapped
-from livedialog.speech.spectra import SLOT_FRAMES, FrontEnd
+from livedialog.speech.ratios import FEATURES
+from livedialog.speech.spectra import HOP_FRAMES, SpectrumAnalyzer
 from livedialog.turns.activity import speaks
 from livedialog.turns.smoothing import TimingRules
 from recipes.detector.scenes import Practice
@@ -19,28 +19,30 @@ from simulation.voices import RATE
 
 SHAPE = [((0,), 32), ((2, 1, 0), 24), ((5, 3, 1, 0), 16), ((16, 9, 4, 0), 16), ((0,), 3)]
 SECONDS = 30
-BATCH, CROP = 24, 150  # stretches in a batch, and slots in a stretch
+BATCH, CROP = 24, 150  # stretches in a batch, and hops in a stretch
 
 
 def examples(data, scenes):
-    """Cues (channels of all scenes, slots, CUES) and their targets; -1 is "either will do"."""
+    """Features (channels of all scenes, hops, FEATURES) and targets; -1 is "either will do"."""
     practice = Practice(data)
-    slots = SECONDS * 100 // SLOT_FRAMES
-    cues = np.zeros((scenes, 2, slots, CUES), np.int16)
-    targets = np.zeros((scenes, 2, slots, 3), np.int8)
+    hops = SECONDS * 100 // HOP_FRAMES
+    features = np.zeros((scenes, 2, hops, FEATURES), np.int16)
+    targets = np.zeros((scenes, 2, hops, 3), np.int8)
     for seed in range(scenes):
         audio, talk = practice.scene(seed, SECONDS)
-        listener = Listener(2)
-        parts = [listener.cues(s.power, s.voicing)[0] for s in FrontEnd(RATE, 2).push(audio)]
-        cues[seed] = np.concatenate(parts, axis=1)
+        target = FeatureExtractor(2)
+        parts = [
+            target.features(s.power, s.voicing)[0] for s in SpectrumAnalyzer(RATE, 2).push(audio)
+        ]
+        features[seed] = np.concatenate(parts, axis=1)
         for speaker in range(2):
             # A short pause is bridged anyway; asking for it would teach the network to pad ends.
             sounding = speaks(talk.faint, speaker)
             bridged = speaks(TimingRules().apply(talk.faint, 2), speaker)
-            frames = np.where(sounding, 1, np.where(bridged, -1, 0)).reshape(slots, SLOT_FRAMES)
+            frames = np.where(sounding, 1, np.where(bridged, -1, 0)).reshape(hops, HOP_FRAMES)
             targets[seed, speaker, LOOK_AHEAD:, :2] = frames[:-LOOK_AHEAD]
             targets[seed, speaker, :, 2] = frames[:, -1]
-    return cues.reshape(-1, slots, CUES), targets.reshape(-1, slots, 3)
+    return features.reshape(-1, hops, FEATURES), targets.reshape(-1, hops, 3)
 
 
 def gradients(parameters, values, targets):
@@ -70,11 +72,11 @@ def gradients(parameters, values, targets):
     return loss, found
 
 
-def fit(cues, targets, updates):
+def fit(features, targets, updates):
     """Adam with weight decay and a falling rate. Returns the layers as weights.json holds them."""
     rng = np.random.default_rng(0)
-    centre = cues[::10].mean(axis=(0, 1)).astype(np.float32)
-    parameters, width = [], CUES
+    centre = features[::10].mean(axis=(0, 1)).astype(np.float32)
+    parameters, width = [], FEATURES
     for taps, outputs in SHAPE:
         weights = rng.normal(0, (len(taps) * width) ** -0.5, (len(taps) * width, outputs))
         parameters += [weights.astype(np.float32), np.zeros(outputs, np.float32)]
@@ -82,11 +84,11 @@ def fit(cues, targets, updates):
     means, squares = ([np.zeros_like(p) for p in parameters] for _ in range(2))
     losses = []
     for update in range(1, updates + 1):
-        starts = np.maximum(rng.integers(-CROP // 2, cues.shape[1] - CROP, (BATCH, 1)), 0)
-        crop = rng.integers(len(cues), size=(BATCH, 1)), starts + np.arange(CROP)
+        starts = np.maximum(rng.integers(-CROP // 2, features.shape[1] - CROP, (BATCH, 1)), 0)
+        crop = rng.integers(len(features), size=(BATCH, 1)), starts + np.arange(CROP)
         wanted = targets[crop]
         wanted[starts[:, 0] > 0, :15] = -1  # the network has no past there
-        loss, found = gradients(parameters, (cues[crop] - centre) / LOGIT_UNITS, wanted)
+        loss, found = gradients(parameters, (features[crop] - centre) / LOGIT_UNITS, wanted)
         rate = 0.004 * min(update / 300, 1.01 - update / updates)
         for parameter, gradient, mean, square in zip(
             parameters, found, means, squares, strict=True

@@ -1,10 +1,13 @@
-"""From the odds of speech in each frame to final activity, as early as each frame is settled.
+"""Two-threshold hysteresis: from each frame's odds of speech to final activity.
 
 A frame is a letter: . unlikely, l likely, s sure, ? missing. Likely frames and the short pauses
 between them make a talkspurt, which counts only if it holds a few sure frames in a row.
 
     letters   .ls.......ll.lsssl..l......
     activity  ..........###########......
+
+Pauses are bridged as by `TimingRules`, but within the wait for sure frames. A `Smoother`
+in series would add 190 ms to every label.
 """
 
 import re
@@ -19,16 +22,16 @@ from livedialog.turns.activity import Activity
 # Log odds of speech.
 LIKELY = -0.1
 SURE = 3.5
-SURE_IN_OVERLAP = 1.5  # another voice masks the evidence
+SURE_IN_OVERLAP = 1.5  # another voice masks the vad
 _PROOF = b"sss"
 _PATIENCE = 19  # frames that the start of a talkspurt waits for its proof
 _LETTERS = np.frombuffer(b".ls?", np.uint8)
 _NOT_SPEECH = bytes.maketrans(b".ls?", b"\0\0\0\xff")  # as int8, the last is MISSING
 
 
-class Labeller:
+class Hysteresis:
     def __init__(self, channels: int, min_pause: int) -> None:
-        self._lanes = [_Lane(max(min_pause, 1)) for _ in range(channels)]
+        self._lanes = [_ChannelHysteresis(max(min_pause, 1)) for _ in range(channels)]
         self._shifts = np.arange(channels, dtype=np.int16)[:, None]
         self.released = 0
 
@@ -47,7 +50,7 @@ class Labeller:
         return activity
 
 
-class _Lane:
+class _ChannelHysteresis:
     """One channel's letters, and a byte for each settled frame."""
 
     def __init__(self, min_pause: int) -> None:

@@ -1,4 +1,4 @@
-"""A rough guess at where the voices are, for the trackers to learn from.
+"""A rule-based VAD that tells the trackers which hops to learn from.
 
 It uses none of the detector's own labels, so a wrong label cannot confirm itself.
 """
@@ -11,29 +11,29 @@ from livedialog.speech.spectra import DB, LOW_BANDS, Array
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Whole steps; arrays are (steps, channels, slots)."""
+class RoughVad:
+    """Whole steps; arrays are (steps, channels, hops)."""
 
     speech: Array  # 0 to 1: voiced, and above the noise
     snr_db: Array  # the mean over the low bands
-    movement: Array  # its change from the slot before
+    flux: Array  # its change from the hop before
 
     @classmethod
-    def of(cls, power: Array, voicing: Array, floor: Array, before: Array) -> "Evidence":
+    def of(cls, power: Array, voicing: Array, floor: Array, before: Array) -> "RoughVad":
         """`before` is the `snr_db` of earlier steps."""
-        over = np.log(limited(power / floor[:, :, None], 1, 1e7))
+        over = np.log(clip(power / floor[:, :, None], 1, 1e7))
         snr_db = np.einsum("scib->sci", over[..., :LOW_BANDS]) * (DB / LOW_BANDS)
         last = np.concatenate((before[-1:, :, -1:], snr_db[:-1, :, -1:]))
-        movement = snr_db - np.concatenate((last, snr_db[..., :-1]), axis=2)
+        flux = snr_db - np.concatenate((last, snr_db[..., :-1]), axis=2)
         speech = np.minimum((voicing - 0.33) * 8, (snr_db - 5) / 5)
-        return cls(limited(speech, 0, 1), snr_db, limited(movement, -10, 10))
+        return cls(clip(speech, 0, 1), snr_db, clip(flux, -10, 10))
 
 
-def fullness(voiced_slots: Array) -> Array:
+def step_weight(voiced_hops: Array) -> Array:
     """The weight of a step, from 0 to 1."""
-    return np.minimum(voiced_slots / 8, 1)
+    return np.minimum(voiced_hops / 8, 1)
 
 
-def limited(values: Array, lowest: float | Array, highest: float | Array) -> Array:
+def clip(values: Array, lowest: float | Array, highest: float | Array) -> Array:
     """np.clip in place, at a fraction of its cost on the small arrays of live audio."""
     return np.minimum(np.maximum(values, lowest, out=values), highest, out=values)
