@@ -4,28 +4,7 @@ import argparse
 
 import numpy as np
 
-from livedialog.frames import spans_of
-from simulation.clocks import SimulatedDevice, simulate
-
-
-def troubled(seconds, rng, **device):
-    """Each minute, one to five blocks are dropped, and callbacks wait for up to 0.5 s."""
-    minutes = np.arange(0, seconds, 60)
-    drops = tuple((at + rng.uniform(5, 25), int(rng.integers(1, 6))) for at in minutes)
-    hold_ups = tuple((at + rng.uniform(35, 55), rng.uniform(0.05, 0.5)) for at in minutes)
-    return SimulatedDevice(drops=drops, hold_ups=hold_ups, **device)
-
-
-def count_losses(devices, outcome):
-    """Losses that happened, those that were found, and missing spans where none happened."""
-    happened = found = invented = 0
-    for device, missing in zip(devices, outcome.missing.T, strict=True):
-        spans, lost = outcome.times[0] + spans_of(missing) / 100, np.array(device.lost())
-        meet = (spans[:, :1] < lost[:, 1] + 0.05) & (spans[:, 1:] > lost[:, 0])
-        happened += len(lost)
-        found += meet.any(axis=0).sum()
-        invented += (~meet.any(axis=1)).sum()
-    return happened, found, invented
+from simulation.clocks import count_losses, simulate, troubled
 
 
 def main():

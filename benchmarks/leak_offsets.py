@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from livedialog.audio.alignment.leak_check import LeakCheck
+from livedialog.audio.alignment.realigner import Realigner
 from simulation.rooms import Room, record
 from simulation.scenes import converse, two_of
 from simulation.voices import RATE, telephone_voices
@@ -29,10 +29,11 @@ ROOMS = {
 
 def first_verdict(audio):
     """When the check first speaks, and the offset that it gives."""
-    check = LeakCheck(RATE)
+    realigner = Realigner(2, RATE)
     for second in range(len(audio) // RATE):
-        if (offset := check.push(audio[second * RATE : (second + 1) * RATE])) is not None:
-            return second + 1, offset
+        realigner.push(audio[second * RATE : (second + 1) * RATE])
+        if (error_ms := realigner.details()["measured_error_ms"]) is not None:
+            return second + 1, (realigner.offsets_ms()[1] + error_ms) / 1000
     return None
 
 

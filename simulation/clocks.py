@@ -1,6 +1,6 @@
-"""Two simulated microphones, with clocks of their own, through the real aligner.
+"""Simulated microphones, with clocks of their own, through the real aligner.
 
-Both record a sawtooth that tells the true time, so the output shows its own error at every frame.
+All record a sawtooth that tells the true time, so the output shows its own error at every frame.
 """
 
 import heapq
@@ -10,6 +10,7 @@ import numpy as np
 
 from livedialog.audio.alignment.tracks import Aligner
 from livedialog.audio.capture.wire import Stamp
+from livedialog.frames import spans_of
 
 RATE = 16000
 FRAME = RATE // 100
@@ -91,3 +92,23 @@ def simulate(devices, seconds, seed=0):
     errors = (heard - times[:, None] + TOOTH_S / 2) % TOOTH_S - TOOTH_S / 2
     errors[np.abs((times + TOOTH_S / 2) % TOOTH_S - TOOTH_S / 2) < 0.1] = np.nan
     return Outcome(aligner, times, 1000 * errors, np.isnan(heard))
+
+
+def troubled(seconds, rng, **device):
+    """Each minute, one to five blocks are dropped, and callbacks wait for up to 0.5 s."""
+    minutes = np.arange(0, seconds, 60)
+    drops = tuple((at + rng.uniform(5, 25), int(rng.integers(1, 6))) for at in minutes)
+    hold_ups = tuple((at + rng.uniform(35, 55), rng.uniform(0.05, 0.5)) for at in minutes)
+    return SimulatedDevice(drops=drops, hold_ups=hold_ups, **device)
+
+
+def count_losses(devices, outcome):
+    """Losses that happened, those that were found, and missing spans where none happened."""
+    happened = found = invented = 0
+    for device, missing in zip(devices, outcome.missing.T, strict=True):
+        spans, lost = outcome.times[0] + spans_of(missing) / 100, np.array(device.lost())
+        meet = (spans[:, :1] < lost[:, 1] + 0.05) & (spans[:, 1:] > lost[:, 0])
+        happened += len(lost)
+        found += meet.any(axis=0).sum()
+        invented += (~meet.any(axis=1)).sum()
+    return happened, found, invented

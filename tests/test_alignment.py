@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.clocks import count_losses, troubled
 from livedialog.audio.alignment.tracks import Aligner
+from livedialog.audio.capture.dropouts import Dropouts
 from livedialog.audio.capture.wire import Stamp
 from livedialog.frames import spans_of
-from simulation.clocks import EPOCH, FRAME, RATE, SimulatedDevice, simulate
+from simulation.clocks import EPOCH, FRAME, RATE, SimulatedDevice, count_losses, simulate, troubled
 
 either_kind = pytest.mark.parametrize("stamped", [True, False])
 
@@ -71,8 +71,17 @@ def test_a_device_returns_aligned_while_the_other_goes_on(stamped):
     outcome = simulate((away, SimulatedDevice(-200)), 12)
     assert missing_spans(outcome, 0) == [pytest.approx([3, 8], abs=0.25)]
     assert missing_spans(outcome, 1) == [] and outcome.apart_ms(8) < 10
-    track = outcome.aligner.tracks[0]
-    assert (track.losses, track.missing_frames) == (1, outcome.missing.sum())
+
+
+def test_a_dropout_is_a_finding_that_goes_on_until_audio_returns():
+    dropouts, samples = Dropouts(RATE), np.float32([0, np.nan, 0, np.nan, np.nan, 0]).repeat(FRAME)
+    for block in np.split(samples[: 5 * FRAME], [4 * FRAME, 5 * FRAME]):
+        dropouts.push(block)
+    assert dropouts.finding(1, "it is unplugged").ongoing
+    dropouts.push(samples[5 * FRAME :])
+    finding = dropouts.finding(1, "")
+    assert finding.spans == ((1, 2), (3, 5)) and not (finding.ongoing or finding.voids)
+    assert finding.sentence("AB").startswith("B's microphone has lost 0.03 s")
 
 
 def test_time_moves_on_when_all_are_lost():

@@ -24,6 +24,7 @@ DEVICES = [
     ("choices", "expected"),
     [
         (["usb", "pro"], [(0, 0), (4, 0)]),
+        (["0", "1", "4:2"], [(0, 0), (1, 0), (4, 1)]),
         (["desk"], [(1, 0), (1, 1)]),
         (["4:8", "Desk Pro:3"], [(4, 7), (4, 2)]),
         (["hw:1", "1:2"], [(0, 0), (1, 1)]),
@@ -46,8 +47,8 @@ def test_microphones_are_picked_by_index_or_name(choices, expected):
         (["pro"], "--mic 4:1 --mic 4:2"),
         (["desk:3", "usb"], "no channel 3"),
         (["desk:0", "usb"], "no channel 0"),
-        (["desk", "1:1"], "both --mic options"),
-        (["0", "1", "4"], "give --mic twice"),
+        (["desk", "usb", "1:1"], "two --mic options"),
+        ([f"4:{channel}" for channel in range(1, 8)], "up to 6 times"),
     ],
 )
 def test_a_bad_choice_says_what_to_do(choices, message):

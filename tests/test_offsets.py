@@ -1,61 +1,63 @@
 import numpy as np
 import pytest
-from scipy.signal import lfilter
+from scipy.signal import correlate, lfilter
 
-from livedialog.audio.alignment.leak_check import LeakCheck
-from livedialog.audio.alignment.offsets import OffsetKeeper
-from livedialog.audio.alignment.tracks import Aligner
-from livedialog.audio.capture.wire import Stamp
+from livedialog.audio.alignment.realigner import Realigner
 from livedialog.errors import InputError
+from livedialog.findings import Aspect
 from tests.helpers import random_blocks
-from tests.rig import lag
 
 RATE = 8000
-BLOCK = 400
 
 
 def later(sound, ms):
     return np.roll(sound, round(ms * RATE / 1000))
 
 
-def room(late_ms=0, leaks=(0.25, 0.25), flights_ms=(3, 3), seconds=24, colour=0.0):
-    """Two people who take turns of 3 s, with noise for voices."""
-    rng = np.random.default_rng(0)
-    turn = np.arange(seconds * RATE) // (3 * RATE) % 2
-    voices = [rng.normal(0, 0.05, len(turn)) * (turn == speaker) for speaker in (0, 1)]
+def room(*late_ms, leaks=(0.25,) * 6, flights_ms=(3,) * 6, seconds=30, colour=0.0):
+    """People who take turns of 3 s, with noise for voices. `late_ms`: from the second on."""
+    rng, people = np.random.default_rng(0), len(late_ms) + 1
+    turn = np.arange(seconds * RATE) // (3 * RATE) % people
+    voices = [rng.normal(0, 0.05, len(turn)) * (turn == speaker) for speaker in range(people)]
     far = [
         lfilter([leak, colour * leak], 1, later(voice, flight))
-        for voice, leak, flight in zip(voices, leaks, flights_ms, strict=True)
+        for voice, leak, flight in zip(voices, leaks, flights_ms, strict=False)
     ]
-    heard = np.column_stack((voices[0] + far[1], later(voices[1] + far[0], late_ms)))
-    return (heard + rng.normal(0, 0.001, heard.shape)).astype(np.float32)
+    heard = [later(voices[c] + sum(far) - far[c], ms) for c, ms in enumerate((0, *late_ms))]
+    return (np.transpose(heard) + rng.normal(0, 0.001, (len(turn), people))).astype(np.float32)
 
 
-def verdicts(audio, seed=0):
-    check = LeakCheck(RATE)
-    found = map(check.push, random_blocks(audio, seed, pieces=200))
-    return [1000 * offset for offset in found if offset is not None]
+def realign(audio, offset_ms=0, seed=0):
+    realigner = Realigner(audio.shape[1], RATE, offset_ms)
+    blocks = [realigner.push(block) for block in random_blocks(audio, seed, pieces=200)]
+    return realigner, np.concatenate(blocks)
 
 
-def listen(audio, offset_ms=0):
-    aligner = Aligner([RATE, RATE], RATE)
-    keeper = OffsetKeeper(aligner.tracks, RATE, offset_ms, one_device=False)
-    pcm, heard, warnings = (audio * 32768).astype(np.int16), [], set()
-    for at in range(0, len(pcm), BLOCK):
-        stamp = Stamp(at, (at + BLOCK) / RATE, BLOCK / RATE, False)
-        for channel, track in enumerate(aligner.tracks):
-            track.push(stamp, pcm[at : at + BLOCK, channel])
-        heard.append(aligner.read(stamp.arrived))
-        keeper.push(heard[-1])
-        warnings.update(keeper.warnings())
-    first, second = np.concatenate(heard)[-6 * RATE :].T
-    return keeper, 1000 * lag(second, first) / RATE, " ".join(warnings)
+def apart_ms(audio, channel=1):
+    first, other = audio[-9 * RATE :, [0, channel]].T
+    return 1000 * (np.abs(correlate(other, first)).argmax() - len(first) + 1) / RATE
 
 
-@pytest.mark.parametrize("late_ms", [-450, -30, 0, 180])
+@pytest.mark.parametrize("late_ms", [-2000, -30, 180, 1000])
 @pytest.mark.parametrize("gains", [(1, 1), (0.1, -2)])
-def test_the_offset_is_measured_whatever_the_gains_and_polarity(late_ms, gains):
-    assert verdicts(room(late_ms) * np.float32(gains)) == [pytest.approx(late_ms, abs=0.5)]
+def test_an_offset_is_corrected_whatever_the_gains_and_polarity(late_ms, gains):
+    realigner, audio = realign(room(late_ms) * np.float32(gains))
+    details, (finding,) = realigner.details(), realigner.findings()
+    assert abs(apart_ms(audio)) <= 4 and details["alignment"] == "verified"
+    assert [each["error_ms"] for each in details["corrections"]] == [late_ms]
+    assert finding.spans[0][0] == 0 and Aspect.GAPS in finding.voids and not finding.ongoing
+
+
+def test_four_channels_are_put_in_step():
+    realigner, audio = realign(room(300, 0, -700, seconds=60))
+    assert realigner.offsets_ms() == pytest.approx([0, 300, 0, -700], abs=4)
+    assert abs(apart_ms(audio, 3)) <= 7 and realigner.details()["alignment"] == "verified"
+
+
+def test_audio_that_is_in_step_is_verified_and_untouched():
+    realigner, audio = realign(room(0))
+    assert np.array_equal(audio, room(0))
+    assert realigner.details()["alignment"] == "verified" and realigner.findings() == []
 
 
 @pytest.mark.parametrize(
@@ -68,32 +70,26 @@ def test_the_offset_is_measured_whatever_the_gains_and_polarity(late_ms, gains):
     ],
     ids=["no leak", "one-way echo", "loud, coloured echo", "two-way echo"],
 )
-def test_what_is_not_a_room_gives_no_offset(scene):
-    assert verdicts(room(seconds=48, **scene)) == []
-
-
-@pytest.mark.parametrize("late_ms", [200, -120])
-def test_a_hidden_offset_is_corrected_and_reported(late_ms):
-    keeper, apart_ms, warnings = listen(room(late_ms, seconds=42))
-    report = keeper.report()
-    assert abs(apart_ms) <= 4 and report["alignment"] == "verified"
-    assert [each["error_ms"] for each in report["corrections"]] == [late_ms]
-    assert "unverified" in warnings and f"realigned by {abs(late_ms)} ms" in warnings
+def test_what_is_not_a_room_is_left_alone(scene):
+    sent = room(0, seconds=48, **scene)
+    realigner, audio = realign(sent)
+    assert np.array_equal(audio, sent) and realigner.findings() == []
 
 
 def test_an_offset_by_hand_moves_the_second_microphone_earlier():
-    keeper, apart_ms, _ = listen(room(200), offset_ms=200)
-    assert abs(apart_ms) <= 4
-    assert keeper.report()["alignment"] == "verified" and keeper.warnings() == []
+    realigner, audio = realign(room(200), offset_ms=200)
+    assert abs(apart_ms(audio)) <= 4
+    assert realigner.details()["alignment"] == "verified" and realigner.findings() == []
 
 
-def test_a_wrong_offset_by_hand_is_kept_and_warned_about():
-    keeper, apart_ms, _ = listen(room(200), offset_ms=50)
-    assert apart_ms == pytest.approx(150, abs=4) and keeper.report()["alignment"] == "misaligned"
-    assert keeper.warnings() == ["Gaps are off by 150 ms: the sound says --offset-ms 200"]
+def test_a_wrong_offset_by_hand_is_kept_and_voids_the_gaps():
+    realigner, audio = realign(room(200), offset_ms=50)
+    assert apart_ms(audio) == pytest.approx(150, abs=4)
+    (finding,) = realigner.findings()
+    assert "150 ms" in finding.text and Aspect.GAPS in finding.voids and not finding.spans
 
 
 @pytest.mark.parametrize("offset_ms", [float("nan"), 1e9])
 def test_an_absurd_offset_is_refused(offset_ms):
     with pytest.raises(InputError, match="--offset-ms"):
-        OffsetKeeper([], RATE, offset_ms, one_device=False)
+        Realigner(2, RATE, offset_ms)

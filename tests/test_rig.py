@@ -72,10 +72,10 @@ def test_devices_are_listed_and_metered(rig):
 def test_microphones_are_chosen_in_a_terminal(rig, tmp_path):
     with closing(Terminal(tmp_path, **rig.environment)) as terminal:
         terminal.start("monitor", "--out", "session", "--duration", 1)
-        terminal.wait_for("First person")
-        terminal.press("mic", "Enter", "1", "Enter")
+        terminal.wait_for("Person 1")
+        terminal.press("mic", "Enter", "1", "Enter", "Enter")
         terminal.wait_for("1 = mic_b")
-        terminal.press("interface:2", "Enter", "0", "Enter")
+        terminal.press("interface:2", "Enter", "0", "Enter", "Enter")
         terminal.wait_for("status 0")
     sources = read_json(tmp_path / "session" / "session.json")["sources"]
     assert [source["name"] for source in sources] == ["interface:2", "mic_a"]

@@ -59,9 +59,7 @@ def _test(
     console = Console(quiet=quiet)
     watched = console.is_terminal and not quiet
     if watched:
-        console.print(
-            "Speak into each microphone in turn. Ctrl-C ends the test.\n", highlight=False
-        )
+        click.echo("Speak into each microphone in turn. Ctrl-C ends the test.\n")
     levels: list[Level] = []
     with suppress(KeyboardInterrupt), Live(console=console, auto_refresh=False) as screen:
         for levels in watch_levels(chosen, devices, duration or (math.inf if watched else 3)):
@@ -73,7 +71,7 @@ def _test(
 
 def choose_microphones() -> list[str]:
     """Ask in the terminal, and return what the --mic options would have said."""
-    from livedialog.audio.capture.devices import pick_microphones
+    from livedialog.audio.capture.devices import MAX_MICROPHONES, pick_microphones
     from livedialog.audio.capture.portaudio import list_devices
 
     devices = list_devices()
@@ -85,14 +83,13 @@ def choose_microphones() -> list[str]:
         f"{_table(devices)}\n\nGive an index or part of a name; X:2 is channel 2 of X.", err=True
     )
     while True:
-        first = click.prompt("First person's microphone", err=True)
-        second = click.prompt(
-            "Second person's (Enter for channel 2 of the same device)",
-            default="",
-            show_default=False,
-            err=True,
-        )
-        choices = [first, second] if second else [first]
+        choices = [click.prompt("Person 1's microphone", err=True)]
+        while len(choices) < MAX_MICROPHONES and (
+            choice := click.prompt(
+                f"Person {len(choices) + 1}'s (Enter for no more)", "", show_default=False, err=True
+            )
+        ):
+            choices.append(choice)
         try:
             pick_microphones(choices, devices)
         except InputError as error:

@@ -64,7 +64,8 @@ class DeviceClock:
     @property
     def drift_ppm(self) -> float | None:
         """How fast the device has run against the host, on average."""
-        return -1e6 * self._slope_sum / self._slope_weight if self._slope_weight else None
+        weight = self._slope_weight
+        return round(-1e6 * self._slope_sum / weight, 1) if weight else None
 
     def push(self, stamp: Stamp, samples: NDArray[np.int16]) -> list[TimedBlock]:
         if stamp.overflow or stamp.position != self._next_position:

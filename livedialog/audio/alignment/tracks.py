@@ -27,25 +27,13 @@ class Track:
         self.clock = DeviceClock(device_rate)
         self.start: int | None = None
         self.end = 0  # like start, in samples of host time
-        self.opened = 0.0  # host time of the first sample
-        self.losses = 0
-        self.missing_frames = 0
-        self.lost_for = 0  # frames, up to the last one read
-        self.last_lost = 0  # the session's length in frames when some were last found missing
         self._device_rate = device_rate
         self._rate = rate
-        self._delay = 0.0
-        self._delay_changed = False
         # The higher qualities hold back twice as much audio, which the speaking light would show.
         self._resampler = soxr.ResampleStream(device_rate, rate, 1, quality="LQ")
         self._next_time = 0.0  # where the next sample that goes into the resampler will land
         self._free = 0  # the first sample that the present run may fill
         self._pieces: deque[tuple[int, Audio]] = deque()
-
-    def delay(self, seconds: float) -> None:
-        """Place all further audio this much later."""
-        self._delay += seconds
-        self._delay_changed = True
 
     def push(self, stamp: Stamp, samples: NDArray[np.int16]) -> None:
         for block in self.clock.push(stamp, samples):
@@ -53,10 +41,9 @@ class Track:
 
     def _place(self, block: TimedBlock) -> None:
         samples = block.samples.astype(np.float32)
-        start = block.start + self._delay
-        error = start - self._next_time
-        if not block.continues or self._delay_changed or abs(error) > _LONGEST_SLIDE_S:
-            self._start_run(start)
+        error = block.start - self._next_time
+        if not block.continues or abs(error) > _LONGEST_SLIDE_S:
+            self._start_run(block.start)
         elif abs(error) > _CLOSE_ENOUGH_S:
             most = len(samples) / 100
             samples = _slip(samples, round(max(-most, min(error * self._device_rate / 8, most))))
@@ -65,13 +52,12 @@ class Track:
 
     def _start_run(self, start: float) -> None:
         self.flush()
-        self._delay_changed = False
         if self.start is not None:  # a sample stays missing even if the runs touch
             self._free = max(self._free, self.end + 1)
         self.end = round(start * self._rate)
         self._next_time = self.end / self._rate
         if self.start is None:
-            self.start, self.opened = self.end, start - self._delay
+            self.start = self.end
 
     def flush(self) -> None:
         self._append(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
@@ -91,15 +77,6 @@ class Track:
                 out[first - start : last - start] = samples[first - at : last - at]
         while self._pieces and self._pieces[0][0] + len(self._pieces[0][1]) <= stop:
             self._pieces.popleft()
-
-    def count_missing(self, missing: NDArray[np.bool_], frames_read: int) -> None:
-        if missing.any():
-            self.last_lost = frames_read
-        self.losses += int(np.count_nonzero(missing > np.append(self.lost_for > 0, missing[:-1])))
-        self.missing_frames += int(np.count_nonzero(missing))
-        self.lost_for = (
-            self.lost_for + len(missing) if missing.all() else int(missing[::-1].argmin())
-        )
 
 
 def _slip(samples: Audio, count: int) -> Audio:
@@ -170,15 +147,15 @@ class Aligner:
         for channel, track in enumerate(self.tracks):
             track.read_into(audio[:, channel], start)
         self.frames += frames
-        if np.isnan(audio.sum()) or any(track.lost_for for track in self.tracks):
-            self._blank_whole_frames(audio.reshape(frames, self._frame, -1))
         # On the 16-bit grid, the recording holds exactly what the detector saw.
         np.maximum(np.minimum(np.rint(audio, out=audio), 32767, out=audio), -32768, out=audio)
         audio *= 1 / 32768
-        return audio
+        return blank_whole_frames(audio, self._frame)
 
-    def _blank_whole_frames(self, frames: Audio) -> None:
-        for channel, track in enumerate(self.tracks):
-            missing = np.isnan(frames[:, :, channel].sum(axis=1))
-            frames[missing, :, channel] = np.nan
-            track.count_missing(missing, self.frames)
+
+def blank_whole_frames(audio: Audio, frame: int) -> Audio:
+    """Make a channel's frame missing, in place, where any of its samples is."""
+    if np.isnan(audio.sum()):
+        frames = audio.reshape(-1, frame, audio.shape[1])
+        np.copyto(frames, np.nan, where=np.isnan(frames.sum(axis=1, keepdims=True)))
+    return audio

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from livedialog.errors import InputError
 
+MAX_MICROPHONES = 6
 # ALSA numbers cards in the order in which they were plugged in, so the number is no identity.
 ALSA_CARD = re.compile(r"(?<=\(hw:)\d+")
 _ALIAS = re.compile(
@@ -51,27 +52,28 @@ class Microphone(NamedTuple):
 
 
 def pick_microphones(choices: Sequence[str], devices: Sequence[Device]) -> list[Microphone]:
-    """The two microphones meant by one or two of `X` and `X:CHANNEL`."""
-    if len(choices) not in (1, 2):
-        raise InputError("give --mic twice, or once for a device with two channels")
+    """The microphones meant by each `X` or `X:CHANNEL`. A device alone means all its channels."""
     picks = [pick_device(choice, devices) for choice in choices]
+    microphones = [Microphone(device, channel or 0) for device, channel in picks]
     if len(picks) == 1:
         device, channel = picks[0]
         if channel is not None or device.channels == 1:
             raise InputError(f"'{choices[0]}' is one microphone: add a second --mic")
-        if device.channels > 2:
+        if device.channels > MAX_MICROPHONES:
             raise InputError(
-                f"'{device.name}' has {device.channels} channels: choose two, as in "
+                f"'{device.name}' has {device.channels} channels: choose one a person, as in "
                 f"--mic {device.number}:1 --mic {device.number}:2"
             )
-        picks = [(device, 0), (device, 1)]
-    first, second = (Microphone(device, channel or 0) for device, channel in picks)
-    if first == second:
-        raise InputError(
-            f"both --mic options mean '{first.name}': choose two devices, "
-            "or two channels of one (X:1 and X:2)"
-        )
-    return [first, second]
+        microphones = [Microphone(device, channel) for channel in range(device.channels)]
+    if not 0 < len(microphones) <= MAX_MICROPHONES:
+        raise InputError(f"give --mic once for each person, up to {MAX_MICROPHONES} times")
+    for microphone in microphones:
+        if microphones.count(microphone) > 1:
+            raise InputError(
+                f"two --mic options mean '{microphone.name}': choose different devices, "
+                "or different channels of one (X:1 and X:2)"
+            )
+    return microphones
 
 
 def pick_device(choice: str, devices: Sequence[Device]) -> tuple[Device, int | None]:

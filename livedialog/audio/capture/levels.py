@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 
@@ -48,9 +48,7 @@ def watch_levels(
         for device in chosen:
             few = device.is_alias or device.channels > _MOST_CHANNELS
             capture = Capture(device, devices, min(device.channels, 2) if few else device.channels)
-            stack.callback(capture.close)
-            capture.start()
-            levels.append(Level(capture))
+            levels.append(Level(stack.enter_context(closing(capture))))
         opened = started = now = time.monotonic()
         while now - started < duration:
             for level in levels:

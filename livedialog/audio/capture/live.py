@@ -1,14 +1,16 @@
-"""Two microphones as one stream of aligned audio."""
+"""Microphones as one stream of aligned audio."""
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from typing import Any, Self
 
 import numpy as np
 
-from livedialog.audio.alignment.offsets import NOTICE_S, OffsetKeeper
-from livedialog.audio.alignment.tracks import Aligner, Audio, Track
-from livedialog.audio.capture.devices import Microphone, pick_microphones
+from livedialog.audio.alignment.realigner import Realigner
+from livedialog.audio.alignment.tracks import Aligner, Audio
+from livedialog.audio.capture.devices import pick_microphones
+from livedialog.audio.capture.dropouts import Dropouts
 from livedialog.audio.capture.portaudio import (
     LONG_BLOCK_S,
     SHORT_BLOCK_S,
@@ -27,7 +29,7 @@ _LEAST_FRAMES = to_frames(0.6 * SHORT_BLOCK_S)
 
 
 class LiveInput:
-    """Entering opens the microphones; leaving never hangs. Use it from one thread.
+    """The `LiveAudio` of microphones. Entering opens them; leaving never hangs. For one thread.
 
     A positive `offset_ms` says that the second microphone's audio arrives that much late.
     `watched` hands on each short block at once, for lively speaking lights at twice the CPU time.
@@ -47,35 +49,30 @@ class LiveInput:
         self._choices = microphones
         self._offset_ms = offset_ms
         self._watched = watched
-        self._microphones: list[Microphone] = []
-        self._captures: list[Capture] = []  # one for each microphone; a device's channels share one
 
     def __enter__(self) -> Self:
         devices = list_devices()
-        self._microphones = pick_microphones(self._choices, devices)
-        self.sources = [microphone.describe() for microphone in self._microphones]
+        microphones = pick_microphones(self._choices, devices)
+        self.sources = [microphone.describe() for microphone in microphones]
+        self._aligner = Aligner([device.rate for device, _ in microphones], self.rate)
+        self._realigner = Realigner(len(self.sources), self.rate, self._offset_ms)
+        self._dropouts = [Dropouts(self.rate) for _ in self.sources]
+        tracks = self._aligner.tracks
         block_s = SHORT_BLOCK_S if self._watched else LONG_BLOCK_S
-        captures = {
-            device: Capture(device, devices, channel + 1, block_s)
-            for device, channel in sorted(self._microphones)  # a device's highest channel wins
-        }
-        self._captures = [captures[device] for device, _ in self._microphones]
-        self._aligner = Aligner([device.rate for device, _ in self._microphones], self.rate)
-        self._offsets = OffsetKeeper(
-            self._aligner.tracks, self.rate, self._offset_ms, one_device=len(captures) == 1
-        )
-        try:
-            for capture in captures.values():
-                capture.start()
+        with ExitStack() as stack:
+            captures = {
+                device: stack.enter_context(closing(Capture(device, devices, channel + 1, block_s)))
+                for device, channel in dict(sorted(microphones)).items()  # the highest wins
+            }
+            # One for each microphone: a device's channels share theirs.
+            self._captures = [captures[device] for device, _ in microphones]
+            self._channels = list(zip(microphones, self._captures, tracks, strict=True))
             self._await_audio()
-        except BaseException:
-            self.__exit__()
-            raise
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
-        for capture in self._captures:
-            capture.close()
+        self._stack.close()
 
     def read(self) -> Audio:
         """The audio that is ready, in whole frames and NaN where missing. It may be empty."""
@@ -84,58 +81,53 @@ class LiveInput:
         else:
             time.sleep(_LONGEST_READ_S)
             self._collect()
-        audio = self._aligner.read(host_time())
-        self._offsets.push(audio)
-        return audio
+        return self._realigned(self._aligner.read(host_time()))
 
     def finish(self) -> Audio:
         """The audio that `read` still held back. Call it once, last."""
         self._collect()
-        return self._aligner.finish(host_time())
-
-    def warnings(self) -> list[str]:
-        """What is wrong now, the worst first."""
-        lost, recent = [], []
-        for microphone, capture, track in self._channels():
-            if track.lost_for:
-                advice = capture.problem or "check its cable"
-                seconds = to_seconds(track.lost_for) + 1
-                lost.append(f"{microphone.name} is missing ({seconds:.0f} s): {advice}")
-            elif track.losses and to_seconds(self._aligner.frames - track.last_lost) < NOTICE_S:
-                seconds = to_seconds(track.missing_frames)
-                recent.append(f"{microphone.name}: {seconds:.2f} s of audio missing so far")
-            elif microphone.device.is_alias and to_seconds(self._aligner.frames) < NOTICE_S:
-                recent.append(f"{microphone.name} is whichever input the system chooses")
-        return lost + recent + self._offsets.warnings()
+        return self._realigned(self._aligner.finish(host_time()))
 
     def findings(self) -> list[Finding]:
-        return [Finding("capture", text, ongoing=True) for text in self.warnings()]
+        """Lost audio, and the time in which the microphones were out of step."""
+        lost = [
+            dropouts.finding(speaker, self._captures[speaker].problem)
+            for speaker, dropouts in enumerate(self._dropouts)
+            if dropouts.count
+        ]
+        return lost + self._realigner.findings()
 
     def details(self) -> dict[str, Any]:
-        return {"capture": self.report()}
-
-    def report(self) -> dict[str, Any]:
-        """Clocks, losses and alignment so far. Offsets and drift: the second against the first."""
-        first, second = self._aligner.tracks
-        drifts = [track.clock.drift_ppm for track in (first, second)]
-        known = [drift for drift in drifts if drift is not None]
-        return {
-            "start_offset_ms": round(1000 * (second.opened - first.opened), 1),
-            "drift_ppm": round(known[1] - known[0], 1) if len(known) == 2 else None,
-            **self._offsets.report(),
-            "microphones": [
-                {
-                    "name": microphone.name,
-                    "drift_ppm": None if drift is None else round(drift, 1),
-                    "losses": track.losses,
-                    "missing_s": to_seconds(track.missing_frames),
-                }
-                for (microphone, _, track), drift in zip(self._channels(), drifts, strict=True)
-            ],
+        """session.json's `capture`. Its own offsets and drift: the second against the first."""
+        tracks, alignment = self._aligner.tracks, self._realigner.details()
+        if alignment["alignment"] == "unverified" and len(set(self._captures)) == 1:
+            alignment["alignment"] = "one_device"
+        opened = tracks[0].start or 0
+        microphones = [
+            {
+                "name": source["name"],
+                "start_offset_ms": round(1000 * ((track.start or 0) - opened) / self.rate, 1),
+                "offset_ms": offset_ms,
+                "drift_ppm": track.clock.drift_ppm,
+                "losses": dropouts.count,
+                "missing_s": to_seconds(dropouts.frames),
+            }
+            for source, track, offset_ms, dropouts in zip(
+                self.sources, tracks, self._realigner.offsets_ms(), self._dropouts, strict=True
+            )
+        ]
+        first, second = microphones[0], microphones[:2][-1]
+        against_first = {
+            key: None if None in (first[key], second[key]) else round(second[key] - first[key], 1)
+            for key in ("start_offset_ms", "drift_ppm", "offset_ms")
         }
+        return {"capture": against_first | alignment | {"microphones": microphones}}
 
-    def _channels(self) -> list[tuple[Microphone, Capture, Track]]:
-        return list(zip(self._microphones, self._captures, self._aligner.tracks, strict=True))
+    def _realigned(self, audio: Audio) -> Audio:
+        audio = self._realigner.push(audio)
+        for dropouts, samples in zip(self._dropouts, audio.T, strict=True):
+            dropouts.push(samples)
+        return audio
 
     def _await_blocks(self) -> None:
         """Collect until no microphone holds the others back, or until that has taken too long."""
@@ -149,7 +141,7 @@ class LiveInput:
 
     def _collect(self) -> None:
         blocks = {capture: list(capture.blocks()) for capture in dict.fromkeys(self._captures)}
-        for microphone, capture, track in self._channels():
+        for microphone, capture, track in self._channels:
             for stamp, pcm in blocks[capture]:
                 track.push(
                     stamp, np.frombuffer(pcm, np.int16)[microphone.channel :: capture.channels]
@@ -158,7 +150,7 @@ class LiveInput:
     def _await_audio(self) -> None:
         deadline = time.monotonic() + START_S
         while self._aligner.zero is None:
-            for microphone, capture, track in self._channels():
+            for microphone, capture, track in self._channels:
                 if track.start is None and time.monotonic() > deadline:
                     reason = capture.problem or "it sends no audio"
                     raise InputError(

@@ -1,4 +1,4 @@
-"""Capture: a thread for each device copies its blocks into a ring buffer of its own."""
+"""Device capture: a thread for each device copies its blocks into a ring buffer of its own."""
 
 import json
 import os
@@ -19,15 +19,12 @@ RING_BLOCKS = 2048  # over a minute
 START_S = 6.0  # a device that is silent for longer after opening does not work
 _PIPE_BYTES = 1 << 19
 _RESTART_S = 0.1
-_INSTALL = {
-    "linux": "sudo apt install libportaudio2 (Fedora: sudo dnf install portaudio)",
-    "darwin": "brew install portaudio",
-}
+_INSTALL = {"linux": "sudo apt install libportaudio2 (Fedora: sudo dnf install portaudio)"}
 
 
-def _start_portaudio(*request: str) -> "subprocess.Popen[bytes]":
+def _start_portaudio(*arguments: str) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "livedialog.audio.capture.portaudio_process", *request],
+        [sys.executable, "-P", "-m", "livedialog.audio.capture.portaudio_process", *arguments],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         stdin=subprocess.PIPE,  # its end tells the process that we are gone, even by kill -9
         stdout=subprocess.PIPE,
@@ -55,7 +52,7 @@ def list_devices() -> list[Device]:
 
 
 class Capture:
-    """The first `channels` of one device, from `start` to `close`, through any failure."""
+    """The first `channels` of one device, from now until `close`, through any failure."""
 
     def __init__(
         self,
@@ -70,15 +67,13 @@ class Capture:
         self.arrival = threading.Event()
         # Sound servers work in powers of two, and deliver other sizes unevenly.
         block = 1 << int(device.rate * block_s).bit_length() - 1
-        self._request = wire.Request(device, list(devices), channels, block, 0)
+        self._config = wire.StreamConfig(device, list(devices), channels, block, 0)
         self._wake_up_s = 2.0  # Bluetooth is this slow; the first opening shows the true figure
         self._failures = 0
         self._ring: deque[tuple[wire.Stamp, bytes]] = deque(maxlen=RING_BLOCKS)
         self._thread = threading.Thread(target=self._run, name=f"capture {device}", daemon=True)
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = threading.Event()
-
-    def start(self) -> None:
         self._thread.start()
 
     def blocks(self) -> Iterator[tuple[wire.Stamp, bytes]]:
@@ -105,7 +100,7 @@ class Capture:
         patience_s = 0.4 + 2 * self._wake_up_s + min(self._failures / 50, 3)
         self._failures += 1
         opened = wire.host_time()
-        with _start_portaudio(json.dumps(self._request._replace(patience_s=patience_s))) as process:
+        with _start_portaudio(json.dumps(self._config._replace(patience_s=patience_s))) as process:
             self._process = process
             assert process.stdout
             if self._closed.is_set():

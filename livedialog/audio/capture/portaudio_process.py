@@ -3,7 +3,7 @@
 PortAudio sees a replugged device only after a restart that stops all its streams, and a lost
 device can make it hang or abort. In a process of its own, that costs no other microphone a sample.
 
-With no argument it prints the inputs as JSON; with a request it streams one until that fails.
+With no argument it prints the inputs as JSON; with a StreamConfig it streams one until it fails.
 """
 
 import ctypes
@@ -64,9 +64,9 @@ def _await_device(sd: Any, finder: DeviceFinder) -> Device:
         sd._initialize()
 
 
-def _stream(sd: Any, request: wire.Request) -> None:
+def _stream(sd: Any, config: wire.StreamConfig) -> None:
     """Copy the device's audio to standard output, until it stops coming."""
-    device = _await_device(sd, DeviceFinder(request.device, request.devices))
+    device = _await_device(sd, DeviceFinder(config.device, config.devices))
     position = 0
 
     def copy(pcm: Any, samples: int, times: Any, status: Any) -> None:
@@ -83,19 +83,19 @@ def _stream(sd: Any, request: wire.Request) -> None:
         ctypes.CDLL(sd._libname).PaAlsa_SetNumPeriods(blocks)
     stream = sd.RawInputStream(
         device=device.number,
-        samplerate=request.device.rate,
-        channels=request.channels,
+        samplerate=config.device.rate,
+        channels=config.channels,
         dtype="int16",
         dither_off=True,
-        blocksize=request.block,
-        latency=(blocks - 1) * request.block / request.device.rate,
+        blocksize=config.block,
+        latency=(blocks - 1) * config.block / config.device.rate,
         callback=copy,
     )
     _send(wire.problem_message("it sends no audio"))
     stream.start()
     faulthandler.cancel_dump_traceback_later()
     # A stream on an absent device can open and stay silent, even once the device is back.
-    deadline = time.monotonic() + request.patience_s
+    deadline = time.monotonic() + config.patience_s
     while not position and time.monotonic() < deadline:
         time.sleep(0.1)
     seen = 0
@@ -126,7 +126,7 @@ def main() -> None:
         _send(json.dumps(list_inputs(sounddevice)).encode() + b"\n")
     else:
         try:
-            _stream(sounddevice, wire.Request.parse(sys.argv[1]))
+            _stream(sounddevice, wire.StreamConfig.parse(sys.argv[1]))
         except sounddevice.PortAudioError as error:
             _send(wire.problem_message(str(error)))
             time.sleep(RETRY_S)

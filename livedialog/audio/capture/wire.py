@@ -12,7 +12,7 @@ from livedialog.audio.capture.devices import Device
 NO_PORTAUDIO = 3  # the process's exit status
 
 
-class Request(NamedTuple):
+class StreamConfig(NamedTuple):
     """What to stream. It travels as JSON."""
 
     device: Device
@@ -22,7 +22,7 @@ class Request(NamedTuple):
     patience_s: float  # for the first block
 
     @classmethod
-    def parse(cls, text: str) -> "Request":
+    def parse(cls, text: str) -> "StreamConfig":
         device, devices, *rest = json.loads(text)
         return cls(Device(*device), [Device(*row) for row in devices], *rest)
 

@@ -1,0 +1,106 @@
+"""Time differences of arrival (TDOA): when one microphone heard what another did, by GCC-PHAT.
+
+Each voice reaches the other person's microphone a little later, and weaker, than its own. If the
+second channel runs late by `offset`, it trails the first by
+
+    offset + flight    while the first person speaks, and the shared sound is louder in the first,
+    offset - flight    while the second does, and it is louder in the second.
+
+Both must be heard, and agree but for a flight time that a room allows. A line echo shows in one
+direction only, or in both with lags far apart, and so is not taken for an offset.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+RATE = 8000  # of all audio here
+SEGMENT = 16384  # the samples behind one TDOA
+LONGEST_FLIGHT_S = 0.015  # 5 m; uneven seating or a strong reflection can explain such an offset
+REPEATS = 3  # two voices can match by chance, but not again and again at one lag
+AGREEMENT_S = 0.004
+_CONTRAST_DB = 10  # between the directions' balances; the microphones' gains cancel out of it
+_SLICE = 512
+_TAPER = np.hanning(_SLICE).astype(np.float32)
+_BAND_HZ = (200, 3400)
+_CLEAR_PEAK = 8.0  # standard deviations
+_WIDEST_DB = 60
+
+Mono = NDArray[np.float32]
+
+
+class Tdoa(NamedTuple):
+    """A sound that two channels share."""
+
+    balance_db: float  # its level in the first channel over that in the second
+    lag_s: float  # how much later the second has it
+
+    def swapped(self) -> "Tdoa":
+        return Tdoa(-self.balance_db, -self.lag_s)
+
+
+def find_tdoa(segment: Mono, context: Mono, lead: int) -> Tdoa | None:
+    """Find `segment` of the first channel in `context` of the second, begun `lead` samples earlier.
+
+    None if they share no sound, or if either has missing samples.
+    """
+    if np.isnan(segment.sum() + context.sum()) or not (segment.any() and context.any()):
+        return None
+    size = len(context) + -len(context) % 4096
+    first, second = (np.fft.rfft(_faded(sound), size) for sound in (segment, context))
+    band, phases = _band(len(first)), np.zeros_like(first)
+    phases[band] = _phase(second[band] * first[band].conj())
+    # Magnitudes, because one microphone may be wired the other way round.
+    sums = np.abs(np.fft.irfft(phases))
+    at = int(sums[: len(context) - len(segment) + 1].argmax())
+    if sums[at] <= _CLEAR_PEAK * np.sqrt(sums @ sums / size):
+        return None
+    balance_db = _balance_db(segment, context[at : at + len(segment)])
+    return None if balance_db is None else Tdoa(balance_db, (at - lead) / RATE)
+
+
+def two_way_offset(tdoas: Sequence[Tdoa], near_s: float) -> float | None:
+    """How late the second channel is, if the TDOAs around `near_s` show both voices' leaks."""
+    balances, lags = np.array(sorted(tdoas)).T
+    repeated = (np.abs(lags - lags[:, None]) <= AGREEMENT_S).sum(axis=1) >= REPEATS
+    kept = repeated & (np.abs(lags - near_s) <= 2 * LONGEST_FLIGHT_S)
+    balances, lags = balances[kept], lags[kept]
+    if len(lags) < 2 * REPEATS or balances[-REPEATS] - balances[REPEATS - 1] < _CONTRAST_DB:
+        return None
+    voices = np.stack((lags[-REPEATS:], lags[:REPEATS]))
+    first, second = np.median(voices, axis=1)
+    if np.ptp(voices, axis=1).max() > AGREEMENT_S or first - second < -0.001:
+        return None
+    return float(first + second) / 2
+
+
+def _faded(sound: Mono) -> Mono:
+    """Cuts at the same moment in both channels would look like a sound that they share."""
+    faded, half = sound.copy(), _SLICE // 2
+    faded[:half] *= _TAPER[:half]
+    faded[-half:] *= _TAPER[half:]
+    return faded
+
+
+def _balance_db(*sounds: Mono) -> float | None:
+    """The median level difference of the patches of time and frequency that share a sound."""
+    band = _band(_SLICE // 2 + 1)
+    first, second = (np.fft.rfft(sound.reshape(-1, _SLICE) * _TAPER)[:, band] for sound in sounds)
+    # Patches that share nothing have random phases, and their votes cancel.
+    votes = _phase(second * first.conj()).real
+    balances = 20 * np.log10((np.abs(first) + 1e-12) / (np.abs(second) + 1e-12))
+    places = (balances.clip(-_WIDEST_DB, _WIDEST_DB) + _WIDEST_DB + 0.5).astype(np.intp)
+    totals = np.bincount(places.ravel(), votes.ravel()).cumsum()
+    if abs(totals[-1]) <= _CLEAR_PEAK * np.sqrt(votes.size / 2):
+        return None
+    return int(np.argmax(totals / totals[-1] >= 0.5)) - _WIDEST_DB
+
+
+def _band(bins: int) -> slice:
+    return slice(*(round(2 * hertz / RATE * (bins - 1)) for hertz in _BAND_HZ))
+
+
+def _phase(cross: NDArray[np.complexfloating]) -> NDArray[np.complex64]:
+    return np.asarray(cross * (1 / (np.abs(cross) + 1e-20)), np.complex64)
