@@ -14,10 +14,10 @@ from livedialog.arrays import Samples
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.numerics import normalised
 from livedialog.models.semi_markov import SemiMarkov
-from livedialog.training.baselines.cues import Sound, frame_cues
 from livedialog.training.study import Example
 from livedialog.turns.activity import speaks
 from livedialog.turns.timings import Timings
+from simulation.markov import sample_periods
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Voiced:
     timings: Timings
     voices: tuple[Voice, Voice]
     rate: int = 8000
+    channels = 2
 
     def blocks(self, size: int) -> Iterator[Samples]:
         activity = self.timings.activity().repeat(self.rate // FRAMES_PER_SECOND)
@@ -75,7 +76,7 @@ class Category:
         transition = normalised(np.array([either, alone, alone, either, either], float))
         means = np.tile(self.seconds * random.lognormal(0, 0.25, 4), (5, 1))
         model = SemiMarkov(1, transition, np.full((5, 4), 2.0), means / 2)
-        periods = model.sample(seconds * FRAMES_PER_SECOND, random)
+        periods = sample_periods(model, seconds * FRAMES_PER_SECOND, random)
         timings = Timings.from_activity(name, "AB", periods.state.repeat(periods.length))
         first, second = (voice.varied(random) for voice in self.voices)
         return Voiced(timings, (first, second))
@@ -96,16 +97,6 @@ SCENARIOS = {
 }
 
 
-class _Remembered(Sound):
-    """Every scenario and both acoustic methods use the same dialogs."""
-
-    def cues(self):
-        return _cues(self.audio)
-
-
-_cues = cache(frame_cues)
-
-
 @cache
 def _dialogs(name: str, seconds: int) -> list[Voiced]:
     category, random = CATEGORIES[name], np.random.default_rng(list(CATEGORIES).index(name))
@@ -114,7 +105,7 @@ def _dialogs(name: str, seconds: int) -> list[Voiced]:
 
 def scenario(classes: dict[str, str], seconds: int) -> list[Example]:
     return [
-        Example(audio.timings, label, audio.timings.name, sound=_Remembered(audio))
+        Example(audio.timings, label, audio.timings.name, audio=audio)
         for name, label in classes.items()
         for audio in _dialogs(name, seconds)
     ]

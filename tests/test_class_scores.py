@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from livedialog.models import patterns
 from livedialog.models.changes import ChangeFinder
-from livedialog.models.classifier import Roles
+from livedialog.models.classifier import SpeakerOrder
 from livedialog.models.files import load_model
 from livedialog.models.interface import Status
 from livedialog.models.numerics import softmax
@@ -64,7 +64,7 @@ def test_the_running_score_equals_a_naive_computation(activity):
     rolling = scorer.push(activity).log_likelihood[:, 0]
     smoothed = SETTING.rules.apply(activity, 2)
     whole = SETTING.quantizer.sequence(segment(smoothed))
-    naive = [each.best_score(whole) for each in SETTING.influence]
+    naive = [max(each.score(whole), each.score(whole[:, ::-1])) for each in SETTING.influence]
     np.testing.assert_allclose(scorer.overall().log_likelihood[0, 0], naive, atol=1e-6)
     for second, scores in enumerate(rolling, 1):
         now = second * 100 - SETTING.rules.delay
@@ -172,7 +172,7 @@ def test_a_model_of_each_person_follows_a_swap():
             for example in examples(each=2, lead=3)
             for label, order in (("leader", (0, 1)), ("listener", (1, 0)))
         ],
-        Recipe(Roles.PER_PERSON),
+        Recipe(SpeakerOrder.PER_PERSON),
         "lead",
     ).model
     activity = talk("calm", 60, 77, lead=3)
@@ -181,8 +181,8 @@ def test_a_model_of_each_person_follows_a_swap():
     np.testing.assert_allclose(scores.probability, swapped.probability[:, ::-1], atol=1e-9)
 
 
-def test_without_a_layer_the_probability_is_the_papers():
-    scores = replace(SETTING, layer=None).scorer(60).push(talk("calm", 30, 4))
+def test_without_a_backend_the_probability_is_the_papers():
+    scores = replace(SETTING, backend=None).scorer(60).push(talk("calm", 30, 4))
     np.testing.assert_allclose(scores.probability[-1], softmax(scores.log_likelihood[-1]))
 
 

@@ -6,10 +6,10 @@ import pytest
 import soundfile
 
 from livedialog.errors import InputError
-from livedialog.models.classifier import Roles
-from livedialog.training.baselines.clips import Clips
-from livedialog.training.baselines.cues import Sound, frame_cues, voice_cues
+from livedialog.models.classifier import SpeakerOrder
+from livedialog.training.baselines.cues import frame_cues, voice_cues
 from livedialog.training.baselines.timing import brady_states
+from livedialog.training.clips import Clips
 from livedialog.training.methods import METHODS, evaluate_examples, prepare
 from livedialog.training.study import Example, Recipe, Study, no_progress
 from livedialog.turns.periods import segment
@@ -78,9 +78,10 @@ def test_with_roles_each_person_is_scored_on_their_own_side(method):
     for index in range(6):
         audio = CATEGORIES["child"].sample(str(index), 30, random)
         for label, order in (("adult", (0, 1)), ("child", (1, 0))):
-            sound = Sound(audio, order)
-            examples.append(Example(audio.timings.pick(order), label, str(index), sound=sound))
-    recipe = replace(RECIPE, method=method, roles=Roles.PER_PERSON, window_s=30)
+            examples.append(
+                Example(audio.timings.pick(order), label, str(index), audio=audio, channels=order)
+            )
+    recipe = replace(RECIPE, method=method, order=SpeakerOrder.PER_PERSON, window_s=30)
     assert evaluate_examples(examples, recipe).by_seconds[-1].balanced_accuracy > 0.8
 
 
@@ -110,6 +111,6 @@ def test_the_acoustic_methods_read_a_folder_of_audio(run, tmp_path, method):
 
 
 def test_the_acoustic_methods_ask_for_audio(examples):
-    timings_only = [replace(example, sound=None) for example in examples]
+    timings_only = [replace(example, audio=None) for example in examples]
     with pytest.raises(InputError, match="needs audio"):
         evaluate_examples(timings_only, replace(RECIPE, method="mog1"))

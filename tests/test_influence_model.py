@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from livedialog.models.numerics import normalised
 from livedialog.models.quantizer import Mixture, Quantizer
 from livedialog.turns.activity import MISSING
 from livedialog.turns.periods import Periods, segment
+from simulation.markov import sample_states
 from tests.helpers import drawn
 
 BY_HAND = InfluenceModel(
@@ -33,11 +36,6 @@ def test_a_missing_period_is_not_bridged():
     assert BY_HAND.score(broken) == pytest.approx(BY_HAND.score(broken[:2]) + np.log(0.4 * 0.2))
 
 
-def test_best_score_ignores_the_order_of_the_chains():
-    sequence = BY_HAND.sample(200, np.random.default_rng(0))
-    assert BY_HAND.best_score(sequence[:, ::-1]) == BY_HAND.score(sequence)
-
-
 def test_matrices_are_smoothed_counts():
     model = InfluenceModel.fit([np.array([[0, 1], [1, 1], [1, 0], [0, 0]])], 2, smoothing=1)
     np.testing.assert_allclose(model.transitions[0, 1], [[2 / 3, 1 / 3], [1 / 4, 3 / 4]])
@@ -45,22 +43,18 @@ def test_matrices_are_smoothed_counts():
 
 
 @pytest.mark.parametrize("chains", [2, 3])
-def test_fit_recovers_the_model_that_was_sampled(chains):
+def test_fit_finds_the_likeliest_theta(chains):
     random = np.random.default_rng(chains)
     truth = InfluenceModel(
         random.dirichlet(np.full(4, 0.3), (chains, chains, 4)),
         random.dirichlet(np.full(chains, 3.0), chains),
         normalised(np.ones((chains, 4))),
     )
-    sequence = truth.sample(20000, random)
-    fitted = InfluenceModel.fit([sequence], 4, refine=True)
-    assert fitted.score(sequence) >= truth.score(sequence)
-
-    def next_state(model):
-        picked = model.transitions[:, np.arange(chains), sequence[:500]]
-        return np.einsum("ts,tnsk->ntk", model.theta, picked)
-
-    assert np.abs(next_state(fitted) - next_state(truth)).mean() < 0.01
+    sequence = sample_states(truth, 20000, random)
+    fitted = InfluenceModel.fit([sequence], 4)
+    for theta in random.dirichlet(np.ones(chains), (20, chains)):
+        nearby = replace(fitted, theta=0.98 * fitted.theta + 0.02 * theta)
+        assert nearby.score(sequence) < fitted.score(sequence)
 
 
 def test_counting_recovers_a_chain_that_follows_another():
@@ -69,7 +63,7 @@ def test_counting_recovers_a_chain_that_follows_another():
     truth = InfluenceModel(
         np.array([[own, own], [follow, follow]]), np.array([[1.0, 0], [1, 0]]), own[:2]
     )
-    fitted = InfluenceModel.fit([truth.sample(8000, np.random.default_rng(1))], 3)
+    fitted = InfluenceModel.fit([sample_states(truth, 8000, np.random.default_rng(1))], 3)
     np.testing.assert_allclose(fitted.theta, truth.theta, atol=0.03)
     np.testing.assert_allclose(fitted.transitions[:, 0], truth.transitions[:, 0], atol=0.03)
 

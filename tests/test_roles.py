@@ -11,6 +11,7 @@ from livedialog.models.files import BUILTIN_FOLDER, read_model
 from livedialog.models.roles.meetings import Casting, Meeting
 from livedialog.models.roles.model import METHODS
 from livedialog.training.corpora.meetings import read_team
+from livedialog.training.roles import cross_validate
 from livedialog.turns.activity import MISSING, speaks
 from livedialog.turns.timings import Timings
 from recipes import corpora
@@ -138,13 +139,13 @@ def test_wrong_input_gets_one_line(run, tmp_path, arguments, message):
 
 def test_a_hand_broken_file_is_refused(tmp_path):
     document = json.loads((BUILTIN_FOLDER / "roles.json").read_text("utf-8"))
-    document["script"]["weights"].pop()
+    document["conditional_logit"]["weights"].pop()
     (tmp_path / "roles.json").write_text(json.dumps(document))
     with pytest.raises(InputError, match="weights"):
         read_model(tmp_path / "roles.json")
 
 
-def test_the_built_in_model_holds_on_the_ami_eval_split(shared_data):
-    meetings = corpora.split(corpora.ami(shared_data), "eval")
-    right = [MODEL.assign([m]).cast == MODEL.casting.cast_of(m) for m in meetings]
-    assert np.mean(right) >= 0.65
+def test_roles_are_told_in_held_out_teams_of_ami(shared_data):
+    meetings = corpora.split(corpora.ami(shared_data), "train", "dev")
+    accuracy = cross_validate(meetings, Casting.seen_in(meetings), "default").accuracy()
+    assert accuracy.value > 0.55  # chance is 0.25

@@ -19,6 +19,7 @@ from livedialog.models.semi_markov import (
 )
 from livedialog.turns.periods import segment
 from livedialog.turns.smoothing import Smoother
+from simulation.markov import sample_periods
 from tests.helpers import activities, conversation, drawn, random_blocks
 
 
@@ -71,7 +72,7 @@ def test_the_score_is_the_sum_over_periods():
 @pytest.mark.parametrize("history", [0, 1, 2])
 def test_fitting_recovers_the_model_that_was_sampled(history):
     model = SemiMarkov.fit(statistics(segment(conversation(600)), history), history)
-    periods = model.sample(3_000_000, np.random.default_rng(1))
+    periods = sample_periods(model, 3_000_000, np.random.default_rng(1))
     assert periods.end[-1] == 3_000_000
     assert (np.diff(periods.state) != 0).all()
     sums = statistics(periods, history)

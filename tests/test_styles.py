@@ -10,6 +10,7 @@ from livedialog.models.semi_markov import SemiMarkov, statistics
 from livedialog.training.corpora.corpus import corpus_of, read_described
 from livedialog.training.styles.clustering import find_styles
 from livedialog.training.styles.traits import Trait, associations, mixture, mixture_interval
+from simulation.markov import sample_periods
 from tests.helpers import write_conversation
 
 
@@ -18,7 +19,7 @@ def speech(overlap, seconds, random):
     alone, either = [1 - overlap, 0, 0, overlap], [0, 1, 1, 0]
     transition = normalised(np.array([either, alone, alone, either, either], float))
     model = SemiMarkov(1, transition, np.full((5, 4), 4.0), np.tile([0.3, 1, 1, 0.3], (5, 1)))
-    return model.sample(seconds * 100, random)
+    return sample_periods(model, seconds * 100, random)
 
 
 @pytest.fixture(scope="module")

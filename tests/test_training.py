@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from livedialog.errors import InputError
-from livedialog.models.classifier import Roles
+from livedialog.models.classifier import SpeakerOrder
 from livedialog.models.files import load_model
 from livedialog.session.recording import Selection
 from livedialog.training.api import evaluate
@@ -28,8 +28,8 @@ def data(tmp_path):
     return tmp_path / "data"
 
 
-def read(path, roles=Roles.UNORDERED):
-    return read_examples(path, Selection(), roles, no_progress)
+def read(path, order=SpeakerOrder.UNORDERED):
+    return read_examples(path, Selection(), order, no_progress)
 
 
 def table(data, text):
@@ -54,7 +54,7 @@ def test_training_is_seeded_and_overwrites_nothing(run, data, tmp_path):
         out = run("train", data, "--out", f"{folder}/m.json", "--method", "oim", "--json")[1]
     assert json.loads(out)["beats_chance"]
     assert (tmp_path / "a/m.json").read_bytes() == (tmp_path / "b/m.json").read_bytes()
-    assert load_model(tmp_path / "a/m.json").layer is None
+    assert load_model(tmp_path / "a/m.json").backend is None
     status, _, err = run("train", data, "--out", "a/m.json")
     assert status == 2
     assert "exists already" in err
@@ -88,13 +88,13 @@ def test_class_sizes_are_priors_only_when_asked():
     np.testing.assert_allclose([even, sized], [[0.5, 0.5], [0.25, 0.75]])
 
 
-def test_ordered_roles_tell_who_leads_and_unordered_ones_cannot():
+def test_ordered_order_tell_who_leads_and_unordered_ones_cannot():
     led = [
         replace(example, timings=example.timings.pick(order), label=label)
         for example in examples(each=2, lead=3)
         for label, order in (("first leads", (0, 1)), ("second leads", (1, 0)))
     ]
-    assert evaluate_examples(led, Recipe(Roles.ORDERED)).balanced_accuracy > 0.9
+    assert evaluate_examples(led, Recipe(SpeakerOrder.ORDERED)).balanced_accuracy > 0.9
     assert evaluate_examples(led, Recipe()).balanced_accuracy == pytest.approx(0.5)
 
 
@@ -122,7 +122,7 @@ def test_audio_timings_and_sessions_mix(run, data, demo_wav):
     assert run("replay", other, "--speed", "max", "--out", data / "heated" / "session")[0] == 0
     found = read(data)
     assert [example.label for example in found] == ["calm"] * 6 + ["heated"] * 6
-    assert [example.timings.frames for example in found if example.sound] == [4000]
+    assert [example.timings.frames for example in found if example.audio] == [4000]
 
 
 def test_a_table_labels_parts_and_orders_speakers(data):
@@ -171,7 +171,7 @@ def test_bad_folders_and_options_make_no_model(run, data, tmp_path):
         ([data / "calm"], "not sorted into classes"),
         ([data / "calm" / "calm0.rttm"], "no labels"),
         ([data, "--method", "brady"], "no method"),
-        ([data, "--window", "1"], "from 5 to 3600"),
+        ([data, "--window", "1"], "window_s must be"),
     ):
         status, out, err = run("train", *arguments, "--out", "m.json")
         assert (status, out, err.count("\n")) == (2, "", 1)

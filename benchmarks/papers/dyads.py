@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.papers.markdown import percent, table
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.classifier import Roles
+from livedialog.models.classifier import SpeakerOrder
 from livedialog.training.baselines.timing import fit_signature
 from livedialog.training.evaluation import Evaluation, accuracy_interval
 from livedialog.training.methods import cross_validate, prepare, train_examples
@@ -39,14 +39,14 @@ PUBLISHED = {
 TIMING_METHODS = [method for method in PUBLISHED if not method.startswith("mog")]
 
 
-def real_tasks(data: Path) -> dict[str, tuple[list[Example], Roles]]:
+def real_tasks(data: Path) -> dict[str, tuple[list[Example], SpeakerOrder]]:
     settings = setting_examples(data)
     chats = [example for example in settings if example.label == "chat"]
     settings = chats[:: len(chats) // CHATS] + [e for e in settings if e.label != "chat"]
     return {
-        "Chat, instruction or adult-child": (settings, Roles.UNORDERED),
-        "Map Task: giver or follower": (giver_or_follower(data), Roles.PER_PERSON),
-        "Map Task: eye contact": (eye_contact(data), Roles.UNORDERED),
+        "Chat, instruction or adult-child": (settings, SpeakerOrder.UNORDERED),
+        "Map Task: giver or follower": (giver_or_follower(data), SpeakerOrder.PER_PERSON),
+        "Map Task: eye contact": (eye_contact(data), SpeakerOrder.UNORDERED),
     }
 
 
@@ -64,8 +64,8 @@ def compare(
 def real_figures(data: Path) -> dict[str, str]:
     tasks = real_tasks(data)
     results = [
-        compare(examples, replace(RECIPE, roles=roles), TIMING_METHODS)
-        for examples, roles in tasks.values()
+        compare(examples, replace(RECIPE, order=order), TIMING_METHODS)
+        for examples, order in tasks.values()
     ]
     settings = next(iter(tasks.values()))[0]
     quantized = ("paper", "joint", "oim", "default")
@@ -142,7 +142,10 @@ def _training_length(examples: Sequence[Example]) -> str:
                 activity = study.examples[index].timings.activity()
                 periods, scorer = segment(activity), model.scorer(recipe.window_s)
                 scorer.push(activity)
-                scores = [oim.best_score(q.sequence(periods)) for q, oim in signatures]
+                scores = [
+                    max(oim.score(q.sequence(periods)[:, ::side]) for side in (1, -1))
+                    for q, oim in signatures
+                ]
                 ours = scorer.overall()
                 answers = np.argmax(scores), ours.log_likelihood.argmax(), ours.probability.argmax()
                 right[:, index] = np.equal(answers, study.label[index])

@@ -7,13 +7,14 @@ import numpy as np
 
 from benchmarks.papers.markdown import percent, table
 from benchmarks.papers.profiles import profile, regression, step_sums
+from livedialog.models.numerics import calibrated
+from livedialog.models.roles.conditional_logit import ConditionalLogit
 from livedialog.models.roles.meetings import Casting, Meeting
 from livedialog.models.roles.model import Assignment, pooled
 from livedialog.models.roles.paper import AgainstRest, Permutations
-from livedialog.models.roles.script import Script
 from livedialog.training.corpora.corpus import Described
 from livedialog.training.corpora.meetings import meetings_of
-from livedialog.training.roles import Share, cross_validate, deal_folds
+from livedialog.training.roles import Accuracy, cross_validate, meeting_folds
 
 ROLES = ("ID", "ME", "PM", "UI")
 PAPER_CONFUSION = ((8, 4, 1, 7), (2, 12, 2, 4), (1, 2, 17, 0), (7, 3, 0, 10))
@@ -35,7 +36,7 @@ class Results:
         """Of all speakers, or of those who truly have the label."""
         counted = self.truth == label if label else np.ones(self.truth.shape, bool)
         groups = np.broadcast_to(self.groups[:, None], counted.shape)[counted]
-        share = Share.of((self.answers[method] == self.truth)[counted], groups)
+        share = Accuracy.of((self.answers[method] == self.truth)[counted], groups)
         return percent(share.value, (share.low, share.high), digits)
 
 
@@ -54,7 +55,7 @@ def figures(recordings: list[Described]) -> dict[str, str]:
     }
     folds = [
         (fold != left_out, fold == left_out)
-        for fold in (deal_folds(meetings, seed) for seed in range(DEALINGS))
+        for fold in (meeting_folds(meetings, seed) for seed in range(DEALINGS))
         for left_out in range(5)
     ]
     official = [(split == "train", split == "eval")]
@@ -143,14 +144,14 @@ def _our_roles(training, tested):
     """As `RoleModel.assign` does, without fitting the other methods of a model file."""
     casting = Casting.seen_in(training)
     casts, names = casting.casts(4), np.array(casting.roles)
-    sharpness = cross_validate(training, casting, "default").sharpness()
-    script = Script.fit(training, casting)
-    scores, teams = [sharpness * script.scores(meeting, casts) for meeting in tested], {}
+    calibration = cross_validate(training, casting, "default").calibration()
+    model = ConditionalLogit.fit(training, casting)
+    scores, teams = [model.scores(meeting, casts) for meeting in tested], {}
     for meeting, own in zip(tested, scores, strict=True):
         teams.setdefault(meeting.timings.speakers, []).append(own)
 
     def answer(own):
-        return names[Assignment.from_scores(own, casts, len(names)).cast]
+        return names[Assignment.of(calibrated(own, *calibration), casts, len(names)).cast]
 
     return {
         "meeting": [answer(own) for own in scores],

@@ -16,6 +16,7 @@ from livedialog.training.styles.clustering import Styles, find_styles
 from livedialog.training.styles.corpus import Corpus
 from livedialog.training.styles.results import state_table
 from livedialog.training.styles.traits import Trait, associations, mixture, mixture_interval
+from simulation.markov import sample_periods
 
 # The paper's Table 1: for each style and state, the share of time, the mean and the deviation.
 PAPER_STATES = (
@@ -114,7 +115,9 @@ def _from_table(published: dict[str, tuple[float, float, float]]) -> SemiMarkov:
 def equal_error_rate(models, random: np.random.Generator) -> str:
     ratios = []
     for model in models:
-        dialogs = (model.sample(300 * FRAMES_PER_SECOND, random) for _ in range(SAMPLED_DIALOGS))
+        dialogs = (
+            sample_periods(model, 300 * FRAMES_PER_SECOND, random) for _ in range(SAMPLED_DIALOGS)
+        )
         sums = np.array([statistics(periods, model.history) for periods in dialogs])
         ratios.append(models[1].score(sums) - models[0].score(sums))
 

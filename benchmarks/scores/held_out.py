@@ -15,9 +15,9 @@ from livedialog.models.classifier import Classifier
 from livedialog.models.files import load_model
 from livedialog.models.interface import Model, Status
 from livedialog.session.inputs import open_recording
+from livedialog.session.labelling import label_recording
 from livedialog.session.recording import Selection
 from livedialog.speech.detector import Detector
-from livedialog.training.corpora.whole import load_timings, timings_of
 from livedialog.training.methods import train_examples
 from livedialog.training.study import Study
 from livedialog.turns.activity import Activity
@@ -78,7 +78,9 @@ def _verdicts(model: Model, minutes: Sequence[Activity]) -> np.ndarray:
 def _other_corpora(data: Path) -> dict[str, list[Activity]]:
     doctors = sorted((data / "formats" / "textgrid-per-speaker").glob("*_doctor.TextGrid"))
     pairs = ([path, path.with_name(path.name.replace("doctor", "patient"))] for path in doctors)
-    consultations = [timings_of(open_recording(pair, Selection())).activity() for pair in pairs]
+    consultations = [
+        label_recording(open_recording(pair, Selection())).activity() for pair in pairs
+    ]
     return {
         "PriMock57 consultations, in utterances": _pieces(consultations, _MOST_MINUTES),
         "AMI pairs, short pauses lost": [
@@ -147,7 +149,10 @@ def slow_calls(data: Path) -> str:
     model, rows = load_model("setting"), []
     for source, pattern in (("audio", "*.flac"), ("reference timings", "*.rttm")):
         paths = sorted((data / "harper_valley").glob(pattern))
-        scores = [model.scorer(60).push(load_timings(path)[0].activity()) for path in paths]
+        scores = [
+            model.scorer(60).push(label_recording(open_recording([path], Selection())).activity())
+            for path in paths
+        ]
         status = np.concatenate([each.status[:, 0] for each in scores])
         child = np.concatenate([each.probability[:, 0] for each in scores])
         misled = (child[:, model.classes.index("adult-child")] > 0.5) & (status == Status.OK)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.papers.markdown import percent, table
-from livedialog.models.classifier import Roles
+from livedialog.models.classifier import SpeakerOrder
 from livedialog.training.methods import evaluate_examples
 from livedialog.training.study import Example, Recipe
 from recipes.corpora import eye_contact, giver_or_follower
@@ -24,7 +24,12 @@ def accuracy(data: Path) -> str:
     ]
     tasks = (
         ("`setting`", with_variations(setting_examples(data)), RECIPE, (60, 30, 15)),
-        ("Map Task giver or follower", giver_or_follower(data), Recipe(Roles.PER_PERSON), (30, 60)),
+        (
+            "Map Task giver or follower",
+            giver_or_follower(data),
+            Recipe(SpeakerOrder.PER_PERSON),
+            (30, 60),
+        ),
         ("Map Task eye contact", eye_contact(data), Recipe(), (60,)),
         ("AMI disagree or agree", disagreement, Recipe(), (60,)),
     )

@@ -69,12 +69,12 @@ def command(
     if train:
         if chosen or not out or len(paths) > 1:
             raise InputError("--train takes one folder or file, --out FILE and, if needed, --table")
-        findings, as_text = _train(paths[0], table, out), training_text
+        results, as_text = _train(paths[0], table, out), training_text
     else:
         if table or out:
             raise InputError("--table and --out go with --train; add it, or leave them out")
-        findings, as_text = _find(paths, **chosen), roles_text
-    click.echo(json.dumps(findings) if as_json else as_text(findings))
+        results, as_text = _find(paths, **chosen), roles_text
+    click.echo(json.dumps(results) if as_json else as_text(results))
 
 
 def _find(

@@ -97,14 +97,14 @@ def command(
     corpus = corpus_of(read_described(data, table), traits)
     sums = corpus.statistics(history)
     styles = find_styles(sums, history, count, restarts, seed)
-    findings = describe_styles(corpus, sums, styles, names)
+    results = describe_styles(corpus, sums, styles, names)
     if newcomers:
         members = styles.assign(newcomers.statistics(history))
-        findings["group"] = describe_group(corpus, styles, names, members, seed)
+        results["group"] = describe_group(corpus, styles, names, members, seed)
     if out:
         from livedialog.training.styles.fitting import train_style_model
 
         model = train_style_model(out.stem, names, corpus, styles, seed)
         save_model(model, out)
-        findings["model"] = {"path": str(out), "accuracy": model.card.accuracy}
-    click.echo(json.dumps(findings) if as_json else styles_text(findings))
+        results["model"] = {"path": str(out), "accuracy": model.card.accuracy}
+    click.echo(json.dumps(results) if as_json else styles_text(results))

@@ -1,7 +1,6 @@
 """livedialog train"""
 
 import json
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import click
 
 from livedialog.cli import learning
-from livedialog.text import printable
+from livedialog.text import printable, shell_command
 
 
 @click.command("train")
@@ -50,6 +49,6 @@ def command(
         saved = {"model": str(out), "name": trained.model.name}
         click.echo(json.dumps(saved | asdict(trained.evaluation)))
     else:
-        file = printable(shlex.quote(str(out)))
+        run = shell_command(["livedialog", "monitor", "--model", str(out)])
         click.echo(evaluation_text(trained.evaluation))
-        click.echo(f"\nWrote {file}. Run it with: livedialog monitor --model {file}")
+        click.echo("\n" + printable(f"Wrote {out}. Run it with: {run}"))

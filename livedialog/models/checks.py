@@ -1,8 +1,13 @@
 """What the numbers in a model must satisfy. Each check raises ValueError with the reason."""
 
+from typing import Annotated
+
 import numpy as np
 
 from livedialog.arrays import Floats
+from livedialog.validation import between
+
+Share = Annotated[float, between(0, 1)]
 
 
 def require(condition: object, reason: str) -> None:

@@ -1,4 +1,4 @@
-"""A model of classes of conversation: an influence model each, under one calibrated layer."""
+"""A model of classes of conversation: an influence model each, under one calibrated back end."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -9,16 +9,16 @@ import numpy as np
 from livedialog.arrays import Floats
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models import patterns
+from livedialog.models.backend import Backend, margins
 from livedialog.models.card import Card, Matrix
 from livedialog.models.checks import check_probabilities, check_shapes, require
 from livedialog.models.explanation import explain
 from livedialog.models.groups import for_speakers
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.interface import ALL_TIMING, Scorer, Scores, Status
-from livedialog.models.layer import Layer, margins
 from livedialog.models.numerics import normalised, softmax
 from livedialog.models.quantizer import Quantizer
-from livedialog.models.running import RunningSums, Sums, step_table
+from livedialog.models.windows import RollingStatistics, WindowStatistics, step_table
 from livedialog.turns.activity import Activity
 from livedialog.turns.smoothing import TimingRules
 
@@ -26,39 +26,39 @@ LONGEST_RULE = 5 * FRAMES_PER_SECOND
 _CLEAR_LEAD = 0.1  # with less between the classes, there is nothing to explain
 
 
-class Roles(StrEnum):
+class SpeakerOrder(StrEnum):
     UNORDERED = "unordered"  # a class of the pair, whoever has which microphone
     ORDERED = "ordered"  # a class of the pair, with a given role on the first channel
     PER_PERSON = "per-person"  # a class of each person, seen against the partner
 
     def log_likelihood(self, by_ordering: Floats) -> Floats:
         """From (moments, orderings, classes) to (moments, subjects, classes)."""
-        if self is Roles.UNORDERED:
+        if self is SpeakerOrder.UNORDERED:
             return np.asarray(by_ordering.max(axis=1, keepdims=True))
-        return by_ordering if self is Roles.PER_PERSON else by_ordering[:, :1]
+        return by_ordering if self is SpeakerOrder.PER_PERSON else by_ordering[:, :1]
 
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
     name: str
     classes: tuple[str, ...]
-    roles: Roles
+    order: SpeakerOrder
     rules: TimingRules
     priors: Floats
     quantizer: Quantizer
     influence: tuple[InfluenceModel, ...]
-    layer: Layer | None  # without one, this is the paper's classifier
+    backend: Backend | None  # without one, this is the paper's classifier
     card: Card = field(default_factory=Card)
 
     needs = ALL_TIMING
 
     @property
     def per_person(self) -> bool:
-        return self.roles is Roles.PER_PERSON
+        return self.order is SpeakerOrder.PER_PERSON
 
     @property
     def ordered(self) -> bool:
-        return self.roles is not Roles.UNORDERED
+        return self.order is not SpeakerOrder.UNORDERED
 
     @cached_property
     def steps(self) -> Floats:
@@ -69,17 +69,17 @@ class Classifier:
             lambda: ClassScorer(self, window_s), self.per_person, window_s, speakers
         )
 
-    def scores(self, sums: Sums) -> Scores:
-        log_likelihood = self.roles.log_likelihood(sums.log_likelihood)
+    def scores(self, sums: WindowStatistics) -> Scores:
+        log_likelihood = self.order.log_likelihood(sums.log_likelihood)
         shape = log_likelihood.shape
-        if self.layer is None:
+        if self.backend is None:
             probability, unfamiliar = softmax(log_likelihood), np.zeros(shape[:2], bool)
         else:
             inputs, evidence_s = self.inputs(sums)
-            standard = self.layer.standardise(inputs)
-            logits = self.layer.logits(standard, evidence_s)
-            probability, unfamiliar = self.layer.judge(
-                logits, self.layer.distances(standard), evidence_s
+            standard = self.backend.standardise(inputs)
+            logits = self.backend.logits(standard, evidence_s)
+            probability, unfamiliar = self.backend.predict(
+                logits, self.backend.distances(standard), evidence_s
             )
         probability = normalised(probability.reshape(shape) * self.priors)
         status = np.where(unfamiliar, Status.UNFAMILIAR.value, Status.OK.value).reshape(shape[:2])
@@ -87,23 +87,23 @@ class Classifier:
         status[~sums.enough] = Status.TOO_LITTLE.value
         return Scores(probability, log_likelihood, status.astype(np.int8))
 
-    def inputs(self, sums: Sums) -> tuple[Floats, Floats]:
-        """The layer's inputs and the seconds of evidence, a row for each moment and subject."""
+    def inputs(self, sums: WindowStatistics) -> tuple[Floats, Floats]:
+        """The back end's inputs and the seconds of evidence, a row for each moment and subject."""
         statistics = sums.statistics
         if self.per_person:
             statistics = np.hstack((statistics, patterns.swapped(statistics)))
             statistics = statistics.reshape(-1, patterns.WIDTH)
         evidence_s = patterns.evidence_s(statistics)
-        scores = self.roles.log_likelihood(sums.log_likelihood).reshape(-1, len(self.classes))
+        scores = self.order.log_likelihood(sums.log_likelihood).reshape(-1, len(self.classes))
         parts = (patterns.features(statistics, self.ordered), margins(scores, evidence_s))
         return np.concatenate(parts, axis=1), evidence_s
 
     def matrices(self) -> list[Matrix]:
         people = {
-            Roles.UNORDERED: ("talks more", "talks less"),
-            Roles.ORDERED: ("first", "second"),
-            Roles.PER_PERSON: ("person", "partner"),
-        }[self.roles]
+            SpeakerOrder.UNORDERED: ("talks more", "talks less"),
+            SpeakerOrder.ORDERED: ("first", "second"),
+            SpeakerOrder.PER_PERSON: ("person", "partner"),
+        }[self.order]
         states = self.quantizer.state_names
         shown = []
         for label, model in zip(self.classes, self.influence, strict=True):
@@ -125,15 +125,15 @@ class Classifier:
         self.quantizer.check()
         for model in self.influence:
             model.check(2, self.quantizer.states)
-        if self.layer:
-            self.layer.check(patterns.feature_count(self.ordered), count)
+        if self.backend:
+            self.backend.check(patterns.feature_count(self.ordered), count)
 
 
 class ClassScorer:
     def __init__(self, model: Classifier, window_s: int) -> None:
         self._model = model
-        self._sums = RunningSums(model.rules, model.quantizer, model.steps, window_s)
-        self._latest: Sums | None = None
+        self._sums = RollingStatistics(model.rules, model.quantizer, model.steps, window_s)
+        self._latest: WindowStatistics | None = None
 
     def push(self, activity: Activity) -> Scores:
         sums = self._sums.push(activity)
@@ -146,7 +146,7 @@ class ClassScorer:
 
     def explain(self, subject: int = 0) -> list[str]:
         model, latest = self._model, self._latest
-        if model.layer is None or latest is None or not latest.enough[0]:
+        if model.backend is None or latest is None or not latest.enough[0]:
             return []
         probability = model.scores(latest).probability[0, subject]
         if np.ptp(probability) < _CLEAR_LEAD:
@@ -155,5 +155,5 @@ class ClassScorer:
         first = "" if model.per_person else "the first speaker"
         inputs, evidence_s = model.inputs(latest)
         return explain(
-            model.layer, inputs[subject], evidence_s[subject], leader, model.ordered, first
+            model.backend, inputs[subject], evidence_s[subject], leader, model.ordered, first
         )

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from livedialog.arrays import Floats
-from livedialog.models.layer import Layer
+from livedialog.models.backend import Backend
 from livedialog.models.patterns import BINS, PATTERNS, SIDE, feature_count
 
 _MOST = 3
@@ -13,16 +13,16 @@ _WORTH_SAYING = 0.15  # of the strongest pattern's support
 
 
 def explain(
-    layer: Layer, inputs: Floats, evidence_s: float, leader: int, ordered: bool, first: str
+    backend: Backend, inputs: Floats, evidence_s: float, leader: int, ordered: bool, first: str
 ) -> list[str]:
     """`first` names the first of two ordered speakers; it is empty if the score is about them."""
-    standard = layer.standardise(inputs)
-    weights = layer.class_weights(standard, np.array([evidence_s]))
+    standard = backend.standardise(inputs)
+    weights = backend.class_weights(standard, np.array([evidence_s]))
     support = standard * (weights[:, leader] - weights.mean(axis=1))
     found = []
     for (topic, less, more), cells in _phrases(ordered, first).items():
         # Regression weights can offset each other, so a pattern must also be typical of the class.
-        unusual, typical = standard[cells].sum(), layer.class_centres[leader, cells].sum()
+        unusual, typical = standard[cells].sum(), backend.class_centres[leader, cells].sum()
         if unusual * typical > 0:
             found.append((support[cells].sum(), topic, more if unusual > 0 else less))
     found.sort(reverse=True)

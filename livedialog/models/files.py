@@ -3,21 +3,29 @@
 import json
 from importlib import import_module
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
+
+import msgspec
+import numpy as np
 
 from livedialog.errors import InputError
 from livedialog.formats.text_files import read_text
 from livedialog.models.card import Storable
 from livedialog.models.checks import require
-from livedialog.models.codec import decode, encode
 from livedialog.models.interface import Model
 from livedialog.text import printable
+from livedialog.validation import validated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 MAX_CLASSES = 30
 MAX_LABEL_LENGTH = 100
 _MAX_MEGABYTES = 20
+_DIGITS = 7
+_LARGEST = 1e12  # leaves room to multiply without overflow
+# Version 1 had other names for some keys.
+_RENAMED = {"layer": "backend", "script": "conditional_logit"}
+_RENAMED |= {"sharpness": "inverse_temperature", "doubt": "label_smoothing"}
 
 # Each kind's dataclass, as module:class under livedialog.models; see card.Storable.
 _KINDS = {
@@ -27,8 +35,9 @@ _KINDS = {
 }
 
 
-class _TooNewError(InputError):
-    pass
+class _Header(msgspec.Struct):
+    format_version: int
+    kind: str
 
 
 def builtin_names() -> list[str]:
@@ -36,12 +45,10 @@ def builtin_names() -> list[str]:
 
 
 def load_model(name_or_path: str | Path) -> Model:
-    """A built-in model by name, or a model file, to run on a two-person conversation."""
+    """A built-in model by name, or a model file, to run on a conversation."""
     model = read_model(name_or_path)
     if not hasattr(model, "scorer"):
-        raise InputError(
-            f"{name_or_path} is no model of two people; use it with `livedialog roles`"
-        )
+        raise InputError(f"{name_or_path} scores whole meetings; use it with `livedialog roles`")
     return cast(Model, model)
 
 
@@ -58,19 +65,30 @@ def read_model(name_or_path: str | Path) -> Storable:
         raise InputError(f"{path} is over {_MAX_MEGABYTES} MB, so no model; give a model file")
     text = read_text(path)
     try:
-        return _parse(json.loads(text), path)
-    except _TooNewError:
-        raise
+        document = json.loads(text, object_hook=_upgraded)
+        header = validated(_Header, document, "header")
+        if header.format_version <= FORMAT_VERSION:
+            return _parse(header.kind, document)
     except (ValueError, IndexError, RecursionError) as error:
         raise InputError(
             f"{path} is damaged or no model file ({error}); restore it, or train the model again"
         ) from None
+    raise InputError(
+        f"{path} has format version {header.format_version}, from a newer livedialog; this one "
+        f"reads up to {FORMAT_VERSION}, so upgrade it"
+    )
+
+
+def plain(value: object) -> Any:
+    """Dataclasses and arrays as JSON values, with numbers rounded."""
+    rounded = np.vectorize(lambda number: float(f"{number:.{_DIGITS}g}"))
+    return msgspec.to_builtins(value, enc_hook=lambda array: rounded(array).tolist())
 
 
 def model_text(model: Model | Storable) -> str:
     place = f"{type(model).__module__}:{type(model).__name__}".removeprefix(f"{__package__}.")
     kind = next(kind for kind, known in _KINDS.items() if known == place)
-    document = {"format_version": FORMAT_VERSION, "kind": kind, **encode(model)}
+    document = {"format_version": FORMAT_VERSION, "kind": kind, **plain(model)}
     lines = (
         f"{json.dumps(key)}: {json.dumps(value, allow_nan=False, separators=(',', ':'))}"
         for key, value in document.items()
@@ -108,18 +126,23 @@ def check_label(label: str) -> None:
         )
 
 
-def _parse(document: object, path: Path) -> Storable:
-    if not isinstance(document, dict) or not isinstance(kind := document.get("kind"), str):
-        raise ValueError("it names no kind of model")
-    version = decode(int, document.get("format_version"), "format_version")
-    if version > FORMAT_VERSION:
-        raise _TooNewError(
-            f"{path} has format version {version}, from a newer livedialog; this one reads up to "
-            f"{FORMAT_VERSION}, so upgrade it"
-        )
-    require(version > 0 and kind in _KINDS, f"unknown kind {kind[:40]!r} in version {version}")
+def _upgraded(table: dict[str, Any]) -> dict[str, Any]:
+    renamed = _RENAMED | ({"roles": "order"} if table.get("kind") == "classifier" else {})
+    return {renamed.get(key, key): value for key, value in table.items()}
+
+
+def _array(_: type, value: object) -> object:
+    cells = np.array(value)
+    require(cells.dtype.kind in "if" and cells.ndim and cells.size, "must hold numbers")
+    require((np.abs(cells) < _LARGEST).all(), "holds NaN or an absurd number")
+    return cells.astype(float)
+
+
+def _parse(kind: str, document: object) -> Storable:
+    require(kind in _KINDS, f"unknown kind {kind[:40]!r}")
     module, name = _KINDS[kind].split(":")
-    model: Storable = decode(getattr(import_module(f"{__package__}.{module}"), name), document, "")
+    dataclass = getattr(import_module(f"{__package__}.{module}"), name)
+    model: Storable = validated(dataclass, document, kind, _array)
     distinct = len(set(model.classes)) == len(model.classes)
     require(distinct and 2 <= len(model.classes) <= MAX_CLASSES, "it needs distinct classes")
     for label in (model.name, *model.classes):

@@ -7,7 +7,7 @@ import numpy as np
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.interface import Scorer, Scores, Status
-from livedialog.models.rolling import RollingSum, WholeSeconds
+from livedialog.models.seconds import RollingSum, WholeSeconds
 from livedialog.turns.activity import MISSING, SILENCE, Activity, speaks
 
 _MOST_FROM_OTHERS = 0.1  # of all talk; with more, it is no conversation of two
@@ -51,12 +51,11 @@ class MainPairScorer:
         self._scorer, self._speakers = scorer, np.arange(speakers)
         self._seconds = WholeSeconds()
         self._talk = RollingSum(window_s, speakers)
-        self._window_s = window_s
 
     def push(self, activity: Activity) -> Scores:
         frames = self._seconds.push(activity).reshape(-1, FRAMES_PER_SECOND)
         talks = np.maximum(frames, SILENCE)[..., None] >> self._speakers & 1
-        pair, crowded = _main_pair(self._talk.push(talks.sum(axis=1), self._window_s)[1])
+        pair, crowded = _main_pair(self._talk.push(talks.sum(axis=1)))
         state = np.take_along_axis(talks, pair[:, None], axis=2) @ (1, 2)
         state[(state == SILENCE) & (frames != SILENCE)] = MISSING
         return _unless(crowded, self._scorer.push(state.ravel().astype(np.int16)))

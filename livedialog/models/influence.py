@@ -7,7 +7,6 @@ A sequence has a row a period and a column a chain. A row of MISSING breaks it i
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import permutations
 
 import numpy as np
 
@@ -15,10 +14,6 @@ from livedialog.arrays import Floats, Ints
 from livedialog.models.checks import check_probabilities, check_shapes, require, sums_to_one
 from livedialog.models.numerics import normalised
 from livedialog.turns.activity import MISSING
-
-_EM_STEPS = 2000
-_EM_TOLERANCE = 1e-8  # of the log-likelihood of a step
-_REFINING_STEPS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +24,12 @@ class InfluenceModel:
 
     @classmethod
     def fit(
-        cls, sequences: Iterable[Ints], states: int, smoothing: float = 0.5, refine: bool = False
+        cls, sequences: Iterable[Ints], states: int, smoothing: float = 0.5
     ) -> "InfluenceModel":
-        """Count the matrices and π, adding `smoothing` to each cell, and find Θ by EM.
+        """Count the matrices and π, adding `smoothing` to each cell, and find the likeliest Θ.
 
-        Counted matrices blend what all sources did to a target. With `refine`, EM goes on to
-        adjust them together with Θ, to the maximum of the likelihood.
+        >>> InfluenceModel.fit([np.array([[0, 1], [1, 1], [1, 0]])], states=2).theta.shape
+        (2, 2)
         """
         rows = np.concatenate([_after_break(sequence) for sequence in sequences])
         before, after = rows[:-1], rows[1:]
@@ -42,20 +37,20 @@ class InfluenceModel:
         opening = heard & (before[:, 0] == MISSING)
         steps = heard & ~opening
         initial = np.array([np.bincount(chain, minlength=states) for chain in after[opening].T])
-        before, after, weights = _distinct_steps(before[steps], after[steps], states)
-        credit = weights[:, None, None] * np.ones((rows.shape[1], rows.shape[1]))
-        transitions = normalised(_count(before, after, credit, states) + smoothing)
-        theta = _fit_theta(_predictions(transitions, before, after), weights)
-        for _ in range(_REFINING_STEPS if refine else 0):
-            # Starting from Θ's edge, EM could never leave it.
-            shares = normalised(_predictions(transitions, before, after) * (theta + 1e-3))
-            counts = _count(before, after, shares * credit, states)
-            transitions, theta = normalised(counts + smoothing), normalised(counts.sum(axis=(2, 3)))
+        before, after, chains = before[steps], after[steps], rows.shape[1]
+        counts = np.bincount(
+            transition_cells(before, after, states).ravel(), None, (chains * states) ** 2
+        )
+        transitions = normalised(
+            counts.reshape(chains, chains, states, -1).astype(float) + smoothing
+        )
+        theta = np.zeros((chains, chains))
+        for target, kinds in enumerate(step_kinds(before, after, states).T):
+            seen, times = np.unique(kinds, return_counts=True)
+            theta[target] = fit_theta(
+                transitions[None, target], seen, times[None], 1e-3, 12 * chains
+            )[0]
         return cls(transitions, theta, normalised(initial + smoothing))
-
-    @property
-    def chains(self) -> int:
-        return len(self.theta)
 
     @property
     def states(self) -> int:
@@ -63,8 +58,9 @@ class InfluenceModel:
 
     def log_steps(self, before: Ints, after: Ints) -> Floats:
         """log P(after | before) for rows of states: π after a break, and 0 for a break itself."""
-        mixed = (_predictions(self.transitions, before, after) * self.theta).sum(axis=-1)
-        opening = self.initial[np.arange(self.chains), after]
+        chains = np.arange(len(self.theta))
+        each = self.transitions[chains[:, None], chains, before[..., None, :], after[..., :, None]]
+        mixed, opening = (each * self.theta).sum(axis=-1), self.initial[chains, after]
         probability = np.where(before == MISSING, opening, mixed)
         return np.asarray(np.log(np.where(after == MISSING, 1.0, probability)).sum(axis=-1))
 
@@ -72,19 +68,6 @@ class InfluenceModel:
         """The log-likelihood of a sequence whose chains are in the model's order."""
         rows = _after_break(sequence)
         return float(self.log_steps(rows[:-1], rows[1:]).sum())
-
-    def best_score(self, sequence: Ints) -> float:
-        """The log-likelihood under the best ordering of the chains."""
-        return max(self.score(sequence[:, order]) for order in permutations(range(self.chains)))
-
-    def sample(self, periods: int, random: np.random.Generator) -> Ints:
-        sequence = np.zeros((periods, self.chains), np.int64)
-        chains = np.arange(self.chains)
-        probability = self.initial
-        for row, draws in zip(sequence, random.random((periods, self.chains, 1)), strict=True):
-            row[:] = (probability.cumsum(axis=1)[:, :-1] <= draws).sum(axis=1)
-            probability = (self.theta[..., None] * self.transitions[:, chains, row]).sum(axis=1)
-        return sequence
 
     def check(self, chains: int, states: int) -> None:
         check_shapes((chains, chains, states, states), transitions=self.transitions)
@@ -100,41 +83,34 @@ def transition_cells(before: Ints, after: Ints, states: int) -> Ints:
     return np.asarray((matrix * states + before[:, None, :]) * states + after[:, :, None])
 
 
-def _count(before: Ints, after: Ints, credit: Floats, states: int) -> Floats:
-    """(target, source, from, to) counts of steps, each weighted by (target, source)."""
-    chains, cells = before.shape[1], transition_cells(before, after, states)
-    counts = np.bincount(cells.ravel(), credit.ravel(), (chains * states) ** 2)
-    return counts.astype(float).reshape(chains, chains, states, states)
+def step_kinds(before: Ints, after: Ints, states: int) -> Ints:
+    """(steps, target): one number for everybody's state and the target's next state."""
+    return np.ravel_multi_index((*before.T[..., None], after), (states,) * (before.shape[1] + 1))
+
+
+def fit_theta(
+    transitions: Floats, kinds: Ints, counts: Floats | Ints, prior: float, rounds: int
+) -> Floats:
+    """One target's likeliest row of Θ, (cases, source), by Newton's method on a concave problem.
+
+    `transitions` is (cases, source, from, to), and `counts` says how often each of the `kinds` of
+    step occurs in each case. `prior` is a count of imagined steps for each source.
+    """
+    sources = np.arange(transitions.shape[1])
+    *before, after = np.unravel_index(kinds, transitions.shape[-1:] * (len(sources) + 1))
+    predictions = transitions[:, sources[:, None], before, after]
+    theta = np.full((len(counts), len(sources)), 1 / len(sources))
+    for _ in range(rounds):
+        slope = predictions / (theta[:, None] @ predictions)
+        weighted = slope * counts[:, None]
+        gradient = weighted.sum(axis=2) + prior / theta
+        barrier = prior * np.eye(len(sources)) / theta[:, None] ** 2
+        curvature = weighted @ slope.swapaxes(1, 2) + barrier
+        free, level = np.linalg.solve(curvature, np.dstack((gradient, theta**0))).T
+        step = (free - level * free.sum(axis=0) / level.sum(axis=0)).T  # the sum stays 1
+        theta += step / np.maximum((-step / (0.8 * theta)).max(axis=1, keepdims=True), 1)
+    return theta
 
 
 def _after_break(sequence: Ints) -> Ints:
     return np.concatenate((np.full((1, sequence.shape[1]), MISSING), sequence))
-
-
-def _distinct_steps(before: Ints, after: Ints, states: int) -> tuple[Ints, Ints, Floats]:
-    """Each kind of step once, with its count, so that EM's cost does not grow with the data."""
-    kind = np.zeros(len(before), np.int64)
-    for rows in (before, after):
-        code = rows @ states ** np.arange(rows.shape[1])
-        kind = kind * len(rows) + np.unique(code, return_inverse=True)[1]
-    _, first, counts = np.unique(kind, return_index=True, return_counts=True)
-    return before[first], after[first], counts.astype(float)
-
-
-def _predictions(transitions: Floats, before: Ints, after: Ints) -> Floats:
-    """(..., target, source): the probability that each source gave to the target's next state."""
-    chains = np.arange(len(transitions))
-    return transitions[chains[:, None], chains, before[..., None, :], after[..., :, None]]
-
-
-def _fit_theta(predictions: Floats, weights: Floats) -> Floats:
-    theta = normalised(np.ones(predictions.shape[1:]))
-    shares, previous = normalised(weights), -np.inf
-    for _ in range(_EM_STEPS):
-        mixed = np.einsum("nts,ts->nt", predictions, theta)
-        fit = (shares @ np.log(mixed)).sum()
-        if fit - previous < _EM_TOLERANCE:
-            break
-        credit = np.einsum("nts,nt->ts", predictions, shares[:, None] / mixed)
-        theta, previous = normalised(theta * credit), fit
-    return theta

@@ -7,13 +7,13 @@ import numpy as np
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.influence import transition_cells
+from livedialog.models.influence import fit_theta, step_kinds, transition_cells
 from livedialog.models.numerics import normalised
 from livedialog.models.quantizer import Mixture, Quantizer
 from livedialog.models.responsiveness import Responsiveness, TestStatistic
-from livedialog.models.rolling import WholeSeconds, closing_frames, tally
+from livedialog.models.seconds import PeriodBlock, PeriodStream, count_table
 from livedialog.turns.activity import MISSING, Activity
-from livedialog.turns.periods import Segmenter
+from livedialog.turns.smoothing import TimingRules
 
 # One fixed quantizer makes the matrices of different sessions comparable.
 # Rounded from a fit to the corpora of `setting`: periods are long from about 0.7 s.
@@ -49,11 +49,8 @@ class InfluenceTracker:
 
     def __init__(self, window_s: int, speakers: int = 2) -> None:
         self._window_s, self._speakers = window_s, speakers
-        self._seconds = WholeSeconds()
-        self._segmenter = Segmenter()
+        self._stream = PeriodStream(TimingRules(min_pause=1), speakers)
         self._last = np.full((1, speakers), MISSING)  # the states of the latest closed period
-        # A kind of step is everybody's state, then one target's next state.
-        self._kinds = (_STATES,) * (speakers + 1)
         self._session = np.zeros((speakers, _STATES ** (speakers + 1)))  # steps by target and kind
         self._recent = np.zeros((0, 1 + speakers), np.int64)  # a step's second, then its kinds
         self._transitions = np.zeros((speakers, speakers, _STATES, _STATES))  # counts
@@ -61,19 +58,19 @@ class InfluenceTracker:
 
     def push(self, activity: Activity) -> Influence:
         """The rolling window after each second that this block completes."""
-        activity = self._seconds.push(activity)
-        if not len(activity):
-            theta = np.zeros((0, self._speakers, self._speakers))
-            return Influence(theta, theta, theta, theta, theta > 0)
-        blocks = np.split(activity, range(_LONGEST_BLOCK, len(activity), _LONGEST_BLOCK))
+        parts = np.split(activity, range(_LONGEST_BLOCK, len(activity), _LONGEST_BLOCK))
+        blocks = [self._stream.push(part) for part in parts]
         theta = np.concatenate([self._rolling_theta(block) for block in blocks])
-        return _influence(theta, self._responsiveness.push(activity))
+        heard = np.concatenate([block.activity for block in blocks])
+        if not len(heard):
+            return Influence(theta, theta, theta, theta, theta > 0)
+        return _influence(theta, self._responsiveness.push(heard))
 
     def overall(self) -> Influence:
         """One moment: everything pushed so far."""
         ended = self._ended()
         rows = [
-            self._theta_row(transitions[None], steps.nonzero()[0], steps[None, steps > 0])
+            _theta_row(transitions[None], steps.nonzero()[0], steps[None, steps > 0])
             for transitions, steps in zip(ended._transitions, ended._session, strict=True)
         ]
         return _influence(np.stack(rows, axis=1), ended._responsiveness.overall())
@@ -84,15 +81,11 @@ class InfluenceTracker:
 
     def _ended(self) -> "InfluenceTracker":
         ended = deepcopy(self)
-        ended.push(closing_frames())
+        ended.push(self._stream.closing)
         return ended
 
-    def _rolling_theta(self, activity: Activity) -> Floats:
-        first, seconds = (
-            self._segmenter.now // FRAMES_PER_SECOND,
-            len(activity) // FRAMES_PER_SECOND,
-        )
-        closed = self._segmenter.push(activity)
+    def _rolling_theta(self, block: PeriodBlock) -> Floats:
+        first, seconds, closed = block.first // FRAMES_PER_SECOND, block.seconds, block.periods[:-1]
         states = np.concatenate((self._last, _QUANTIZER.sequence(closed, self._speakers)))
         self._last = states[-1:]
         heard = (states[:-1, 0] != MISSING) & (states[1:, 0] != MISSING)
@@ -100,11 +93,11 @@ class InfluenceTracker:
         # A step counts from the second in which its later period closed.
         second = closed.end[heard, None] // FRAMES_PER_SECOND
         cells = transition_cells(before, after, _STATES)
-        fresh = tally(second[..., None] - first, cells, (seconds, self._transitions.size))
+        fresh = count_table(second[..., None] - first, cells, (seconds, self._transitions.size))
         transitions = fresh.cumsum(axis=0).reshape(-1, *self._transitions.shape) + self._transitions
-        self._transitions = transitions[-1].copy()
+        self._transitions += fresh.sum(axis=0).reshape(self._transitions.shape)
 
-        kinds = np.ravel_multi_index((*before.T[..., None], after), self._kinds)
+        kinds = step_kinds(before, after, _STATES)
         np.add.at(self._session, (np.arange(self._speakers), kinds), 1)
         steps = np.concatenate((self._recent, np.hstack((second, kinds))))
         self._recent = steps[steps[:, 0] > first + seconds - self._window_s]
@@ -115,26 +108,18 @@ class InfluenceTracker:
         for target in range(self._speakers):
             seen, kind = np.unique(steps[:, 1 + target], return_inverse=True)
             shape = (seconds + 1, len(seen))
-            counts = (tally(enters, kind, shape) - tally(leaves, kind, shape)).cumsum(axis=0)
-            rows.append(self._theta_row(transitions[:, target], seen, counts[:-1]))
+            counts = (count_table(enters, kind, shape) - count_table(leaves, kind, shape)).cumsum(
+                axis=0
+            )
+            rows.append(_theta_row(transitions[:, target], seen, counts[:-1]))
         return np.stack(rows, axis=1)
 
-    def _theta_row(self, transitions: Floats, kinds: Ints, counts: Floats) -> Floats:
-        """One target's likeliest weights, (moments, source), for counts of (moments, kinds)."""
-        *before, after = np.unravel_index(kinds, self._kinds)
-        sources = np.arange(self._speakers)
-        predictions = normalised(transitions + _SMOOTHING)[:, sources[:, None], before, after]
-        theta = np.full((len(counts), self._speakers), 1 / self._speakers)
-        for _ in range(_NEWTON_STEPS_A_SPEAKER * self._speakers):  # the problem is concave
-            slope = predictions / (theta[:, None] @ predictions)
-            weighted = slope * counts[:, None]
-            # A Dirichlet(2) prior: the few steps of one minute would often give exactly 0 or 1.
-            gradient = weighted.sum(axis=2) + 1 / theta
-            curvature = weighted @ slope.swapaxes(1, 2) + np.eye(len(sources)) / theta[:, None] ** 2
-            free, level = np.linalg.solve(curvature, np.dstack((gradient, theta**0))).T
-            step = (free - level * free.sum(axis=0) / level.sum(axis=0)).T  # the sum stays 1
-            theta += step / np.maximum((-step / (0.8 * theta)).max(axis=1, keepdims=True), 1)
-        return np.where(counts.sum(axis=1, keepdims=True) >= _MIN_STEPS, theta, np.nan)
+
+def _theta_row(transitions: Floats, kinds: Ints, counts: Floats) -> Floats:
+    # Without a prior, the few steps of one minute would often give exactly 0 or 1.
+    rounds = _NEWTON_STEPS_A_SPEAKER * transitions.shape[1]
+    theta = fit_theta(normalised(transitions + _SMOOTHING), kinds, counts, 1, rounds)
+    return np.where(counts.sum(axis=1, keepdims=True) >= _MIN_STEPS, theta, np.nan)
 
 
 def _influence(theta: Floats, test: TestStatistic) -> Influence:

@@ -13,3 +13,11 @@ def normalised(counts: Floats) -> Floats:
 
 def softmax(scores: Floats) -> Floats:
     return normalised(np.exp(scores - scores.max(axis=-1, keepdims=True)))
+
+
+def calibrated(
+    logits: Floats, inverse_temperature: Floats | float, label_smoothing: float
+) -> Floats:
+    """A softmax at a temperature, mixed with a share `label_smoothing` of even odds."""
+    sure = softmax(logits * inverse_temperature)
+    return np.asarray((1 - label_smoothing) * sure + label_smoothing / logits.shape[-1])

@@ -1,9 +1,10 @@
-"""The additive statistics under the calibrated layer: histograms of timing patterns.
+"""The additive statistics under the calibrated back end: histograms of timing patterns.
 
 A row of statistics holds, for each speaker, a histogram of durations for each pattern and the
 seconds of talk alone; then the pair's seconds of overlap and of silence, and its count of changes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.changes import Changes
-from livedialog.models.rolling import tally
+from livedialog.models.seconds import count_table
 from livedialog.turns.activity import Activity
+from livedialog.turns.periods import Periods
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,17 @@ _MIN_CHANGES = 4
 _MONOLOGUE_S = 10
 _MARGIN = 1e-3  # under a frame: rounding in the sums must not decide
 # In a rolling window the older half counts less, so that the score follows a change sooner.
-OLDER_WEIGHT = 0.5
+_OLDER_WEIGHT = 0.5
 _ALWAYS_RECENT_S = 30
 
 
 def recent_s(window_s: int) -> int:
     """The seconds at a window's end that count in full."""
     return min(window_s, max(window_s // 2, _ALWAYS_RECENT_S))
+
+
+def by_recency(window: Floats, recent: Floats) -> Floats:
+    return _OLDER_WEIGHT * window + (1 - _OLDER_WEIGHT) * recent
 
 
 def _occurrences(changes: Changes) -> tuple[tuple[Flags, Ints], ...]:
@@ -106,8 +112,10 @@ def _occurrences(changes: Changes) -> tuple[tuple[Flags, Ints], ...]:
     )
 
 
-def count_changes(changes: Changes, row: Ints, rows: int) -> Floats:
-    """The statistics of the changes, each added to its row."""
+def count_patterns(
+    changes: Changes, periods: Periods, row_of: Callable[[Ints], Ints], rows: int
+) -> Floats:
+    """Rows of statistics. A change counts in the row of its frame, a period in that of its end."""
     occurs, durations = (np.array(part) for part in zip(*_occurrences(changes), strict=True))
     pattern, change = occurs.nonzero()
     position = np.log2(np.maximum(durations[pattern, change], _FIRST_BIN) / _FIRST_BIN)
@@ -116,10 +124,11 @@ def count_changes(changes: Changes, row: Ints, rows: int) -> Floats:
     cell = changes.speaker[change] * SIDE + pattern * BINS + lower
     silence = np.minimum(np.minimum(changes.own[0], changes.partner[0]), _LONGEST_SILENCE)
     silence_s = silence * (changes.starts & ~changes.partner_talks) / FRAMES_PER_SECOND
-    cells = (cell, cell + 1, np.full(len(row), SILENCE), np.full(len(row), CHANGES))
-    amounts = (1 - upper_share, upper_share, silence_s, np.ones(len(row)))
-    row = np.concatenate((row[change], row[change], row, row))
-    return tally(row, np.concatenate(cells), (rows, WIDTH), np.concatenate(amounts))
+    row, (talk_cell, talk_s) = row_of(changes.frame), talk_time(periods.state, periods.length)
+    cells = (cell, cell + 1, np.full(len(row), SILENCE), np.full(len(row), CHANGES), talk_cell)
+    amounts = (1 - upper_share, upper_share, silence_s, np.ones(len(row)), talk_s)
+    row = np.concatenate((row[change], row[change], row, row, row_of(periods.end)))
+    return count_table(row, np.concatenate(cells), (rows, WIDTH), np.concatenate(amounts))
 
 
 def talk_time(state: Activity, length: Ints) -> tuple[Ints, Floats]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from livedialog.arrays import Floats
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.rolling import RollingSum, tally
+from livedialog.models.seconds import RollingSum, count_table
 from livedialog.turns.activity import MISSING, Activity
 
 _TICK = 10  # frames
@@ -47,7 +47,6 @@ class Responsiveness:
     def __init__(self, window_s: int, speakers: int) -> None:
         self._person, self._partner = (~np.eye(speakers, dtype=bool)).nonzero()
         self._speakers = np.arange(speakers)[:, None]
-        self._window_s = window_s
         self._past = np.full(_SHIFTS[-1] + _OLDEST + 1, MISSING, np.int16)
         self._rhythm = np.zeros((2, speakers * 2 * _OWN))  # changes and ticks, by person and age
         self._sums = RollingSum(window_s, 2 * len(self._person) * _CELLS + 1)
@@ -72,7 +71,10 @@ class Responsiveness:
         own = (self._speakers * 2 + was) * _OWN + _OWN_AGES[age[:, now - 1]]
         shape = (seconds, self._rhythm.shape[1])
         fresh = np.stack(
-            [tally(second, own, shape, flags * np.ones(own.shape)) for flags in (changed, counted)]
+            [
+                count_table(second, own, shape, flags * np.ones(own.shape))
+                for flags in (changed, counted)
+            ]
         )
         rhythm = fresh.cumsum(axis=1) + self._rhythm[:, None]
         self._rhythm = rhythm[:, -1].copy()
@@ -88,11 +90,11 @@ class Responsiveness:
         who, when = changed[self._person].nonzero()
         shape = (seconds, len(doing) * _CELLS)
         rows = (
-            tally(second[when, None], cell[who, :, when], shape),
-            tally(second, cell, shape, expected[:, None].repeat(len(_SHIFTS), axis=1)),
+            count_table(second[when, None], cell[who, :, when], shape),
+            count_table(second, cell, shape, expected[:, None].repeat(len(_SHIFTS), axis=1)),
             counted.reshape(seconds, -1).sum(axis=1, keepdims=True) / _TICKS_PER_SECOND,
         )
-        return _test(self._sums.push(np.concatenate(rows, axis=1), self._window_s)[1])
+        return _test(self._sums.push(np.concatenate(rows, axis=1)))
 
     def overall(self) -> TestStatistic:
         return _test(self._sums.total[None])

@@ -13,6 +13,7 @@ states before it, so people, corpora and rolling windows are all sums of the sam
 from dataclasses import dataclass
 from functools import cached_property
 from math import lgamma
+from typing import Annotated
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from livedialog.models.checks import check_shapes, require, sums_to_one
 from livedialog.turns.activity import MISSING, Activity, speaks
 from livedialog.turns.periods import Periods
 from livedialog.turns.smoothing import TimingRules
+from livedialog.validation import between
 
 STATE_NAMES = ("II", "AI", "IA", "AA")  # by joint state, with self as speaker 0
 SILENCE, SELF, OTHER, OVERLAP = range(4)
@@ -100,7 +102,7 @@ def statistics(periods: Periods, history: int) -> Floats:
 class SemiMarkov:
     """Transition probabilities and Gamma durations in seconds, each of shape (contexts, states)."""
 
-    history: int
+    history: Annotated[int, between(0, MAX_HISTORY)]
     transition: Floats
     shape: Floats
     scale: Floats
@@ -132,22 +134,7 @@ class SemiMarkov:
         """The log-likelihood of statistics, which may have leading axes."""
         return np.tensordot(sums, self.weights, axes=3)
 
-    def sample(self, frames: int, rng: np.random.Generator) -> Periods:
-        """A synthetic dialog of this length; the last period is cut off at the end."""
-        thresholds = self.transition.cumsum(axis=1)
-        context, now = len(thresholds) - 1, 0
-        states, edges = [], [0]
-        while now < frames:
-            state = int(thresholds[context, :-1].searchsorted(rng.random(), "right"))
-            seconds = rng.gamma(self.shape[context, state], self.scale[context, state])
-            now += max(round(seconds * FRAMES_PER_SECOND), 1)
-            states.append(state)
-            edges.append(min(now, frames))
-            context = (context * (STATES + 1) + state) % len(thresholds)
-        return Periods(np.array(edges[:-1]), np.diff(edges), np.array(states, np.int16))
-
     def check(self) -> None:
-        require(0 <= self.history <= MAX_HISTORY, f"history must be from 0 to {MAX_HISTORY}")
         tables = {"transition": self.transition, "shapes": self.shape, "scales": self.scale}
         check_shapes(statistics_shape(self.history)[:2], **tables)
         require(sums_to_one(self.transition), "the rows of transition must sum to 1")

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Annotated, Any, TypedDict, Unpack
 
 from threadpoolctl import threadpool_limits
 
 from livedialog.errors import InputError
-from livedialog.models.classifier import LONGEST_RULE, Roles
+from livedialog.models.classifier import LONGEST_RULE, SpeakerOrder
 from livedialog.models.files import check_label
 from livedialog.models.quantizer import MAX_COMPONENTS
 from livedialog.session.recording import Selection
@@ -23,6 +23,7 @@ from livedialog.training.methods import (
 )
 from livedialog.training.study import Example, Progress, Recipe, no_progress
 from livedialog.turns.smoothing import TimingRules
+from livedialog.validation import between, suggestion, validated
 
 
 class Options(TypedDict, total=False):
@@ -32,25 +33,21 @@ class Options(TypedDict, total=False):
     ordered: bool
     per_person: bool
     class_priors: bool
-    window_s: int
-    min_pause_ms: int
-    components: int
-    seed: int
+    window_s: Annotated[int, between(5, 3600)]
+    min_pause_ms: Annotated[int, between(200, LONGEST_RULE * 10)]
+    components: Annotated[int, between(1, MAX_COMPONENTS)]
+    seed: Annotated[int, between(0, 2**63 - 1)]
     channels: Sequence[int]
     speakers: Sequence[str]
-    progress: Progress
-
-
-_RANGES = {
-    "window_s": (5, 3600),
-    "min_pause_ms": (200, LONGEST_RULE * 10),
-    "components": (1, MAX_COMPONENTS),
-    "seed": (0, 2**63),
-}
+    progress: Any  # a `Progress`
 
 
 def train(data: str | PathLike[str], name: str = "custom", **options: Unpack[Options]) -> Trained:
-    """A model of the classes in a folder or a label table, with its cross-validation."""
+    """A model of the classes in a folder or a label table, with its cross-validation.
+
+    `data` holds a subfolder of recordings for each class, or is a CSV file with the columns
+    path,label. For example: `save_model(train("sessions", "mood").model, "mood.json")`.
+    """
     check_label(name)
     with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
         examples, recipe, progress = _prepare(Path(data), options, TRAINABLE)
@@ -70,22 +67,18 @@ def _prepare(
     if recipe.method not in methods:
         raise InputError(f"There is no method '{recipe.method}' here; use {', '.join(methods)}")
     selection = Selection(tuple(options.get("channels", ())), tuple(options.get("speakers", ())))
-    return read_examples(data, selection, recipe.roles, progress), recipe, progress
+    return read_examples(data, selection, recipe.order, progress), recipe, progress
 
 
 def _recipe(options: Options) -> Recipe:
-    for name, value in options.items():
-        if name not in Options.__annotations__:
-            raise InputError(f"Unknown option '{name}'; use {', '.join(Options.__annotations__)}")
-        if name in _RANGES:
-            low, high = _RANGES[name]
-            if not isinstance(value, int) or not low <= value <= high:
-                raise InputError(f"{name} must be a whole number from {low} to {high}, not {value}")
+    for name in options.keys() - Options.__annotations__.keys():
+        raise InputError(f"Unknown option '{name}'. {suggestion(name, Options.__annotations__)}")
+    options = validated(Options, options, "options")
     usual = Recipe()
-    roles = Roles.ORDERED if options.get("ordered") else Roles.UNORDERED
+    order = SpeakerOrder.ORDERED if options.get("ordered") else SpeakerOrder.UNORDERED
     min_pause = options.get("min_pause_ms", usual.rules.min_pause * 10) // 10
     return Recipe(
-        roles=Roles.PER_PERSON if options.get("per_person") else roles,
+        order=SpeakerOrder.PER_PERSON if options.get("per_person") else order,
         method=options.get("method", usual.method),
         window_s=options.get("window_s", usual.window_s),
         rules=TimingRules(min_pause, usual.rules.min_speech),

@@ -6,7 +6,7 @@ import numpy as np
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.training.layer_fitting import balanced
+from livedialog.training.backend_fitting import balanced
 from livedialog.training.study import WHOLE, Study
 
 _CALIBRATION_BINS = 10
@@ -15,16 +15,8 @@ _DRAWS = 1000
 _SAFETY = 1 / 3
 
 
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    """For each clip, from a model that saw nothing of its group."""
-
-    probability: Floats  # (clips, classes)
-    unfamiliar: Flags
-
-
 @dataclass(frozen=True)
-class Heard:
+class LengthResult:
     """Results on the clips of one length. Classes weigh equally in every share."""
 
     seconds: int | None  # None: whole recordings
@@ -53,7 +45,7 @@ class Evaluation:
     beats_chance: bool
     calibration_error: float
     confusion: list[list[float]]  # windows by true class, then predicted; a tie is shared
-    by_seconds: tuple[Heard, ...]
+    by_seconds: tuple[LengthResult, ...]
 
     @property
     def headline(self) -> str:
@@ -70,11 +62,13 @@ class Evaluation:
         return "The classes cannot be told apart: this could be chance."
 
 
-def evaluate_predictions(study: Study, enough: Flags, predictions: Predictions) -> Evaluation:
+def evaluate_predictions(
+    study: Study, enough: Flags, probability: Floats, unfamiliar: Flags
+) -> Evaluation:
+    """`probability` is (clips, classes), from models that saw nothing of a clip's group."""
     count, recipe = len(study.classes), study.recipe
     real = ~study.synthetic[study.clip_example]
-    label, probability = study.clip_label, predictions.probability
-    by_seconds = {}
+    label, by_seconds = study.clip_label, {}
     for seconds in sorted(set(study.clip_seconds.tolist()), key=lambda s: (s == WHOLE, s)):
         clips = real & (study.clip_seconds == seconds)
         scored = clips & enough
@@ -85,14 +79,14 @@ def evaluate_predictions(study: Study, enough: Flags, predictions: Predictions) 
                 study.clip_example[scored],
             )
             each = len(example) / len(set(example))
-            by_seconds[seconds] = Heard(
+            by_seconds[seconds] = LengthResult(
                 seconds or None,
                 int(clips.sum()),
                 float(balanced(label[clips], study.clip_seconds[clips]) @ enough[clips]),
                 float(weight @ credit),
                 accuracy_interval(credit, label[scored], study.group[example], recipe.seed, each),
                 calibration_error(probability[scored], label[scored], weight),
-                float(weight @ predictions.unfamiliar[scored]),
+                float(weight @ unfamiliar[scored]),
             )
     windows = real & enough & (study.clip_seconds == recipe.window_s)
     label, probability = label[windows], probability[windows]

@@ -1,4 +1,4 @@
-"""The sums of every clip in a study, each heard as a session of its own."""
+"""The statistics of every clip in a study, each heard as a session of its own."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,111 +10,76 @@ from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models import patterns
 from livedialog.models.changes import ChangeFinder
-from livedialog.models.classifier import Roles
+from livedialog.models.classifier import SpeakerOrder
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.quantizer import Quantizer
-from livedialog.models.running import joint_labels, step_table
-from livedialog.training.study import Progress, Study
-from livedialog.turns.activity import MISSING
-from livedialog.turns.periods import Periods, segment
+from livedialog.models.windows import joint_labels, step_table
+from livedialog.training.clips import Clips, best_order
+from livedialog.training.study import WHOLE, Progress, Study
+from livedialog.turns.periods import Periods
 
-_BATCH_FRAMES = 4_000_000
-_BREAK = np.array([MISSING], np.int16)
+_BATCH_PERIODS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class ClipStatistics:
     study: Study
+    clips: Clips
     quantizer: Quantizer
-    sequences: dict[int, Ints]  # of the examples that are not synthetic
+    sequences: dict[int, Ints]  # by clip, of the whole examples that are not synthetic
+    steps: sparse.csr_array  # (clips, pairs of joint labels): how often each step occurs
     features: Floats  # (clips, features), in single precision
     evidence_s: Floats
     enough: Flags
-    steps: sparse.csr_array  # (clips, pairs of joint labels): how often each step occurs
 
     def fit_influence(self, examples: Flags) -> tuple[InfluenceModel, ...]:
-        label = np.where(examples, self.study.label, -1)
+        """A model for each class."""
+        by_class = (np.flatnonzero(own).tolist() for own in self.clips.members(examples))
+        states = self.quantizer.states
         return tuple(
-            InfluenceModel.fit(
-                [sequence for index, sequence in self.sequences.items() if label[index] == each],
-                self.quantizer.states,
-            )
-            for each in range(len(self.study.classes))
+            InfluenceModel.fit(map(self.sequences.__getitem__, c), states) for c in by_class
         )
 
     def log_likelihood(self, influence: tuple[InfluenceModel, ...]) -> Floats:
         """(clips, classes)"""
         by_ordering = self.steps @ step_table(influence).reshape(-1, 2 * len(influence))
-        roles = self.study.recipe.roles
-        return roles.log_likelihood(by_ordering.reshape(-1, 2, len(influence)))[:, 0]
+        return best_order(self.study, np.hsplit(by_ordering, 2))
 
 
-def measure(study: Study, progress: Progress) -> Measured:
-    real = {index: _periods(study, index) for index in (~study.synthetic).nonzero()[0].tolist()}
+def measure(study: Study, progress: Progress) -> ClipStatistics:
+    clips = Clips.of(study)
+    whole = np.flatnonzero(clips.members(~study.synthetic).any(axis=0)).tolist()
+    dialogs = {clip: clips.dialog(clip) for clip in whole}
     # The quantizer never sees a label, so all the folds share it.
-    quantizer = Quantizer.fit(real.values(), components=study.recipe.components)
-    batch = (study.clip_stop - study.clip_start).cumsum() // _BATCH_FRAMES
-    edges = [*np.unique(batch, return_index=True)[1], len(batch)]
+    quantizer = Quantizer.fit(dialogs.values(), components=study.recipe.components)
+    sequences = {clip: quantizer.sequence(periods) for clip, periods in dialogs.items()}
+    labels = joint_labels(quantizer, clips.length, clips.states[0])
+    edges = [*np.unique(clips.clip[::_BATCH_PERIODS]), len(study.clip_example)]
     parts = []
     for first, last in pairwise(edges):
-        parts.append(_measure_clips(study, quantizer, slice(first, last)))
+        parts.append(_patterns(clips, first, last))
         progress("Measuring", len(parts), len(edges) - 1)
-    features, evidence_s, enough, steps = zip(*parts, strict=True)
-    return Measured(
-        study,
-        quantizer,
-        {index: quantizer.sequence(periods) for index, periods in real.items()},
-        np.concatenate(features),
-        np.concatenate(evidence_s),
-        np.concatenate(enough),
-        sparse.vstack(steps, "csr"),
-    )
+    steps, columns = clips.steps(labels, quantizer.states**2 + 1), zip(*parts, strict=True)
+    return ClipStatistics(study, clips, quantizer, sequences, steps, *map(np.concatenate, columns))
 
 
-def _periods(study: Study, example: int) -> Periods:
-    """Without roles, whoever talks more goes first: the models need some consistent order."""
-    timings = study.examples[example].timings
-    talk = [np.diff(spurts).sum() for spurts in timings.spurts]
-    if study.recipe.roles is Roles.UNORDERED and talk[1] > talk[0]:
-        timings = timings.pick((1, 0))
-    return segment(timings.activity())
-
-
-def _measure_clips(
-    study: Study, quantizer: Quantizer, clips: slice
-) -> tuple[Floats, Floats, Flags, sparse.csr_array]:
-    """Many clips in one pass, with a missing frame after each to keep them apart."""
-    example, start, stop = (
-        study.clip_example[clips],
-        study.clip_start[clips],
-        study.clip_stop[clips],
-    )
-    whole = {index: study.examples[index].timings.activity() for index in set(example)}
-    pieces = (whole[index][a:b] for index, a, b in zip(example, start, stop, strict=True))
-    periods = segment(np.concatenate([part for piece in pieces for part in (piece, _BREAK)]))
-    ends, count = (stop - start + 1).cumsum() - 1, len(example)
-    window_s, seconds = study.recipe.window_s, study.clip_seconds[clips]
-    rolling = (seconds > 0) & (seconds <= window_s)
+def _patterns(clips: Clips, first: int, last: int) -> tuple[Floats, Floats, Flags]:
+    """The features of a run of clips, their seconds of evidence, and whether that is enough."""
+    study, rows = clips.study, slice(*clips.clip.searchsorted([first, last]))
+    length = clips.length[rows]
+    periods = Periods(length.cumsum() - length, length, clips.states[0][rows])
+    ends = (study.clip_stop - study.clip_start + 1)[first:last].cumsum()
+    window_s, seconds = study.recipe.window_s, study.clip_seconds[first:last]
+    rolling = (seconds != WHOLE) & (seconds <= window_s)
     recent_from = np.where(rolling, ends - patterns.recent_s(window_s) * FRAMES_PER_SECOND, 0)
 
-    # Each clip has two rows: its older part, and its recent part.
-    changes = ChangeFinder().push(periods)
-    clip = ends.searchsorted(changes.frame)
-    halves = patterns.count_changes(
-        changes, 2 * clip + (changes.frame >= recent_from[clip]), 2 * count
-    )
-    clip = ends.searchsorted(periods.start)
-    cell, talk_s = patterns.talk_time(periods.state, periods.length)
-    np.add.at(halves, (2 * clip + (periods.end >= recent_from[clip]), cell), talk_s)
-    older, recent = halves[::2], halves[1::2]
-    weighted = patterns.OLDER_WEIGHT * older + recent
+    def half_of(frame: Ints) -> Ints:
+        clip = ends.searchsorted(frame)
+        return 2 * clip + (frame >= recent_from[clip])
 
-    labels = joint_labels(quantizer, periods.length, periods.state)
-    kinds = quantizer.states**2 + 1
-    step = np.concatenate(([0], labels[:-1])) * kinds + labels
-    return (
-        patterns.features(weighted, study.recipe.roles is not Roles.UNORDERED).astype(np.float32),
-        patterns.evidence_s(weighted),
-        patterns.is_enough(older + recent, recent),
-        sparse.csr_array((np.ones(len(step)), (clip, step)), (count, kinds**2)),
-    )
+    halves = patterns.count_patterns(ChangeFinder().push(periods), periods, half_of, 2 * len(ends))
+    window, recent = halves[::2] + halves[1::2], halves[1::2]
+    weighted = patterns.by_recency(window, recent)
+    features = patterns.features(weighted, study.recipe.order is not SpeakerOrder.UNORDERED)
+    enough = patterns.is_enough(window, recent)
+    return features.astype(np.float32), patterns.evidence_s(weighted), enough

@@ -10,20 +10,20 @@ from livedialog.errors import InputError
 from livedialog.models.card import Card
 from livedialog.models.classifier import Classifier
 from livedialog.models.numerics import normalised, softmax
+from livedialog.training.backend_fitting import HeldOut, calibrate, fit_backends, hold_out
 from livedialog.training.baselines import acoustic, timing
-from livedialog.training.baselines.clips import FoldScores
-from livedialog.training.evaluation import Evaluation, Predictions, evaluate_predictions
-from livedialog.training.layer_fitting import HeldOut, calibrate, fit_layers, hold_out
-from livedialog.training.measuring import Measured, measure
+from livedialog.training.clips import FoldScores
+from livedialog.training.evaluation import Evaluation, evaluate_predictions
+from livedialog.training.measuring import ClipStatistics, measure
 from livedialog.training.study import Example, Progress, Recipe, Study, no_progress
 
 
-def _oim(measured: Measured) -> FoldScores:
+def _oim(measured: ClipStatistics) -> FoldScores:
     return lambda train, clips: measured.log_likelihood(measured.fit_influence(train))[clips]
 
 
 # The methods beside the default one. Each prepares what all the folds share.
-METHODS: dict[str, Callable[[Measured], FoldScores]] = {
+METHODS: dict[str, Callable[[ClipStatistics], FoldScores]] = {
     "oim": _oim,
     "paper": timing.as_written,
     "brady": timing.brady,
@@ -55,25 +55,25 @@ def train_examples(
     evaluation, held_out = cross_validate(measured, progress)
     study = measured.study
     everything = np.ones(len(study.examples), bool)
-    influence, layer = measured.fit_influence(everything), None
+    influence, backend = measured.fit_influence(everything), None
     if held_out:
-        layers = fit_layers(measured, measured.log_likelihood(influence), everything)
-        layer = calibrate(layers, measured, held_out, everything)[0]
+        backends = fit_backends(measured, measured.log_likelihood(influence), everything)
+        backend = calibrate(backends, measured, held_out, everything)[0]
     model = Classifier(
         name,
         study.classes,
-        recipe.roles,
+        recipe.order,
         recipe.rules,
         _priors(study, everything),
         measured.quantizer,
         influence,
-        layer,
+        backend,
         _card(evaluation),
     )
     return Trained(model, evaluation)
 
 
-def prepare(examples: Sequence[Example], recipe: Recipe, progress: Progress) -> Measured:
+def prepare(examples: Sequence[Example], recipe: Recipe, progress: Progress) -> ClipStatistics:
     study = Study.of(examples, recipe)
     measured = measure(study, progress)
     usable = study.clip_example[measured.enough & (study.clip_seconds == recipe.window_s)]
@@ -86,29 +86,30 @@ def prepare(examples: Sequence[Example], recipe: Recipe, progress: Progress) -> 
     return measured
 
 
-def cross_validate(measured: Measured, progress: Progress) -> tuple[Evaluation, HeldOut | None]:
+def cross_validate(
+    measured: ClipStatistics, progress: Progress
+) -> tuple[Evaluation, HeldOut | None]:
     study = measured.study
     probability = np.zeros((len(study.clip_example), len(study.classes)))
     unfamiliar = np.zeros(len(probability), bool)
     held_out = None
     if study.recipe.method == "default":
-        held_out, layers = hold_out(measured, progress)
+        held_out, backends = hold_out(measured, progress)
     else:
         scores = METHODS[study.recipe.method](measured)
     for fold in range(study.folds):
         training, clips = study.fold != fold, study.clip_fold == fold
         if held_out:
             # A fold's calibration, too, comes from the other folds alone.
-            layer, logits = calibrate(layers, measured, held_out, training)
-            probability[clips], unfamiliar[clips] = layer.judge(
+            backend, logits = calibrate(backends, measured, held_out, training)
+            probability[clips], unfamiliar[clips] = backend.predict(
                 logits[clips], held_out.distances[clips], measured.evidence_s[clips]
             )
         else:
             probability[clips] = softmax(scores(training, clips))
             progress("Cross-validating", fold + 1, study.folds)
         probability[clips] = normalised(probability[clips] * _priors(study, training))
-    predictions = Predictions(probability, unfamiliar)
-    return evaluate_predictions(study, measured.enough, predictions), held_out
+    return evaluate_predictions(study, measured.enough, probability, unfamiliar), held_out
 
 
 def _priors(study: Study, examples: Flags) -> Floats:

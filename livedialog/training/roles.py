@@ -2,27 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
 from livedialog.arrays import Floats, Ints
 from livedialog.errors import InputError
 from livedialog.models.card import Card
+from livedialog.models.numerics import calibrated
+from livedialog.models.roles.conditional_logit import ConditionalLogit
 from livedialog.models.roles.meetings import Casting, Meeting
 from livedialog.models.roles.model import METHODS, Assignment, Method, RoleModel
 from livedialog.models.roles.paper import AgainstRest, Permutations
-from livedialog.models.roles.script import Script
 from livedialog.training.evaluation import accuracy_interval
+from livedialog.training.folds import FOLDS, deal_folds
+from livedialog.training.regression import fit_calibration
 
 FEWEST_GROUPS = 5
-_FOLDS = 5
 FITTERS: dict[str, Callable[[Sequence[Meeting], Casting], Method]] = dict(
-    zip(METHODS, (Script.fit, Permutations.fit, AgainstRest.fit), strict=True)
+    zip(METHODS, (ConditionalLogit.fit, Permutations.fit, AgainstRest.fit), strict=True)
 )
 
 
 @dataclass(frozen=True)
-class Share:
+class Accuracy:
     """A share of right answers, with its 95% interval over groups."""
 
     value: float
@@ -30,7 +33,7 @@ class Share:
     high: float
 
     @classmethod
-    def of(cls, right: Sequence[float], groups: Sequence[str]) -> "Share":
+    def of(cls, right: Sequence[float], groups: Sequence[str]) -> "Accuracy":
         group = np.unique(groups, return_inverse=True)[1]
         credit = np.array(right, float)
         each = len(credit) / (group.max() + 1)
@@ -42,79 +45,72 @@ class Share:
 
 
 @dataclass(frozen=True, eq=False)
-class Tested:
+class CastScores:
     """A method's scores of each cast of some meetings that it was not trained on."""
 
     meetings: Sequence[Meeting]
     casting: Casting
     scores: Sequence[Floats]
 
-    def assignments(self, sharpness: float) -> list[Assignment]:
-        roles = len(self.casting.roles)
-        return [
-            Assignment.from_scores(sharpness * scores, self.casting.casts(meeting.size), roles)
-            for meeting, scores in zip(self.meetings, self.scores, strict=True)
-        ]
+    def calibration(self) -> tuple[float, float]:
+        """The inverse temperature and label smoothing that make the true casts most probable."""
+        count = len(self.meetings)
+        logits = np.array(list(zip_longest(*self.scores, fillvalue=np.nan))).T
+        true = np.array([self.casting.index_of(meeting) for meeting in self.meetings])
+        fit = fit_calibration(logits, true, np.full(count, 1 / count), np.ones((count, 1)), count)
+        return float(fit.inverse_temperature[0]), fit.label_smoothing
 
-    def accuracy(self, sharpness: float) -> Share:
+    def accuracy(self) -> Accuracy:
         """The mean share of a meeting's speakers that get their own role."""
-        found = zip(self.meetings, self.assignments(sharpness), strict=True)
-        right = [np.mean(each.cast == self.casting.cast_of(meeting)) for meeting, each in found]
-        return Share.of(right, [meeting.group for meeting in self.meetings])
-
-    def sharpness(self) -> float:
-        """The factor on the scores that makes the true casts most probable."""
-        factors = np.geomspace(1e-4, 3, 200)
-        # Platt's targets: n meetings that were all told right show only errors under 1 in n.
-        doubt = 1 / (len(self.meetings) + 2)
-        fit = np.zeros(len(factors))
+        casting, calibration, right = self.casting, self.calibration(), []
         for meeting, scores in zip(self.meetings, self.scores, strict=True):
-            true = (1 - doubt) * scores[self.casting.index_of(meeting)] + doubt * scores.mean()
-            fit += factors * true - np.logaddexp.reduce(factors[:, None] * scores, axis=1)
-        return float(factors[fit.argmax()])
+            casts, probability = casting.casts(meeting.size), calibrated(scores, *calibration)
+            found = Assignment.of(probability, casts, len(casting.roles))
+            right.append(np.mean(found.cast == casting.cast_of(meeting)))
+        return Accuracy.of(right, [meeting.group for meeting in self.meetings])
 
 
-def deal_folds(meetings: Sequence[Meeting], seed: int = 0) -> Ints:
-    names, group = np.unique([meeting.group for meeting in meetings], return_inverse=True)
-    return np.asarray((np.random.default_rng(seed).permutation(len(names)) % _FOLDS)[group])
+def meeting_folds(meetings: Sequence[Meeting], seed: int = 0) -> Ints:
+    group = np.unique([meeting.group for meeting in meetings], return_inverse=True)[1]
+    return deal_folds(group, seed)[group]
 
 
 def cross_validate(
     meetings: Sequence[Meeting], casting: Casting, method: str, seed: int = 0
-) -> Tested:
-    fold = deal_folds(meetings, seed)
+) -> CastScores:
+    fold = meeting_folds(meetings, seed)
     fitted = [
         FITTERS[method]([m for m, f in zip(meetings, fold, strict=True) if f != left_out], casting)
-        for left_out in range(_FOLDS)
+        for left_out in range(FOLDS)
     ]
     scores = [
         fitted[f].scores(m, casting.casts(m.size)) for m, f in zip(meetings, fold, strict=True)
     ]
-    return Tested(meetings, casting, scores)
+    return CastScores(meetings, casting, scores)
 
 
 def train_roles(name: str, meetings: Sequence[Meeting], seed: int = 0) -> RoleModel:
-    _check_enough(meetings, deal_folds(meetings, seed))
+    _check_enough(meetings, seed)
     casting = Casting.seen_in(meetings)
     chance = np.mean([np.mean(casting.casts(m.size) == casting.cast_of(m)) for m in meetings])
     groups = len({meeting.group for meeting in meetings})
-    sharpness = np.ones(len(METHODS))
+    inverse_temperature, smoothing = np.ones(len(METHODS)), [0.0] * len(METHODS)
     accuracy = [f"Roles right in held-out groups (95% interval), where chance is {chance:.0%}:"]
     for index, method in enumerate(METHODS):
         if method != "permutations" or casting.is_one_each:
             tested = cross_validate(meetings, casting, method, seed)
-            sharpness[index] = tested.sharpness()
-            share = tested.accuracy(sharpness[index])
+            inverse_temperature[index], smoothing[index] = tested.calibration()
+            share = tested.accuracy()
             verdict = "" if share.low > chance else ", which is no better than chance"
             accuracy.append(f"{method}: {share}{verdict}.")
     lengths_s = [meeting.length_s for meeting in meetings]
     return RoleModel(
         name,
         casting,
-        Script.fit(meetings, casting),
+        ConditionalLogit.fit(meetings, casting),
         Permutations.fit(meetings, casting) if casting.is_one_each else None,
         AgainstRest.fit(meetings, casting),
-        sharpness,
+        inverse_temperature,
         np.array([min(lengths_s), max(lengths_s)]),
         Card(
             f"Tells who is {', '.join(casting.roles)} in a meeting, from timing alone.",
@@ -123,17 +119,18 @@ def train_roles(name: str, meetings: Sequence[Meeting], seed: int = 0) -> RoleMo
             tuple(accuracy),
             ("It needs whole meetings that follow the same course as those in training.",),
         ),
+        tuple(smoothing),
     )
 
 
-def _check_enough(meetings: Sequence[Meeting], fold: Ints) -> None:
+def _check_enough(meetings: Sequence[Meeting], seed: int) -> None:
     groups = len({meeting.group for meeting in meetings})
     if groups < FEWEST_GROUPS:
         raise InputError(
             f"training needs meetings of at least {FEWEST_GROUPS} groups in which every speaker "
             f"has a role, and there are {groups}; see the role column of speakers.csv"
         )
-    roles = Casting.seen_in(meetings).roles
+    roles, fold = Casting.seen_in(meetings).roles, meeting_folds(meetings, seed)
     if len(roles) < 2:
         raise InputError(f"every speaker is '{roles[0]}'; give at least two roles")
     for role in roles:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from livedialog.arrays import Flags, Ints
+from livedialog.audio.source import AudioSource
 from livedialog.errors import InputError
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.classifier import Roles
-from livedialog.training.baselines.cues import Sound
+from livedialog.models.classifier import SpeakerOrder
+from livedialog.training.folds import FOLDS, deal_folds
 from livedialog.turns.smoothing import TimingRules
 from livedialog.turns.timings import Timings
 
@@ -33,22 +34,23 @@ class Example:
     label: str | None  # None: background, which is none of the classes
     group: str  # examples of a group are never split between training and testing
     synthetic: bool = False  # used for training only
-    variety: str = ""  # a class may have several, which the layer learns one by one
+    variety: str = ""  # a class may have several, which the back end learns one by one
     weight: float = 1.0  # on top of the balancing between varieties
-    sound: Sound | None = None  # for the comparison methods that listen
-    start: int = 0  # the example's first frame in that sound
+    audio: AudioSource | None = None  # for the baselines that listen
+    channels: tuple[int, ...] = (0, 1)  # each speaker's in that audio
+    start: int = 0  # the example's first frame in its recording
 
 
 @dataclass(frozen=True)
 class Recipe:
-    roles: Roles = Roles.UNORDERED
+    order: SpeakerOrder = SpeakerOrder.UNORDERED
     method: str = "default"
     window_s: int = 60
     rules: TimingRules = TimingRules(min_pause=20, min_speech=8)  # noqa: RUF009
     components: int = 2
     class_priors: bool = False  # whether a class with more recorded time is more probable
     seed: int = 0
-    folds: int = 5
+    folds: int = FOLDS
     most_clips: int = 6000  # of each length, shared among the classes; fewer of the shortest
 
 
@@ -78,10 +80,11 @@ class Study:
         variety = np.unique(label * len(label) + named, return_inverse=True)[1]
         synthetic = np.array([example.synthetic for example in examples])
         _check_sizes(classes, label, group)
-        random = np.random.default_rng(recipe.seed)
-        fold = _deal(label[~synthetic], group[~synthetic], group.max() + 1, recipe.folds, random)
+        fold = np.arange(group.max() + 1)
+        if len(fold) > _LEAVE_ONE_OUT_UP_TO:
+            fold = deal_folds(group[~synthetic], recipe.seed, label[~synthetic], recipe.folds)
         frames = np.array([example.timings.frames for example in examples])
-        clips = _cut(frames, variety * 2 + synthetic, recipe, random)
+        clips = _cut(frames, variety * 2 + synthetic, recipe)
         smoothed = tuple(_smoothed(example, recipe.rules) for example in examples)
         return cls(recipe, classes, smoothed, label, variety, group, fold[group], synthetic, *clips)
 
@@ -119,27 +122,12 @@ def _check_sizes(classes: tuple[str, ...], label: Ints, group: Ints) -> None:
             )
 
 
-def _deal(label: Ints, group: Ints, groups: int, folds: int, random: np.random.Generator) -> Ints:
-    """Each group's fold: its own in a small study, else where its classes are scarcest."""
-    if groups <= _LEAVE_ONE_OUT_UP_TO:
-        return np.arange(groups)
-    sizes = np.zeros((groups, label.max() + 1))
-    np.add.at(sizes, (group, label), 1)
-    sizes /= sizes.sum(axis=0)
-    filled, fold = np.zeros((folds, sizes.shape[1])), np.zeros(groups, np.int64)
-    shuffled = random.permutation(groups)
-    for index in shuffled[np.argsort(-sizes.max(axis=1)[shuffled], kind="stable")]:
-        fold[index] = (filled @ sizes[index] + 1e-9 * filled.sum(axis=1)).argmin()
-        filled[fold[index]] += sizes[index]
-    return np.unique(fold, return_inverse=True)[1]
-
-
-def _cut(frames: Ints, kind: Ints, recipe: Recipe, random: np.random.Generator) -> Ints:
+def _cut(frames: Ints, kind: Ints, recipe: Recipe) -> Ints:
     """Rows of example, seconds, start and stop: half-overlapping clips, and each example whole.
 
     Each kind of example has a quota of clips. Odd kinds are synthetic, and get a third of it.
     """
-    every = np.arange(len(frames))
+    every, random = np.arange(len(frames)), np.random.default_rng(recipe.seed)
     clips = [np.array([every, np.full(len(frames), WHOLE), np.zeros_like(frames), frames])]
     kinds = np.unique(kind)
     classes = (kinds % 2 == 0).sum()

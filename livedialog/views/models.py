@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from livedialog.models.card import Matrix, Storable
-from livedialog.models.codec import encode
+from livedialog.models.files import plain
 from livedialog.text import printable
 from livedialog.views.columns import columns
 
@@ -17,8 +17,8 @@ _FEW_RECORDINGS = 5
 
 
 def describe(model: Storable, matrices: bool = False) -> dict[str, Any]:
-    described = {"name": model.name, "classes": model.classes, **encode(model.card)}
-    return described | ({"matrices": encode(model.matrices())} if matrices else {})
+    described = {"name": model.name, "classes": model.classes, **plain(model.card)}
+    return described | ({"matrices": plain(model.matrices())} if matrices else {})
 
 
 def list_text(models: Sequence[Storable]) -> str:

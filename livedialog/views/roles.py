@@ -1,4 +1,4 @@
-"""The findings of `livedialog roles`, as text."""
+"""The results of `livedialog roles`, as text."""
 
 from typing import Any
 
@@ -6,23 +6,23 @@ from livedialog.text import printable
 from livedialog.views.columns import columns
 
 
-def roles_text(findings: dict[str, Any]) -> str:
-    speakers, probabilities = list(findings["roles"]), findings["probabilities"]
+def roles_text(results: dict[str, Any]) -> str:
+    speakers, probabilities = list(results["roles"]), results["probabilities"]
     roles = [["speaker", "role", *probabilities[speakers[0]]]] + [
         [name, role, *(f"{p:.0%}" for p in probabilities[name].values())]
-        for name, role in findings["roles"].items()
+        for name, role in results["roles"].items()
     ]
     influence = [["", *speakers]] + [
         [name, *(f"{weight:.2f}" for weight in sources.values())]
-        for name, sources in findings["influence"].items()
+        for name, sources in results["influence"].items()
     ]
     parts = [
         columns(roles, labels=2),
         "Influence of each column's timing on each row's (not tested against chance):",
         columns(influence),
     ]
-    return "\n\n".join(parts + [printable(warning) for warning in findings["warnings"]])
+    return "\n\n".join(parts + [printable(warning) for warning in results["warnings"]])
 
 
-def training_text(findings: dict[str, Any]) -> str:
-    return "\n".join(map(printable, (*findings["accuracy"], f"Wrote {findings['model']}")))
+def training_text(results: dict[str, Any]) -> str:
+    return "\n".join(map(printable, (*results["accuracy"], f"Wrote {results['model']}")))

@@ -1,4 +1,4 @@
-"""The findings of `livedialog styles`, as text."""
+"""The results of `livedialog styles`, as text."""
 
 from typing import Any
 
@@ -8,28 +8,28 @@ from livedialog.views.columns import columns
 _STATES = {"AA": "both talk", "AI": "self alone", "IA": "other alone", "II": "neither"}
 
 
-def styles_text(findings: dict[str, Any]) -> str:
+def styles_text(results: dict[str, Any]) -> str:
     parts = [
-        f"{len(findings['people'])} people in {len(findings['dialogs'])} dialogs. Share of time in "
+        f"{len(results['people'])} people in {len(results['dialogs'])} dialogs. Share of time in "
         "each state, and its seconds (mean, deviation):",
-        _states(findings["styles"]),
+        _states(results["styles"]),
     ]
-    if findings["associations"]:
+    if results["associations"]:
         parts += [
             "Traits by style (Fisher's exact test; adjusted by Holm's method):",
-            _associations(findings["associations"], findings["styles"]),
+            _associations(results["associations"], results["styles"]),
         ]
-    if unlisted := findings["unlisted"]:
+    if unlisted := results["unlisted"]:
         note = f"{len(unlisted)} people, such as {unlisted[0]}, are in no table of speakers."
         parts.append(printable(f"{note} Their traits count as unknown."))
-    if group := findings.get("group"):
+    if group := results.get("group"):
         sizes = ", ".join(f"{count} {name}" for name, count in group["styles"].items())
         parts += [
             f"The new group has {group['people']} people: {sizes}. Its estimated traits hold if\n"
             "each style has the same kinds of people there as in the corpus:",
             _estimates(group["traits"]),
         ]
-    if model := findings.get("model"):
+    if model := results.get("model"):
         parts.append("\n".join((*model["accuracy"], printable(f"Wrote {model['path']}"))))
     return "\n\n".join(parts)
 

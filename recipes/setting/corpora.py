@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from livedialog.formats.tables import Row, read_table
+from livedialog.formats.tables import TableRow, read_table
 from livedialog.formats.timing_files import read_timings
 from livedialog.training.study import Example
 from livedialog.turns.timings import Timings
@@ -14,7 +14,7 @@ _CIRCLES = 5
 
 
 @cache
-def dialogs(data: Path, corpus: str) -> list[tuple[Timings, Row]]:
+def dialogs(data: Path, corpus: str) -> list[tuple[Timings, TableRow]]:
     rows = {
         row["dialog_id"]: row for row in read_table(data / corpus / "dialogs.csv", ["dialog_id"])
     }
@@ -48,7 +48,7 @@ def _circles(pairs: np.ndarray) -> np.ndarray:
     return circle
 
 
-def map_task(data: Path) -> list[tuple[Timings, Row]]:
+def map_task(data: Path) -> list[tuple[Timings, TableRow]]:
     """With the giver first."""
     return [
         (timings.pick(np.argsort([name.endswith("_f") for name in timings.speakers])), row)

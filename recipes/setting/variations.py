@@ -8,12 +8,11 @@ from numpy.random import Generator
 
 from livedialog.arrays import Ints
 from livedialog.frames import merge_spans, spans_of
+from livedialog.models.semi_markov import OVERLAP
 from livedialog.turns.activity import Activity, speaks
 from livedialog.turns.periods import segment
 from livedialog.turns.smoothing import TimingRules
 from livedialog.turns.timings import Timings
-
-_BOTH = 3
 
 
 def _spurts(activity: Activity) -> list[Ints]:
@@ -51,9 +50,9 @@ def whole_utterances(activity: Activity, random: Generator) -> Activity:
 def without_overlap(activity: Activity, random: Generator) -> Activity:
     """Overlap is left unmarked, or given to whoever was speaking."""
     periods = segment(activity)
-    holder = np.roll(periods.state, 1) % _BOTH
+    holder = np.roll(periods.state, 1) % OVERLAP
     holder[random.random(len(holder)) < random.choice([0, 0.5, 1])] = 0
-    state = np.where(periods.state == _BOTH, holder, periods.state)
+    state = np.where(periods.state == OVERLAP, holder, periods.state)
     return TimingRules(min_speech=15).apply(state.repeat(periods.length), 2)
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from livedialog.arrays import Floats, Ints
 from livedialog.errors import InputError
 from livedialog.models.card import Card, Matrix
-from livedialog.models.checks import check_shapes, require
+from livedialog.models.checks import Share, check_shapes, require
 from livedialog.models.influence import InfluenceModel
-from livedialog.models.numerics import softmax
+from livedialog.models.numerics import calibrated
 from livedialog.models.quantizer import Quantizer
+from livedialog.models.roles.conditional_logit import ConditionalLogit
 from livedialog.models.roles.meetings import Casting, Meeting
 from livedialog.models.roles.paper import AgainstRest, Permutations
-from livedialog.models.roles.script import Script
 
 METHODS = ("default", "permutations", "against-rest")
 
@@ -31,9 +31,9 @@ class Assignment:
     probability: Floats  # (speakers, roles)
 
     @classmethod
-    def from_scores(cls, scores: Floats, casts: Ints, roles: int) -> "Assignment":
+    def of(cls, cast_probability: Floats, casts: Ints, roles: int) -> "Assignment":
         holds = np.eye(roles)[casts]
-        probability = np.tensordot(softmax(scores), holds, axes=1)
+        probability = np.tensordot(cast_probability, holds, axes=1)
         return cls(casts[np.tensordot(holds, probability).argmax()], probability)
 
 
@@ -41,12 +41,13 @@ class Assignment:
 class RoleModel:
     name: str
     casting: Casting
-    script: Script
+    conditional_logit: ConditionalLogit
     permutations: Permutations | None  # only where each role is held by exactly one person
     against_rest: AgainstRest
-    sharpness: Floats  # for each of METHODS: the calibration of its scores
+    inverse_temperature: Floats  # for each of METHODS
     lengths_s: Floats  # of the shortest and the longest meeting in training
     card: Card
+    label_smoothing: tuple[Share, ...] = (0, 0, 0)  # for each of METHODS
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -55,16 +56,17 @@ class RoleModel:
     def assign(self, meetings: Sequence[Meeting], method: str = "default") -> Assignment:
         """The roles in some meetings of one team, whose speakers are in the same order in each."""
         index = METHODS.index(method)
-        scorer: Method | None = (self.script, self.permutations, self.against_rest)[index]
+        scorer: Method | None = (self.conditional_logit, self.permutations, self.against_rest)[
+            index
+        ]
         if scorer is None:
             raise InputError(
                 f"{method} needs a model in which each role is held by one person; use the default"
             )
         casts = self.casting.casts(meetings[0].size)
         scores = np.array([scorer.scores(meeting, casts) for meeting in meetings])
-        return Assignment.from_scores(
-            self.sharpness[index] * pooled(scores), casts, len(self.classes)
-        )
+        calibration = self.inverse_temperature[index], self.label_smoothing[index]
+        return Assignment.of(calibrated(pooled(scores), *calibration), casts, len(self.classes))
 
     def warnings(self, meetings: Sequence[Meeting]) -> list[str]:
         shortest, longest = self.lengths_s
@@ -84,13 +86,14 @@ class RoleModel:
     def check(self) -> None:
         roles = len(self.classes)
         self.casting.check()
-        self.script.check(roles)
+        self.conditional_logit.check(roles)
         self.against_rest.check(roles)
         if self.permutations:
             require(self.casting.is_one_each, "permutations need one person a role")
             self.permutations.check(roles)
-        check_shapes((len(METHODS),), sharpness=self.sharpness)
-        require(self.sharpness.min() >= 0, "sharpness must not be negative")
+        check_shapes((len(METHODS),), inverse_temperature=self.inverse_temperature)
+        require(self.inverse_temperature.min() >= 0, "inverse_temperature must not be negative")
+        require(len(self.label_smoothing) == len(METHODS), "each method needs a label_smoothing")
         check_shapes((2,), lengths_s=self.lengths_s)
 
 

@@ -1,1 +1,1 @@
-"""Turn-taking styles: finding them in a corpus, what goes with them, and scoring them live."""
+"""Scores turn-taking styles live."""

@@ -1,7 +1,7 @@
 """A person's turn-taking style, scored live.
 
 The semi-Markov likelihoods of one minute are far too sure of themselves, because a person varies
-from minute to minute. So the probability comes from a logistic layer over the same statistics.
+from minute to minute. So the probability comes from a logistic backend over the same statistics.
 """
 
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from livedialog.arrays import Flags, Floats
+from livedialog.models.backend import knot_weights
 from livedialog.models.card import Card, Matrix
 from livedialog.models.checks import check_shapes, require
 from livedialog.models.groups import for_speakers
 from livedialog.models.interface import ALL_TIMING, Scorer, Scores, Status
-from livedialog.models.layer import blend
 from livedialog.models.numerics import softmax
 from livedialog.models.semi_markov import OTHER, OVERLAP, SELF, STATE_NAMES, STATES, SemiMarkov
 from livedialog.models.styles.windows import Windows, WindowTracker
@@ -37,7 +37,7 @@ _PATTERNS = (
 
 
 @dataclass(frozen=True, eq=False)
-class StyleLayer:
+class StyleBackend:
     """A logistic regression on a window's rates for each amount of evidence, blended in between."""
 
     seconds: Floats  # (amounts,), rising
@@ -47,7 +47,7 @@ class StyleLayer:
     bias: Floats  # (amounts, styles)
 
     def scores(self, windows: Windows) -> Scores:
-        shares, rates = blend(windows.heard_s, self.seconds), windows.rates
+        shares, rates = knot_weights(windows.heard_s, self.seconds), windows.rates
         # The regression knows nothing beyond the limits, and must not grow surer there.
         inside = np.minimum(
             np.maximum(rates, shares @ self.limits[:, 0]), shares @ self.limits[:, 1]
@@ -76,7 +76,7 @@ class StyleModel:
     name: str
     classes: tuple[str, ...]
     styles: tuple[SemiMarkov, ...]
-    layer: StyleLayer
+    backend: StyleBackend
     card: Card
 
     per_person = True
@@ -103,32 +103,32 @@ class StyleModel:
         require(len({style.history for style in self.styles}) == 1, "styles must share a history")
         for style in self.styles:
             style.check()
-        self.layer.check(len(self.classes))
+        self.backend.check(len(self.classes))
 
 
 class StyleScorer:
     def __init__(self, model: StyleModel, window_s: int) -> None:
-        self._layer = model.layer
+        self._backend = model.backend
         self._tracker = WindowTracker(model.styles, window_s)
         self._latest: tuple[Windows, Scores] | None = None
 
     def push(self, activity: Activity) -> Scores:
         windows = self._tracker.push(activity)
-        scores = self._layer.scores(windows)
+        scores = self._backend.scores(windows)
         if len(scores.status):
             self._latest = windows, scores
         return scores
 
     def overall(self) -> Scores:
-        return self._layer.scores(self._tracker.overall())
+        return self._backend.scores(self._tracker.overall())
 
     def explain(self, subject: int = 0) -> list[str]:
         if self._latest is None or self._latest[1].status[-1, subject] == Status.TOO_LITTLE:
             return []
         windows, scores = self._latest
-        shares = blend(windows.heard_s[-1], self._layer.seconds)[subject]
-        unusual = windows.rates[-1, subject] - shares @ self._layer.usual
-        weights = np.tensordot(shares, self._layer.weights, axes=1)
+        shares = knot_weights(windows.heard_s[-1], self._backend.seconds)[subject]
+        unusual = windows.rates[-1, subject] - shares @ self._backend.usual
+        weights = np.tensordot(shares, self._backend.weights, axes=1)
         leader = scores.probability[-1, subject].argmax()
         support = unusual * (weights[:, leader] - weights.mean(axis=1))
         strongest = [rate for rate in np.argsort(-support)[:3] if support[rate] > 0]

@@ -3,15 +3,12 @@
 Only the comparison methods use them. The monitor listens to timing alone.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Protocol
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from livedialog.arrays import Flags, Floats, Samples
+from livedialog.arrays import Flags, Floats
+from livedialog.audio.source import AudioSource, as_float
 from livedialog.frames import FRAMES_PER_SECOND
 
 PITCH, ENVELOPE, FLATNESS, DROP_OFF = range(4)
@@ -26,33 +23,15 @@ _NEAR_BEST = 0.8
 _ENRATE_FRAMES = FRAMES_PER_SECOND
 
 
-class Audio(Protocol):
-    @property
-    def rate(self) -> int: ...
-
-    def blocks(self, size: int) -> Iterator[Samples]: ...
-
-
-@dataclass(frozen=True)
-class Sound:
-    """The audio of a conversation, and the channel of each speaker."""
-
-    audio: Audio
-    channels: tuple[int, int] = (0, 1)
-
-    def cues(self) -> Floats:
-        return frame_cues(self.audio)
-
-
-def frame_cues(audio: Audio) -> Floats:
+def frame_cues(audio: AudioSource) -> Floats:
     """(frames, channels, 4): semitones (NaN if unvoiced), amplitude, dB, and dB an octave."""
     import soxr
 
-    resampler = soxr.ResampleStream(audio.rate, _RATE, 2)
-    held = np.zeros(((_WINDOW - _HOP) // 2, 2), np.float32)
-    parts = [np.zeros((0, 2, 4))]
+    resampler = soxr.ResampleStream(audio.rate, _RATE, audio.channels)
+    held = np.zeros(((_WINDOW - _HOP) // 2, audio.channels), np.float32)
+    parts = [np.zeros((0, audio.channels, 4))]
     for block in audio.blocks(20 * audio.rate):
-        scaled = np.nan_to_num(block / np.float32(32768 if block.dtype == np.int16 else 1))
+        scaled = np.nan_to_num(as_float(block))
         held = np.concatenate((held, resampler.resample_chunk(np.ascontiguousarray(scaled))))
         if len(held) >= _WINDOW:
             parts.append(_measure(sliding_window_view(held, _WINDOW, axis=0)[::_HOP]))

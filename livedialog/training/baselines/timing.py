@@ -6,13 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from livedialog.arrays import Flags, Floats, Ints
-from livedialog.models.classifier import Roles
+from livedialog.models.classifier import SpeakerOrder
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.numerics import normalised
 from livedialog.models.quantizer import Quantizer
-from livedialog.models.running import joint_labels, step_table
-from livedialog.training.baselines.clips import Clips, FoldScores, best_order
-from livedialog.training.measuring import Measured
+from livedialog.models.semi_markov import OTHER, SELF
+from livedialog.models.windows import joint_labels, step_table
+from livedialog.training.clips import Clips, FoldScores, best_order
+from livedialog.training.measuring import ClipStatistics
 from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Periods
 
@@ -25,38 +26,38 @@ _BRADY_STATES = np.array([[4, 5], [1, 1], [6, 6], [2, 3], [0, 0]])
 
 def brady_states(state: Activity) -> Ints:
     """1 A alone; 2 A is interrupted; 3 A interrupts; 4 and 5 silence after A and B; 6 B alone."""
-    decides = (state == 1) | (state == 2) | (state == MISSING)
+    decides = (state == SELF) | (state == OTHER) | (state == MISSING)
     latest = np.maximum.accumulate(np.where(decides, np.arange(len(state)), 0))
-    return np.asarray(_BRADY_STATES[state, (state[latest] == 2).astype(int)])
+    return np.asarray(_BRADY_STATES[state, (state[latest] == OTHER).astype(int)])
 
 
-def brady(measured: Measured) -> FoldScores:
+def brady(measured: ClipStatistics) -> FoldScores:
     """A Markov chain over Brady's six states, with a step each frame."""
-    clips = Clips.of(measured.study)
+    clips = measured.clips
     counts = []
     for labels in map(brady_states, clips.states):
-        staying = clips.tally(labels * 8, 7 * 7, (clips.length - 1.0) * (labels > 0))
-        counts.append(_steps(clips, labels, 7) + staying)
+        staying = clips.count_table(labels * 8, 7 * 7, (clips.length - 1.0) * (labels > 0))
+        counts.append(clips.steps(labels, 7) + staying)
     return _markov_chain(clips, counts, 7)
 
 
-def joint(measured: Measured) -> FoldScores:
+def joint(measured: ClipStatistics) -> FoldScores:
     """One Markov chain over both speakers' quantized periods, with no factorisation."""
-    clips, quantizer = Clips.of(measured.study), measured.quantizer
+    clips, quantizer = measured.clips, measured.quantizer
     kinds = quantizer.states**2 + 1
     labels = (joint_labels(quantizer, clips.length, state) for state in clips.states)
-    return _markov_chain(clips, [_steps(clips, each, kinds) for each in labels], kinds)
+    return _markov_chain(clips, [clips.steps(each, kinds) for each in labels], kinds)
 
 
-def scp_histograms(measured: Measured) -> FoldScores:
+def scp_histograms(measured: ClipStatistics) -> FoldScores:
     """The product of the Bhattacharyya distances between histograms of silence and of speech."""
-    study, clips = measured.study, Clips.of(measured.study)
+    study, clips = measured.study, measured.clips
     bins = np.minimum(clips.length // _BIN_FRAMES, _BINS - 1)
-    apart = study.recipe.roles is not Roles.UNORDERED  # roles need each speaker's own bins
+    apart = study.recipe.order is not SpeakerOrder.UNORDERED  # roles need each speaker's own bins
     counts = []
     for state in clips.states:
         cells = [((state >> side & 1) * 2 + side * apart) * _BINS + bins for side in (0, 1)]
-        first, second = (clips.tally(cell, 4 * _BINS, state != MISSING) for cell in cells)
+        first, second = (clips.count_table(cell, 4 * _BINS, state != MISSING) for cell in cells)
         counts.append(first + second)
 
     def roots(histograms: Floats) -> Floats:
@@ -71,12 +72,12 @@ def scp_histograms(measured: Measured) -> FoldScores:
     return scores
 
 
-def turn_taking_influence(measured: Measured) -> FoldScores:
+def turn_taking_influence(measured: ClipStatistics) -> FoldScores:
     """The influence model on speech and silence at each global transition, without durations."""
     return _influence_per_class(measured, components=1)
 
 
-def as_written(measured: Measured) -> FoldScores:
+def as_written(measured: ClipStatistics) -> FoldScores:
     """The paper's classifier: each class has its own quantizer, on plain durations."""
     return _influence_per_class(measured, measured.study.recipe.components)
 
@@ -87,8 +88,8 @@ def fit_signature(dialogs: Sequence[Periods], components: int) -> tuple[Quantize
     return quantizer, InfluenceModel.fit(map(quantizer.sequence, dialogs), quantizer.states)
 
 
-def _influence_per_class(measured: Measured, components: int) -> FoldScores:
-    study, clips = measured.study, Clips.of(measured.study)
+def _influence_per_class(measured: ClipStatistics, components: int) -> FoldScores:
+    study, clips = measured.study, measured.clips
 
     def scores(training: Flags, tested: Flags) -> Floats:
         rows = tested[clips.clip]
@@ -103,11 +104,6 @@ def _influence_per_class(measured: Measured, components: int) -> FoldScores:
         return best_order(study, list(found[:, tested]))
 
     return scores
-
-
-def _steps(clips: Clips, labels: Ints, kinds: int) -> sparse.csr_array:
-    """Label 0 is a break: steps from it give the first state, and steps to it do not count."""
-    return clips.tally(np.roll(labels, 1) * kinds + labels, kinds**2, labels > 0)
 
 
 def _markov_chain(clips: Clips, counts: list[sparse.csr_array], kinds: int) -> FoldScores:

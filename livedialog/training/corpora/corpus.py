@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from livedialog.errors import InputError
-from livedialog.formats.tables import Row, read_table
+from livedialog.formats.tables import TableRow, read_table
 from livedialog.session.discovery import inputs_under
+from livedialog.session.inputs import choose_speakers, open_recordings
+from livedialog.session.labelling import label_recording
+from livedialog.session.recording import Selection
 from livedialog.text import folded
-from livedialog.training.corpora.whole import load_timings
 from livedialog.training.styles.corpus import Corpus, Dialog
 from livedialog.training.styles.traits import MAX_CATEGORIES, Trait
 from livedialog.turns.timings import Timings
@@ -81,7 +84,11 @@ def corpus_of(recordings: Sequence[Described], traits: Sequence[str] = ()) -> Co
 
 
 def _recordings(path: Path) -> list[Timings]:
-    found = [timings for file in inputs_under(path) for timings in load_timings(file, pair=False)]
+    inputs = (open_recordings([file], Selection(), pair=False) for file in inputs_under(path))
+    found = [
+        label_recording(choose_speakers(each, (), pair=False))
+        for each in chain.from_iterable(inputs)
+    ]
     if not found:
         raise InputError(f"{path} holds no audio files, timing files or session folders")
     name, count = Counter(timings.name for timings in found).most_common(1)[0]
@@ -100,9 +107,9 @@ def _column(name: str) -> str:
 
 
 def _index(table: Path, required: str) -> dict[tuple[str, str], Cells]:
-    rows: dict[tuple[str, str], Row] = {}
+    rows: dict[tuple[str, str], TableRow] = {}
     for read in read_table(table, [required]):
-        row = Row({_column(name): cell for name, cell in read.items()}, read.line)
+        row = TableRow({_column(name): cell for name, cell in read.items()}, read.line)
         first = rows.setdefault(_key(row.get("dialog_id", ""), row.get("speaker", "")), row)
         if first != row:
             raise InputError(

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from livedialog.audio.files.opening import is_audio_file
 from livedialog.errors import InputError
-from livedialog.formats.lanes import check_time, parse_seconds
-from livedialog.formats.tables import Row, read_table
+from livedialog.formats.tables import TableRow, read_table
+from livedialog.formats.tiers import check_time, parse_seconds
 from livedialog.formats.timing_files import is_timing_file
 from livedialog.frames import to_frames
 from livedialog.session.discovery import inputs_under
@@ -66,7 +66,7 @@ def _from_folder(data: Path) -> list[Entry]:
     return entries
 
 
-def _check_columns(data: Path, row: Row) -> None:
+def _check_columns(data: Path, row: TableRow) -> None:
     """Other columns are the user's own, but a misspelt `group` must not be ignored."""
     absent = [name for name in _COLUMNS if name not in row]
     for name in row.keys() - set(_COLUMNS):
@@ -78,7 +78,7 @@ def _check_columns(data: Path, row: Row) -> None:
             )
 
 
-def _from_row(row: Row, folder: Path, place: str) -> Entry:
+def _from_row(row: TableRow, folder: Path, place: str) -> Entry:
     for column in ("path", "label"):
         if not row[column]:
             raise InputError(f"the {column} is empty; fill it in, or delete the row")

@@ -1,6 +1,6 @@
 """Reads labelled conversations: a folder with a subfolder for each class, or a label table."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -13,18 +13,20 @@ from livedialog.audio.files.opening import is_audio_file
 from livedialog.errors import InputError
 from livedialog.formats.timing_files import recording_stem
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
-from livedialog.models.classifier import Roles
+from livedialog.models.classifier import SpeakerOrder
 from livedialog.models.files import MAX_CLASSES, check_label
 from livedialog.session.inputs import choose_speakers, open_recordings
-from livedialog.session.recording import UNNAMED, Recording, Selection
-from livedialog.training.baselines.cues import Sound
+from livedialog.session.labelling import label_recording
+from livedialog.session.recording import Recording, Selection
 from livedialog.training.corpora.label_lists import Entry, list_entries
-from livedialog.training.corpora.whole import timings_of
 from livedialog.training.study import Example, Progress
+from livedialog.turns.activity import letters
 from livedialog.turns.timings import Timings
 
 # A timing file ends with its last speech, so a labelled part may run on for a while.
 _MOST_OVERRUN = 30 * FRAMES_PER_SECOND
+
+Labelled = dict[str, tuple[Recording, Timings]]  # by name
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class _Part:
 
 
 def read_examples(
-    data: Path, selection: Selection, roles: Roles, progress: Progress
+    data: Path, selection: Selection, order: SpeakerOrder, progress: Progress
 ) -> list[Example]:
     """In an order, and with groups, that do not depend on the order of the table's rows."""
     entries = sorted(list_entries(data), key=lambda entry: entry.paths)
@@ -45,78 +47,71 @@ def read_examples(
     parts: list[_Part] = []
     files = [list(same) for _, same in groupby(entries, lambda entry: entry.paths)]
     for done, same_file in enumerate(files, 1):
-        source = _Source(same_file[0].paths, selection)
+        recordings: Labelled = {}  # an input is read once, however many rows label it
         for entry in same_file:
             try:
                 check_label(entry.label)
-                parts += source.parts(replace(entry, label=spelling[entry.label.casefold()]))
+                recordings = recordings or _read(entry.paths, selection)
+                spelt = replace(entry, label=spelling[entry.label.casefold()])
+                parts += _parts(spelt, recordings, selection)
             except InputError as error:
-                if not entry.place:
-                    raise
-                raise InputError(f"{entry.place}: {error}") from None
+                raise InputError(f"{entry.place}: {error}".removeprefix(": ")) from None
         progress("Reading", done, len(files))
-    parts = _without_repeats(parts, roles)
+    parts = _without_repeats(parts, order)
     groups = _groups(parts)
     return [replace(part.example, group=group) for part, group in zip(parts, groups, strict=True)]
 
 
-class _Source:
-    """One input, read once however many rows label it."""
-
-    def __init__(self, paths: tuple[Path, ...], selection: Selection) -> None:
-        self._paths, self._selection = paths, selection
-        self._recordings: dict[str, Recording] = {}
-        self._sounds: dict[str, Sound] = {}
-
-    def parts(self, entry: Entry) -> Iterator[_Part]:
-        if not self._recordings:
-            self._read()
-        names = list(self._recordings)
-        if entry.recording and len(names) > 1:
-            if entry.recording not in self._recordings:
-                raise InputError(
-                    f"{self._paths[0]} has no recording '{entry.recording}'; "
-                    f"it has {', '.join(names[:3])}, ..."
-                )
-            names = [entry.recording]
-        for name in names:
-            yield _Part(entry, self._example(self._recordings[name], entry), (self._paths, name))
-
-    def _read(self) -> None:
-        is_audio = is_audio_file(self._paths[0])
-        selection = Selection(self._selection.channels if is_audio else ())
-        for recording in open_recordings(self._paths, selection):
-            if not isinstance(recording.content, Timings):
-                self._sounds[recording.name] = Sound(recording.content)
-                recording = replace(recording, content=timings_of(recording))
-            self._recordings[recording.name] = recording
-
-    def _example(self, recording: Recording, entry: Entry) -> Example:
-        wanted, sound = entry.speakers or self._selection.speakers, self._sounds.get(recording.name)
-        if sound and recording.speakers == UNNAMED:
-            # The option names the speakers of timing files; a channel has only a letter or number.
-            wanted = tuple({"1": "A", "2": "B"}.get(name, name.upper()) for name in entry.speakers)
-        chosen = choose_speakers(recording, wanted)
-        if sound and chosen.speakers[0] != recording.speakers[0]:
-            sound = replace(sound, channels=(1, 0))
-        whole, scope = timings_of(chosen), recording.scope(Selection())
-        start = scope.start if entry.start is None else entry.start
-        end = entry.end or scope.end or whole.frames
-        if start >= whole.frames or end > whole.frames + _MOST_OVERRUN:
-            raise InputError(
-                f"{recording.name} lasts {to_seconds(whole.frames):g} s, so it has no part from "
-                f"{to_seconds(start):g} to {to_seconds(end):g} s; give times in seconds"
-            )
-        timings = Timings.from_activity(whole.name, whole.speakers, whole.activity(start, end))
-        return Example(timings, entry.label, "", sound=sound, start=start)
+def _read(paths: tuple[Path, ...], selection: Selection) -> Labelled:
+    recordings = open_recordings(paths, Selection(selection.channels * is_audio_file(paths[0])))
+    return {recording.name: (recording, label_recording(recording)) for recording in recordings}
 
 
-def _without_repeats(parts: Sequence[_Part], roles: Roles) -> list[_Part]:
+def _parts(entry: Entry, recordings: Labelled, selection: Selection) -> list[_Part]:
+    names = [entry.recording] if entry.recording and len(recordings) > 1 else list(recordings)
+    if names[0] not in recordings:
+        known = ", ".join(list(recordings)[:3])
+        raise InputError(f"{entry.paths[0]} has no recording '{names[0]}'; it has {known}, ...")
+    return [
+        _Part(entry, _example(entry, *recordings[n], selection), (entry.paths, n)) for n in names
+    ]
+
+
+def _example(entry: Entry, recording: Recording, labels: Timings, selection: Selection) -> Example:
+    audio = None if isinstance(recording.content, Timings) else recording.content
+    wanted, names = entry.speakers or selection.speakers, labels.speakers
+    if audio and names == letters(len(names)):
+        # The option names the speakers of timing files; a channel has only a letter or number.
+        numbered = {str(number): letter for number, letter in enumerate(names, 1)}
+        wanted = tuple(numbered.get(name, name.upper()) for name in entry.speakers)
+    whole = label_recording(choose_speakers(replace(recording, content=labels), wanted, False))
+    if len(whole.speakers) > 2:
+        raise InputError(
+            f"{recording.name} has {len(whole.speakers)} speakers, and a model learns from two; "
+            "pick two with --speakers X,Y or --channels, or one against the rest with --speakers X"
+        )
+    scope = recording.scope(Selection())
+    start = scope.start if entry.start is None else entry.start
+    end = entry.end or scope.end or whole.frames
+    if start >= whole.frames or end > whole.frames + _MOST_OVERRUN:
+        raise InputError(
+            f"{recording.name} lasts {to_seconds(whole.frames):g} s, so it has no part from "
+            f"{to_seconds(start):g} to {to_seconds(end):g} s; give times in seconds"
+        )
+    timings = Timings.from_activity(whole.name, whole.speakers, whole.activity(start, end))
+    first = names.index(whole.speakers[0])
+    second = names.index(whole.speakers[1]) if whole.speakers[1] in names else int(not first)
+    return Example(timings, entry.label, "", audio=audio, channels=(first, second), start=start)
+
+
+def _without_repeats(parts: Sequence[_Part], order: SpeakerOrder) -> list[_Part]:
     """Sorted, with a repeated row dropped. One moment cannot have two labels."""
 
     def subject(part: _Part) -> tuple[str, list[str]]:
         speakers = part.example.timings.speakers
-        return str(part.recording), sorted(speakers) if roles is Roles.UNORDERED else [*speakers]
+        return str(part.recording), sorted(speakers) if order is SpeakerOrder.UNORDERED else [
+            *speakers
+        ]
 
     def span(part: _Part) -> tuple[int, int]:
         return part.example.start, part.example.start + part.example.timings.frames

@@ -7,10 +7,10 @@ from pathlib import Path
 from livedialog.errors import InputError
 from livedialog.models.roles.meetings import Meeting
 from livedialog.session.inputs import choose_speakers, open_recordings
+from livedialog.session.labelling import label_recording
 from livedialog.session.recording import Selection
 from livedialog.text import folded
 from livedialog.training.corpora.corpus import SPEAKERS_TABLE, Described
-from livedialog.training.corpora.whole import timings_of
 
 
 def read_team(
@@ -40,7 +40,9 @@ def read_team(
             )
     if names and (len(names) != len(team) or len(set(filter(None, names))) != len(team)):
         raise InputError(f"--names needs {len(team)} different names, for {', '.join(team)}")
-    ordered = (timings_of(each).pick([each.speakers.index(s) for s in team]) for each in chosen)
+    ordered = (
+        label_recording(each).pick([each.speakers.index(s) for s in team]) for each in chosen
+    )
     return [Meeting(replace(timings, speakers=tuple(names) or team)) for timings in ordered]
 
 

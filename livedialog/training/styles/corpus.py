@@ -49,12 +49,12 @@ class Corpus:
 
     def participation(self) -> Ints:
         """Each person's degree: the number of their dialogs."""
-        return self._tally([person for dialog in self.dialogs for person in dialog.people])
+        return self._count([person for dialog in self.dialogs for person in dialog.people])
 
     def initiation(self) -> Ints | None:
         """Each person's out-degree; None if no dialog names who started it."""
         initiators = [dialog.initiator for dialog in self.dialogs if dialog.initiator is not None]
-        return self._tally(initiators) if initiators else None
+        return self._count(initiators) if initiators else None
 
     def all_traits(self) -> list[Trait]:
         """The table's traits and the graph's, where people differ in them."""
@@ -62,18 +62,12 @@ class Corpus:
         traits = [*self.traits, Trait.from_cells("participation", degrees)]
         started = self.initiation()
         if started is not None:
-            known = self._tally(
-                [
-                    p
-                    for dialog in self.dialogs
-                    if dialog.initiator is not None
-                    for p in dialog.people
-                ]
-            )
+            named = [dialog for dialog in self.dialogs if dialog.initiator is not None]
+            known = self._count([person for dialog in named for person in dialog.people])
             cases = [known == 0, started == 0, started == known]
             levels = np.select(cases, ["", "never", "always"], "sometimes")
             traits.append(Trait.from_cells("initiation", levels.tolist()))
         return [trait for trait in traits if len(trait.categories) > 1]
 
-    def _tally(self, people: list[int]) -> Ints:
+    def _count(self, people: list[int]) -> Ints:
         return np.bincount(people, minlength=len(self.people))

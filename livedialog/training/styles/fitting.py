@@ -1,4 +1,4 @@
-"""Fits the layer that turns a corpus's styles into probabilities for a short window."""
+"""Fits the back end that turns a corpus's styles into probabilities for a short window."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,37 +9,39 @@ from livedialog.arrays import Flags, Floats, Ints
 from livedialog.errors import InputError
 from livedialog.models.card import Card
 from livedialog.models.interface import Status
-from livedialog.models.styles.model import FEWEST_SECONDS, StyleLayer, StyleModel, is_dialog
+from livedialog.models.styles.model import FEWEST_SECONDS, StyleBackend, StyleModel, is_dialog
 from livedialog.models.styles.windows import Windows, WindowTracker
 from livedialog.training.evaluation import calibration_error
+from livedialog.training.folds import FOLDS, deal_folds
+from livedialog.training.regression import fit_logistic
 from livedialog.training.styles.clustering import Styles
 from livedialog.training.styles.corpus import Corpus
 
 AMOUNTS_S = (FEWEST_SECONDS, 20, 30, 60, 120, 300)
 _REPORTED_S = (30, 60, 300)
-_FOLDS = 5
+_PENALTY = 60
 _WINDOWS_A_DIALOG = 6
 _FEWEST_WINDOWS = 10  # of each style, for an amount of evidence to get its own regression
 _UNFAMILIAR_TAIL = 0.003
 
 
 @dataclass(frozen=True)
-class Examples:
+class LabelledWindows:
     """Windows of one length, each from the perspective of one person."""
 
     windows: Windows
     people: Ints
 
-    def __getitem__(self, chosen: Flags) -> "Examples":
+    def __getitem__(self, chosen: Flags) -> "LabelledWindows":
         parts = (self.windows.seconds, self.windows.entries, self.windows.log_likelihood)
-        return Examples(Windows(*(part[chosen] for part in parts)), self.people[chosen])
+        return LabelledWindows(Windows(*(part[chosen] for part in parts)), self.people[chosen])
 
 
 def train_style_model(
     name: str, classes: Sequence[str], corpus: Corpus, styles: Styles, seed: int = 0
 ) -> StyleModel:
     examples = collect_examples(corpus, styles)
-    layer = fit_layer(examples, styles)
+    backend = fit_backend(examples, styles)
     card = Card(
         f"Says which turn-taking style a person's recent talk resembles: {', '.join(classes)}.",
         tuple(f"{label}: {n} people" for label, n in zip(classes, styles.sizes, strict=True)),
@@ -50,10 +52,10 @@ def train_style_model(
             "Overlap and silence belong to both speakers, so a partner moves a person's score.",
         ),
     )
-    return StyleModel(name, tuple(classes), styles.models, layer, card)
+    return StyleModel(name, tuple(classes), styles.models, backend, card)
 
 
-def collect_examples(corpus: Corpus, styles: Styles) -> dict[int, Examples]:
+def collect_examples(corpus: Corpus, styles: Styles) -> dict[int, LabelledWindows]:
     """Windows spread over every dialog, by their length, as the live scorer would see them."""
     sums: dict[int, list[Floats]] = {amount: [] for amount in AMOUNTS_S}
     people: dict[int, list[int]] = {amount: [] for amount in AMOUNTS_S}
@@ -73,13 +75,13 @@ def collect_examples(corpus: Corpus, styles: Styles) -> dict[int, Examples]:
     for amount in AMOUNTS_S:
         seconds, entries = np.concatenate(sums[amount], axis=1)
         windows = Windows(seconds, entries, np.zeros((len(seconds), 1, len(styles.models))))
-        examples[amount] = Examples(windows, np.array(people[amount], int))[
+        examples[amount] = LabelledWindows(windows, np.array(people[amount], int))[
             is_dialog(windows)[:, 0]
         ]
     return examples
 
 
-def fit_layer(examples: dict[int, Examples], styles: Styles) -> StyleLayer:
+def fit_backend(examples: dict[int, LabelledWindows], styles: Styles) -> StyleBackend:
     """Styles are kinds of people in a population, so their sizes do act as priors."""
     fitted = []
     for amount, found in examples.items():
@@ -88,20 +90,22 @@ def fit_layer(examples: dict[int, Examples], styles: Styles) -> StyleLayer:
             fitted.append((amount, *_regression(found.windows.rates[:, 0], labels)))
     if not fitted:
         raise InputError("too little dialog of each style for a live model; add recordings")
-    return StyleLayer(*(np.array(part, float) for part in zip(*fitted, strict=True)))
+    return StyleBackend(*(np.array(part, float) for part in zip(*fitted, strict=True)))
 
 
-def _held_out_figures(examples: dict[int, Examples], styles: Styles, seed: int) -> Iterator[str]:
+def _held_out_figures(
+    examples: dict[int, LabelledWindows], styles: Styles, seed: int
+) -> Iterator[str]:
     """How well a window tells the style of all of a person's dialogs, by folds of people."""
-    fold = np.random.default_rng(seed).permutation(len(styles.members)) % _FOLDS
+    fold = deal_folds(np.arange(len(styles.members)), seed)
     for amount in _REPORTED_S:
         found = examples[amount]
         labels = styles.members[found.people]
         probability = np.zeros((len(labels), len(styles.models)))
         flagged = np.zeros(len(labels), bool)
         try:
-            for tested in (fold[found.people] == each for each in range(_FOLDS)):
-                scores = fit_layer({amount: found[~tested]}, styles).scores(found[tested].windows)
+            for tested in (fold[found.people] == each for each in range(FOLDS)):
+                scores = fit_backend({amount: found[~tested]}, styles).scores(found[tested].windows)
                 probability[tested] = scores.probability[:, 0]
                 flagged[tested] = scores.status[:, 0] == Status.UNFAMILIAR
         except InputError:
@@ -117,12 +121,9 @@ def _held_out_figures(examples: dict[int, Examples], styles: Styles, seed: int) 
 
 
 def _regression(rates: Floats, labels: Ints) -> tuple[Floats, Floats, Floats, Floats]:
-    from sklearn.linear_model import LogisticRegression
-
     usual, spread = rates.mean(axis=0), rates.std(axis=0) + 1e-3
-    fit = LogisticRegression(C=0.03, max_iter=500).fit((rates - usual) / spread, labels)
-    weights, bias = fit.coef_.T / spread[:, None], fit.intercept_
-    if len(bias) == 1:  # with two classes, scikit-learn gives only the second one's logit
-        weights, bias = weights * [-0.5, 0.5], bias * [-0.5, 0.5]
+    weights, bias = fit_logistic(
+        (rates - usual) / spread, labels, np.full(len(rates), 1 / _PENALTY)
+    )
     limits = np.quantile(rates, (_UNFAMILIAR_TAIL, 1 - _UNFAMILIAR_TAIL), axis=0)
-    return usual, limits, weights, bias
+    return usual, limits, weights / spread[:, None], bias

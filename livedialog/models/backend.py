@@ -1,33 +1,33 @@
-"""The score-space layer: calibrated probabilities from features and influence-model scores."""
+"""The back end of a classifier: calibrated probabilities from features and log-likelihoods."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from livedialog.arrays import Flags, Floats
-from livedialog.models.checks import check_shapes, require, sums_to_one
-from livedialog.models.numerics import normalised, softmax
+from livedialog.models.checks import Share, check_shapes, require, sums_to_one
+from livedialog.models.numerics import calibrated, normalised, softmax
 
 # Calibration and limits are known at these seconds of evidence, and blended in between.
 EVIDENCE_S = np.array([5.0, 15.0, 45.0, 135.0])
 DISTANCES = 3
-_HALF_TRUST_S = 15
+_HALF_SHRINKAGE_S = 15
 # A conversation is unfamiliar from this probability of the background. With less evidence the
 # limit falls in proportion: a class is not shown plainly until the background is ruled out.
 _BACKGROUND_LIMIT = 0.3
 _FULL_EVIDENCE_S = 40
 
 
-def blend(evidence_s: Floats, knots: Floats = EVIDENCE_S) -> Floats:
+def knot_weights(evidence_s: Floats, knots: Floats = EVIDENCE_S) -> Floats:
     """The weight of each knot, on a new last axis."""
     index = np.arange(len(knots))
     position = np.interp(np.log(np.maximum(evidence_s, 1)), np.log(knots), index)
     return np.asarray(np.maximum(1 - np.abs(position[..., None] - index), 0))
 
 
-def trust(evidence_s: Floats) -> Floats:
+def shrinkage(evidence_s: Floats) -> Floats:
     """Rates over a few seconds are mostly noise, so they are shrunk towards the usual."""
-    return (evidence_s / (evidence_s + _HALF_TRUST_S))[:, None]
+    return (evidence_s / (evidence_s + _HALF_SHRINKAGE_S))[:, None]
 
 
 def margins(log_likelihood: Floats, evidence_s: Floats) -> Floats:
@@ -37,7 +37,7 @@ def margins(log_likelihood: Floats, evidence_s: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class Backend:
     """Inputs are the features, then the margins. Outputs are varieties of the classes."""
 
     centre: Floats  # (inputs,)
@@ -45,8 +45,8 @@ class Layer:
     weights: Floats  # (inputs, outputs)
     bias: Floats  # (outputs,)
     members: Floats  # (outputs, classes + 1): 1 for each output's class; the last is background
-    sharpness: Floats  # (EVIDENCE_S,): the calibration's factor on the logits
-    doubt: float  # the share of conversations whose timing says nothing about their class
+    inverse_temperature: Floats  # (EVIDENCE_S,)
+    label_smoothing: Share  # of conversations whose timing says nothing about their class
     class_centres: Floats  # (classes, inputs), standardised
     axes: Floats  # (inputs, axes): the directions in which training data varies most
     spreads: Floats  # (axes,)
@@ -65,7 +65,7 @@ class Layer:
         return self.weights @ within.T
 
     def _varieties(self, standard: Floats, evidence_s: Floats) -> Floats:
-        return softmax(standard @ self.weights * trust(evidence_s) + self.bias)
+        return softmax(standard @ self.weights * shrinkage(evidence_s) + self.bias)
 
     def distances(self, standard: Floats) -> Floats:
         """How far out a conversation lies along the usual axes, off them, and in one feature."""
@@ -73,13 +73,15 @@ class Layer:
         off = np.einsum("nf,nf->n", standard, standard) - along.sum(axis=1)
         return np.column_stack((along @ self.spreads**-2, off, standard.max(axis=1) ** 2))
 
-    def judge(self, logits: Floats, distances: Floats, evidence_s: Floats) -> tuple[Floats, Flags]:
+    def predict(
+        self, logits: Floats, distances: Floats, evidence_s: Floats
+    ) -> tuple[Floats, Flags]:
         """Each class's probability, and whether the conversation is unfamiliar."""
-        weights, classes = blend(evidence_s), len(self.class_centres)
+        weights = knot_weights(evidence_s)
         limit = _BACKGROUND_LIMIT * np.minimum(evidence_s / _FULL_EVIDENCE_S, 1)
         far = (distances > weights @ self.limits).any(axis=1)
-        probability = softmax(logits[:, :-1] * (weights @ self.sharpness)[:, None])
-        probability = (1 - self.doubt) * probability + self.doubt / classes
+        factor = weights @ self.inverse_temperature
+        probability = calibrated(logits[:, :-1], factor[:, None], self.label_smoothing)
         return probability, far | (np.exp(logits[:, -1]) > limit)
 
     def check(self, features: int, classes: int) -> None:
@@ -89,12 +91,11 @@ class Layer:
         check_shapes((outputs,), bias=self.bias)
         check_shapes((outputs, classes + 1), members=self.members)
         require(sums_to_one(self.members), "the rows of members must sum to 1")
-        check_shapes(EVIDENCE_S.shape, sharpness=self.sharpness)
+        check_shapes(EVIDENCE_S.shape, inverse_temperature=self.inverse_temperature)
         check_shapes((classes, inputs), class_centres=self.class_centres)
         check_shapes((inputs, self.spreads.size), axes=self.axes)
         check_shapes((self.spreads.size,), spreads=self.spreads)
         check_shapes((len(EVIDENCE_S), DISTANCES), limits=self.limits)
         positive = np.concatenate((self.scale, self.spreads, self.limits.ravel()))
         require(positive.min() > 1e-9, "scale, spreads and limits must be above 0")
-        require(self.sharpness.min() >= 0, "sharpness must not be negative")
-        require(0 <= self.doubt <= 1, "doubt must be from 0 to 1")
+        require(self.inverse_temperature.min() >= 0, "inverse_temperature must not be negative")

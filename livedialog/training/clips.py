@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from livedialog.arrays import Flags, Floats, Ints
-from livedialog.models.classifier import Roles
+from livedialog.models.classifier import SpeakerOrder
+from livedialog.models.semi_markov import SELF
 from livedialog.training.study import WHOLE, Study
 from livedialog.turns.activity import MISSING, Activity, reorder
 from livedialog.turns.periods import Periods, segment
@@ -43,7 +44,7 @@ class Clips:
         clip, length, state = map(np.concatenate, zip(*rows, strict=True))
         return cls(study, clip, length, (state, reorder(state, (1, 0))))
 
-    def tally(self, cell: Ints, cells: int, weight: Floats | Flags) -> sparse.csr_array:
+    def count_table(self, cell: Ints, cells: int, weight: Floats | Flags) -> sparse.csr_array:
         """(clips, cells): the total weight of the periods in each cell."""
         shape = len(self.study.clip_example), cells
         return sparse.csr_array((weight.astype(float), (self.clip, cell)), shape)
@@ -51,8 +52,10 @@ class Clips:
     @cached_property
     def swapped(self) -> Flags:
         """Which clips train in the second order: without roles, whoever talks more goes first."""
-        alone = [np.bincount(self.clip, self.length * (state == 1)) for state in self.states]
-        return np.asarray((alone[1] > alone[0]) & (self.study.recipe.roles is Roles.UNORDERED))
+        alone = [np.bincount(self.clip, self.length * (state == SELF)) for state in self.states]
+        return np.asarray(
+            (alone[1] > alone[0]) & (self.study.recipe.order is SpeakerOrder.UNORDERED)
+        )
 
     def members(self, training: Flags) -> Flags:
         """(classes, clips): the whole training examples of each class."""
@@ -67,6 +70,10 @@ class Clips:
             (members & ~self.swapped) @ counts[0] + (members & self.swapped) @ counts[1]
         )
 
+    def steps(self, labels: Ints, kinds: int) -> sparse.csr_array:
+        """(clips, pairs of labels). Label 0 is a break: steps to it do not count."""
+        return self.count_table(np.roll(labels, 1) * kinds + labels, kinds**2, labels > 0)
+
     def dialog(self, clip: int) -> Periods:
         """One clip, in its order for training."""
         first, last = self.clip.searchsorted([clip, clip + 1])
@@ -77,4 +84,4 @@ class Clips:
 
 def best_order(study: Study, scores: list[Floats]) -> Floats:
     """One score a clip and class from those of the two orders (section 3.2)."""
-    return study.recipe.roles.log_likelihood(np.stack(scores, axis=1))[:, 0]
+    return study.recipe.order.log_likelihood(np.stack(scores, axis=1))[:, 0]

@@ -1,4 +1,4 @@
-"""The default way to find roles: a log-linear model of the script that a meeting follows.
+"""The default way to find roles: a conditional logit over the casts that a meeting could have.
 
 A cast is scored by what each role's holder does, which roles talk at the same stages, and the
 order in which roles take the floor. Kinds of meeting (phases) differ in these, so each phase adds
@@ -25,7 +25,7 @@ _TRIPLE_PATH = ["einsum_path", (2, 3), (1, 2), (0, 1)]  # one speaker axis at a 
 
 
 @dataclass(frozen=True, eq=False)
-class Script:
+class ConditionalLogit:
     roles: int
     person_spread: Floats
     meeting_mean: Floats
@@ -34,24 +34,24 @@ class Script:
     weights: Floats  # (1 + phases, design): shared, then each phase's own
 
     @classmethod
-    def fit(cls, meetings: Sequence[Meeting], casting: Casting) -> "Script":
+    def fit(cls, meetings: Sequence[Meeting], casting: Casting) -> "ConditionalLogit":
         shapes = np.array([meeting.features.meeting for meeting in meetings])
         people = np.concatenate([meeting.features.person for meeting in meetings])
         unfitted = np.zeros((0, 0))
         scales = _spread(people), shapes.mean(axis=0), _spread(shapes)
-        script = cls(len(casting.roles), *scales, unfitted, unfitted)
+        model = cls(len(casting.roles), *scales, unfitted, unfitted)
 
         names, phases = np.unique([meeting.phase for meeting in meetings], return_inverse=True)
         choices = np.eye(len(names))
         phase_weights = _fit_choices(
-            [choices] * len(meetings), phases, [script._shape(m) for m in meetings], _PHASE_PENALTY
+            [choices] * len(meetings), phases, [model._shape(m) for m in meetings], _PHASE_PENALTY
         )
-        script = replace(script, phase_weights=phase_weights.T)
+        model = replace(model, phase_weights=phase_weights.T)
 
-        designs = [script._design(m, casting.casts(m.size)) for m in meetings]
+        designs = [model._design(m, casting.casts(m.size)) for m in meetings]
         true = [casting.index_of(meeting) for meeting in meetings]
-        blends = [script._blend(meeting) for meeting in meetings]
-        return replace(script, weights=_fit_choices(designs, np.array(true), blends, _PENALTY))
+        blends = [model._blend(meeting) for meeting in meetings]
+        return replace(model, weights=_fit_choices(designs, np.array(true), blends, _PENALTY))
 
     def scores(self, meeting: Meeting, casts: Ints) -> Floats:
         return np.asarray(self._design(meeting, casts) @ (self._blend(meeting) @ self.weights))
@@ -64,7 +64,7 @@ class Script:
         check_shapes((phases, MEETING_FEATURES + 1), phase_weights=self.phase_weights)
         width = roles * PERSON_FEATURES + 3 * roles**2 + roles**3
         check_shapes((1 + phases, width), weights=self.weights)
-        require(self.roles == roles, "the script must have the model's roles")
+        require(self.roles == roles, "the conditional logit must have the model's roles")
 
     def _shape(self, meeting: Meeting) -> Floats:
         return np.append((meeting.features.meeting - self.meeting_mean) / self.meeting_spread, 1.0)

@@ -1,0 +1,34 @@
+"""Synthetic dialogs, sampled from the two papers' models."""
+
+import numpy as np
+
+from livedialog.arrays import Ints
+from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.models.influence import InfluenceModel
+from livedialog.models.semi_markov import STATES, SemiMarkov
+from livedialog.turns.periods import Periods
+
+
+def sample_states(model: InfluenceModel, periods: int, random: np.random.Generator) -> Ints:
+    """A sequence of shape (periods, chains)."""
+    chains = np.arange(len(model.theta))
+    sequence, probability = np.zeros((periods, len(chains)), np.int64), model.initial
+    for row, draws in zip(sequence, random.random((periods, len(chains), 1)), strict=True):
+        row[:] = (probability.cumsum(axis=1)[:, :-1] <= draws).sum(axis=1)
+        probability = (model.theta[..., None] * model.transitions[:, chains, row]).sum(axis=1)
+    return sequence
+
+
+def sample_periods(model: SemiMarkov, frames: int, random: np.random.Generator) -> Periods:
+    """A dialog of this length; the last period is cut off at the end."""
+    thresholds = model.transition.cumsum(axis=1)
+    context, now = len(thresholds) - 1, 0
+    states, edges = [], [0]
+    while now < frames:
+        state = int(thresholds[context, :-1].searchsorted(random.random(), "right"))
+        seconds = random.gamma(model.shape[context, state], model.scale[context, state])
+        now += max(round(seconds * FRAMES_PER_SECOND), 1)
+        states.append(state)
+        edges.append(min(now, frames))
+        context = (context * (STATES + 1) + state) % len(thresholds)
+    return Periods(np.array(edges[:-1]), np.diff(edges), np.array(states, np.int16))
