@@ -1,7 +1,7 @@
 """What a front end cannot vouch for: faults of the signal, and limits of the source."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 _NOTICEABLE = 0.02  # of a span: a fault in less of it moves no figure beyond its usual error
@@ -51,3 +51,10 @@ def voided(
     """The finding that voids a figure which rests on `needs` in these frames, if there is one."""
     relevant = (each for each in findings if any(aspect in each.voids for aspect in needs))
     return next((each for each in relevant if each.touches(start, end)), None)
+
+
+def for_speakers(findings: Iterable[Finding], speakers: Sequence[int]) -> list[Finding]:
+    """The findings that hold for these speakers alone, numbered in this order."""
+    places: dict[int | None, int | None] = {speaker: n for n, speaker in enumerate(speakers)}
+    places[None] = None
+    return [replace(f, speaker=places[f.speaker]) for f in findings if f.speaker in places]

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from livedialog.arrays import Ints
-from livedialog.findings import Finding
+from livedialog.findings import Finding, for_speakers
 from livedialog.frames import merge_spans, no_spans, paint, spans_of
 from livedialog.turns.activity import MISSING, Activity, speaks
+from livedialog.turns.phases import Phase
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,7 @@ class Timings:
     frames: int
     missing: Ints = field(default_factory=no_spans)
     findings: tuple[Finding, ...] = ()  # what the way of marking cannot show
+    phases: tuple[Phase, ...] = ()
 
     @classmethod
     def from_activity(cls, name: str, speakers: Sequence[str], activity: Activity) -> "Timings":
@@ -43,6 +45,7 @@ class Timings:
             self,
             speakers=tuple(self.speakers[index] for index in speakers),
             spurts=tuple(self.spurts[index] for index in speakers),
+            findings=tuple(for_speakers(self.findings, speakers)),
         )
 
     def against_rest(self, speaker: int, rest_name: str = "rest") -> "Timings":
