@@ -3,8 +3,9 @@
 import io
 import os
 import struct
+import subprocess
+import sys
 
-import av
 import numpy as np
 import pytest
 import soundfile
@@ -13,20 +14,7 @@ from livedialog.audio.files.opening import open_audio
 from livedialog.audio.files.pcm import SAMPLE_FORMATS, open_pcm
 from livedialog.audio.source import as_float
 from livedialog.errors import InputError
-
-RATE = 16000
-
-
-def tones(seconds=1.0, rate=RATE, channels=2):
-    phase = np.arange(round(seconds * rate))[:, None] / rate * (310 + 170 * np.arange(channels))
-    return np.round(8000 * np.sin(2 * np.pi * phase)).astype(np.int16)
-
-
-def whole(source, size=3001):
-    blocks = list(source.blocks(size))
-    assert max(map(len, blocks)) <= size
-    assert source.samples in (None, sum(map(len, blocks)))
-    return np.concatenate(blocks)
+from tests.audio_files import RATE, tones, whole, write_container
 
 
 def error(heard, wanted):
@@ -125,23 +113,42 @@ def test_a_late_second_channel_is_moved_earlier(save, late_ms, two_files):
     assert np.nanargmax(heard, axis=0).tolist() == [8000, 8000]
 
 
+def test_one_channel_is_a_mix(save):
+    assert open_audio([save("a.wav", tones(channels=1))]).channels == 1
+    assert open_audio([save("b.wav", tones())], (2,)).channels == 1
+    assert open_pcm(io.BytesIO(bytes(100)), RATE, 1, "s16le").channels == 1
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.m4a"])
+def test_an_excerpt_is_what_reading_from_the_start_gives(save, tmp_path, name):
+    noise = np.random.default_rng(0).integers(-3000, 3000, (3 * RATE, 2), np.int16) + tones(3)
+    path = write_container(tmp_path / name, [noise]) if "m4a" in name else save(name, noise)
+    source = open_audio([path], (2,))
+    heard = as_float(whole(source))
+    for first in (0, 20001, len(heard) - 500):
+        excerpt = as_float(source.excerpt(first, 4000))
+        assert np.abs(excerpt - heard[first : first + 4000]).mean() < 0.02
+
+
+def test_a_tag_in_another_encoding_does_no_harm(tmp_path):
+    path = write_container(tmp_path / "a.mkv", [tones()], "pcm_s16le", tags={"title": "ZoXX"})
+    path.write_bytes(path.read_bytes().replace(b"ZoXX", b"Zo\xeb\xff"))
+    assert error(whole(open_audio([path])), tones()) == 0
+
+
+def test_plain_files_do_not_load_ffmpeg(save):
+    paths = [save(f"a.{ending}", tones()) for ending in ("wav", "flac", "ogg", "mp3")]
+    program = (
+        "import sys, pathlib; from livedialog.audio.files.opening import open_audio\n"
+        "for name in sys.argv[1:]: list(open_audio([pathlib.Path(name)]).blocks(999))\n"
+        "sys.exit('av' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, *paths]).returncode == 0
+
+
 def test_very_high_rates_are_brought_down(save):
     source = open_audio([save("a.wav", tones(0.5, 192000), 192000)])
     assert error(whole(source), tones(0.5, source.rate)) < 0.001
-
-
-def write_container(path, tracks, codec="aac", lost=()):
-    with av.open(path, "w") as container:
-        layouts = [["mono", "stereo"][samples.shape[1] - 1] for samples in tracks]
-        streams = [container.add_stream(codec, RATE, layout=layout) for layout in layouts]
-        for stream, layout, samples in zip(streams, layouts, tracks, strict=True):
-            for start in sorted(set(range(0, len(samples), 1600)) - set(lost)):
-                part = np.ascontiguousarray(samples[start : start + 1600]).reshape(1, -1)
-                frame = av.AudioFrame.from_ndarray(part, format="s16", layout=layout)
-                frame.sample_rate, frame.pts = RATE, start
-                container.mux(stream.encode(frame))
-            container.mux(stream.encode(None))
-    return path
 
 
 def test_m4a(tmp_path):
@@ -151,7 +158,9 @@ def test_m4a(tmp_path):
 
 def test_a_track_a_person_and_holes_in_time(tmp_path):
     tracks = [tones()[:, :1], tones()[:, 1:]]
-    path = write_container(tmp_path / "a.mkv", tracks, "pcm_s16le", lost=(3200, 4800))
+    path = write_container(
+        tmp_path / "a.mkv", tracks, "pcm_s16le", lambda time: not 0.19 < time < 0.39
+    )
     wanted = as_float(tones())
     wanted[3200:6400] = np.nan
     assert np.array_equal(whole(open_audio([path])), wanted, equal_nan=True)
@@ -171,10 +180,15 @@ def test_a_playlist_does_not_open_other_files(save, tmp_path):
         ("empty.wav", (), "is empty"),
         ("header.wav", (), "holds no audio"),
         ("text.wav", (), "not audio"),
-        ("cut.flac", (), "cut off"),
+        ("cut.m4a", (), "cut short or damaged"),
+        ("a.sln", (), "no header.*-f s16le -ar 8000"),
+        ("a.ulaw", (), "no header.*-f mulaw"),
+        ("packed.sph", (), "shorten-packed mu-law.*sph2pipe"),
+        ("tracks.mkv", (), "two tracks.*--channels 1,3"),
+        ("unused.wav", (), "silent.*--channels 1,3"),
+        ("with-mix.wav", (), "mixes of others.*--channels 1,2"),
         ("slow.wav", (), "4000 Hz"),
-        ("mono.wav", (), "one channel only"),
-        ("seven.wav", (), "7 channels; choose 2 to 6"),
+        ("seven.wav", (), "7 channels; choose up to 6"),
         ("four.wav", (1, 5), "no channel 5"),
         ("four.wav", (2, 2), "different channels"),
         ("mono.wav mono.wav", (), "given twice"),
@@ -189,7 +203,15 @@ def test_bad_input_is_refused_on_opening(save, tmp_path, names, channels, cause)
     save("mono.wav", tones(channels=1))
     save("seven.wav", tones(channels=7))
     save("four.wav", tones(channels=4))
-    os.truncate(save("cut.flac", tones()), 3000)
+    save("unused.wav", tones(channels=4) * np.int16([1, 0, 1, 0]))
+    save("with-mix.wav", (tones() @ [[1, 0, 0.7], [0, 1, 0.3]]).astype(np.int16))
+    os.truncate(write_container(tmp_path / "cut.m4a", [tones(0.2)]), 900)
+    write_container(tmp_path / "tracks.mkv", [tones(0.1)] * 2, "pcm_s16le")
+    for name in ("a.sln", "a.ulaw"):
+        (tmp_path / name).write_bytes(tones().tobytes())
+    sphere = "NIST_1A\n   1024\nchannel_count -i 2\nsample_rate -i 8000\nsample_n_bytes -i 1\n"
+    sphere += "sample_coding -s27 ulaw,embedded-shorten-v2.00\nend_head\n"
+    (tmp_path / "packed.sph").write_bytes(sphere.encode().ljust(1024) + b"ajkg" + bytes(500))
     with pytest.raises(InputError, match=cause):
         open_audio([tmp_path / name for name in names.split()], channels)
 

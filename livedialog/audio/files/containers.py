@@ -1,80 +1,230 @@
-"""Streams the sound of M4A and video files through PyAV."""
+"""Streams the sound of M4A and video files, and of any file with a timeline to mend, by FFmpeg."""
 
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import av
 import numpy as np
+from av.audio.stream import AudioStream
 from av.container import InputContainer
 
 from livedialog.arrays import Samples
-from livedialog.audio.files.sound_file import damaged
-from livedialog.audio.source import AudioSource, absent, reblock, side_by_side
+from livedialog.audio.files import timeline
+from livedialog.audio.files.audio_file import (
+    AudioFile,
+    Clock,
+    Gap,
+    Loss,
+    UnknownFormatError,
+    stated_date,
+    with_gaps,
+)
+from livedialog.audio.files.ogg import Link
+from livedialog.audio.files.parts import Part
+from livedialog.audio.files.timeline import Frame
+from livedialog.audio.source import AudioSource, absent, join_blocks, side_by_side
 from livedialog.errors import InputError
 from livedialog.frames import MAX_FRAMES, to_seconds
 
 # Playlists are left out: they would make FFmpeg open other files and addresses.
-_FORMATS = "mov,matroska,avi,asf,aac,ogg,mpegts,mpeg,flv,mxf,amr,wav,caf,ac3,wv,ape,nistsphere,mp3"
-_CLOCK_JITTER_S = 0.1
+_FORMATS = (
+    "mov,matroska,avi,asf,aac,ogg,mpegts,mpeg,flv,mxf,amr,wav,caf,ac3,wv,ape,nistsphere,mp3,flac"
+)
+# Before version 19, a tag that is not UTF-8 is an error unless PyAV is told otherwise.
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+_FAILURES = (av.FFmpegError, OSError, ValueError)
+_TAGS = (b"ID3", b"TAG", b"APETAGEX")  # found between the frames where MP3 files were joined
+_SHORTEST_CUT_S = 0.5  # stated lengths count codecs' padding
+_PREROLL_S = 0.2
 
 
-def _open(path: Path) -> InputContainer:
-    options = {"format_whitelist": _FORMATS}
-    return av.open(str(path.absolute()), container_options=options)
+@contextmanager
+def _opened(part: Part) -> Iterator[InputContainer]:
+    with ExitStack() as stack:
+        file = str(part.path.absolute()) if part.is_whole else stack.enter_context(part.open())
+        options = {"format_whitelist": _FORMATS}
+        yield stack.enter_context(av.open(file, "r", container_options=options, **_LENIENT))
 
 
-def open_container(path: Path) -> AudioSource:
-    """The channels of all sound tracks, side by side."""
-    unknown = InputError(
-        f"{path} is not audio that can be read; give a sound file (WAV, FLAC, MP3, ...) "
-        "or a timing file (.rttm, .TextGrid, .eaf, .cha, Audacity's .txt)"
-    )
-    try:
-        container = _open(path)
-    except av.FFmpegError:
-        raise unknown from None
-    with container:
-        streams = container.streams.audio
-        if not streams:
-            raise InputError(f"{path} has no sound track; give a recording with sound")
-        if not all(stream.codec_context and stream.rate for stream in streams):
-            raise unknown
-        if container.duration and container.duration / av.time_base > to_seconds(MAX_FRAMES):
-            raise InputError(f"{path} is longer than the limit of 7 days; split it")
-        origin = min(float((each.start_time or 0) * (each.time_base or 0)) for each in streams)
-        tracks = [
-            AudioSource(stream.rate, stream.channels, None, partial(_blocks, path, track, origin))
-            for track, stream in enumerate(streams)
-        ]
-    if next(tracks[0].blocks(1), None) is None:
-        raise InputError(f"{path} holds no audio; give a recording of a conversation")
-    return side_by_side(tracks)
+@dataclass(frozen=True)
+class _Track:
+    """One sound track. Times are the container's timestamps."""
 
+    part: Part
+    index: int
+    rate: int
+    channels: int
+    codec: str = ""
+    origin_s: float = 0
+    end_s: float | None = None  # as stated, where that can be trusted
+    link: Link | None = None
 
-def _blocks(path: Path, track: int, origin: float, size: int) -> Iterator[Samples]:
-    try:
-        yield from reblock(_decode(path, track, origin), size)
-    except (av.FFmpegError, ValueError):
-        raise damaged(path) from None
-
-
-def _decode(path: Path, track: int, origin: float) -> Iterator[Samples]:
-    with _open(path) as container:
-        stream = container.streams.audio[track]
-        rate, channels = stream.rate, stream.channels
-        converter = av.AudioResampler(format="flt", layout=stream.layout, rate=rate)
+    def read(self, size: int = 0) -> Iterator[Samples | Gap]:
         position = 0
-        for decoded in chain(container.decode(stream), [None]):
-            if decoded is not None and decoded.time is not None:
-                # Recorders of calls leave out what they did not receive; the clock goes on.
-                lost_s = decoded.time - origin - position / rate
-                if lost_s > to_seconds(MAX_FRAMES):
-                    raise damaged(path)
-                if lost_s > (_CLOCK_JITTER_S if position else 0):
-                    yield from absent(round(lost_s * rate), channels)
-                    position += round(lost_s * rate)
-            for frame in converter.resample(decoded):
-                position += frame.samples
-                yield np.asarray(frame.to_ndarray(), np.float32).reshape(-1, channels)
+        for piece in self._pieces():
+            position += piece.samples if isinstance(piece, Gap) else len(piece)
+            if isinstance(piece, Gap) and self._is_silence(piece):
+                yield from map(np.zeros_like, absent(piece.samples, self.channels))
+            else:
+                yield piece
+        short_s = (self.end_s or 0) - self.origin_s - position / self.rate
+        if self.link and self.link.lost_end_s is not None:
+            yield Gap(round(self.link.lost_end_s * self.rate), Loss.CUT_SHORT)
+        elif self.end_s and short_s > _SHORTEST_CUT_S:
+            yield Gap(round(short_s * self.rate), Loss.CUT_SHORT)
+
+    def excerpt(self, first: int, count: int) -> Samples:
+        start_s = self.origin_s + first / self.rate
+        pieces: list[Samples] = [np.zeros((0, self.channels), np.float32)]
+        begins_s, length = None, 0
+        for frame in self.frames(start_s - _PREROLL_S):
+            begins_s = frame.time_s if begins_s is None else begins_s
+            if begins_s is None or abs((frame.time_s or 0) - begins_s - length / self.rate) > 1e-3:
+                raise InputError(f"{self.part.path} has gaps in its timestamps")
+            pieces.append(frame.samples)
+            length += len(frame.samples)
+            if begins_s + length / self.rate >= start_s + count / self.rate:
+                break
+        skip = 0 if begins_s is None else round((start_s - begins_s) * self.rate)
+        if skip < 0:
+            raise InputError(f"{self.part.path} starts later than {start_s:g} s")
+        return join_blocks(pieces)[skip : skip + count]
+
+    def _is_silence(self, gap: Gap) -> bool:
+        is_slip = gap.samples < timeline.SHORTEST_GAP_S * self.rate
+        return gap.loss is Loss.NOT_RECEIVED and (is_slip or self._leaves_out_silence)
+
+    @cached_property
+    def _leaves_out_silence(self) -> bool:
+        return timeline.leaves_out_silence(self._pieces(), self.rate, self.codec)
+
+    def _pieces(self) -> Iterator[Any]:
+        frames = self.frames()
+        if self.link:
+            frames = timeline.timed_by_page(frames, self.rate, self.end_s)
+        return timeline.placed(frames, self.rate, self.origin_s)
+
+    def frames(self, seek_s: float = 0) -> Iterator[Frame]:
+        """All that can be decoded; what cannot shows in the timestamps, or as an early end."""
+        try:
+            with _opened(self.part) as container:
+                if seek_s > 0:
+                    container.seek(int(seek_s * av.time_base))
+                yield from self._decoded(container, container.streams.audio[self.index])
+        except (*_FAILURES, IndexError):
+            return
+
+    def _decoded(self, container: InputContainer, stream: AudioStream) -> Iterator[Frame]:
+        stream.codec_context.options = (
+            {"err_detect": "crccheck+explode"} if self.codec == "flac" else {}
+        )
+        layout, form, converter = stream.codec_context.layout, None, av.AudioResampler()
+        damaged, skipped_s, position = False, 0.0, None
+        for packet in container.demux(stream):
+            if packet.pos is not None and packet.pos != position:
+                position = packet.pos
+                damaged |= bool(self.link and position in self.link.after_damage)
+            try:
+                decoded = stream.decode(packet)
+            except av.FFmpegError:
+                if bytes(packet).startswith(_TAGS):
+                    skipped_s += float((packet.duration or 0) * (stream.time_base or 0))
+                else:
+                    damaged = True
+                continue
+            for frame in decoded:
+                if form != (form := (frame.rate, frame.format.name, frame.layout.name)):
+                    converter = av.AudioResampler(format="flt", layout=layout, rate=self.rate)
+                time_s = None if frame.time is None else frame.time - skipped_s
+                for converted in converter.resample(frame):
+                    samples = np.asarray(converted.to_ndarray(), np.float32)
+                    yield Frame(time_s, samples.reshape(-1, self.channels), position, damaged)
+                    time_s, damaged = None, False
+
+
+def open_container(part: Part, link: Link | None = None, states_length: bool = False) -> AudioFile:
+    """All sound tracks side by side. `states_length` says that its duration is no estimate."""
+    path = part.path
+    try:
+        with _opened(part) as container:
+            streams = container.streams.audio
+            form = container.format.name.split(",")[0]
+            if streams and not all(
+                each.codec_context and each.codec_context.rate for each in streams
+            ):
+                raise UnknownFormatError(path)
+            states_length |= form == "mov"
+            tracks = [
+                _Track(
+                    part,
+                    index,
+                    stream.codec_context.rate,
+                    stream.codec_context.channels,
+                    stream.codec_context.name,
+                    end_s=link.end_s if link else _stated_end(container, stream, states_length),
+                    link=link,
+                )
+                for index, stream in enumerate(streams)
+            ]
+            tags = {key.lower(): value for key, value in container.metadata.items()}
+            has_video, duration = bool(container.streams.video), container.duration or 0
+    except _FAILURES:
+        raise UnknownFormatError(path) from None
+    if not tracks:
+        raise InputError(f"{path} has no sound track; give a recording with sound")
+    if max(duration / av.time_base, *(each.end_s or 0 for each in tracks)) > to_seconds(MAX_FRAMES):
+        raise InputError(f"{path} is longer than the limit of 7 days; split it")
+    starts = [first.time_s or 0 for track in tracks if (first := next(track.frames(), None))]
+    if not starts:
+        raise InputError(f"{path} holds no audio; give a recording of a conversation")
+    sources = [_source(replace(track, origin_s=min(starts)), form) for track in tracks]
+    dates = map(tags.get, ("com.apple.quicktime.creationdate", "creation_time", "date"))
+    return AudioFile(
+        path,
+        side_by_side(sources),
+        tuple(track.channels for track in tracks),
+        # Elsewhere, a first timestamp is only the codec's delay.
+        min(starts) if form in ("mov", "matroska", "ogg", "flv", "mpeg", "mpegts") else 0,
+        Clock.BROADCAST if form in ("mpeg", "mpegts") else Clock.RECORDING,
+        next((date for text in dates if text and (date := stated_date(text))), None),
+        has_video and any(track.channels == 6 for track in tracks),
+    )
+
+
+def _source(track: _Track, form: str) -> AudioSource:
+    source = with_gaps(track.rate, track.channels, None, track.read)
+    # Other containers round their timestamps, or cannot be searched by them.
+    return replace(source, excerpt=track.excerpt) if form == "mov" else source
+
+
+def _stated_end(container: InputContainer, stream: AudioStream, trusted: bool) -> float | None:
+    if container.format.name.startswith("matroska"):
+        clock = stream.metadata.get("DURATION", "").split(":")
+        if len(clock) == 3 and all(part.replace(".", "", 1).isdecimal() for part in clock):
+            return 3600 * float(clock[0]) + 60 * float(clock[1]) + float(clock[2])
+        is_alone = len(container.streams) == 1 and stream.duration is None
+        return container.duration / av.time_base if is_alone and container.duration else None
+    if not (trusted and stream.duration and stream.time_base):
+        return None
+    return float((stream.duration + (stream.start_time or 0)) * stream.time_base)
+
+
+def salvage(part: Part, rate: int, channels: int, first: int) -> Iterator[Samples | Gap]:
+    """What FFmpeg can decode from sample `first` on, where another decoder gave up."""
+    try:
+        with _opened(part) as container:
+            stream = container.streams.audio[0]
+            origin_s = float((stream.start_time or 0) * (stream.time_base or 0))
+            track = _Track(part, 0, rate, channels, stream.codec_context.name)
+    except (*_FAILURES, IndexError, AttributeError):
+        return
+    position = 0
+    for piece in timeline.placed(track.frames(), rate, origin_s):
+        length = piece.samples if isinstance(piece, Gap) else len(piece)
+        wanted = min(position + length - first, length)
+        if wanted > 0:
+            yield Gap(wanted, Loss.DAMAGED) if isinstance(piece, Gap) else piece[-wanted:]
+        position += length

@@ -1,121 +1,162 @@
-"""Opens users' recordings as one stream with a channel a person."""
+"""Opens users' recordings as one stream with a channel a person, or one channel for all."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 
-from livedialog.audio.files.sound_file import UnknownFormatError, open_sound_file
-from livedialog.audio.source import (
-    MAX_RATE,
-    MIN_RATE,
-    AudioSource,
-    move_earlier,
-    pick_channels,
-    resample,
-    side_by_side,
-)
+import numpy as np
+
+from livedialog.audio.files.audio_file import AudioFile, Clock
+from livedialog.audio.files.reading import is_audio_file, open_file
+from livedialog.audio.source import AudioSource, as_float, move_earlier, pick_channels, side_by_side
 from livedialog.errors import InputError
-from livedialog.formats.text_files import check_readable
-from livedialog.frames import FRAMES_PER_SECOND, MAX_CORPUS_SPEAKERS, MAX_FRAMES, MAX_SPEAKERS
+from livedialog.frames import MAX_CORPUS_SPEAKERS, MAX_SPEAKERS
 
-_ENDINGS = (
-    "wav wave bwf rf64 w64 flac mp3 ogg oga opus aif aiff aifc au snd caf sph nist "
-    "m4a m4b mp4 m4v mov mkv mka webm avi wma wmv aac 3gp amr mts mpg flv mxf wv"
-)
-_HIGHEST_FILE_RATE = 768000
+__all__ = ["is_audio_file", "open_audio", "people_channels", "people_in"]
+
 _MAX_OFFSET_MS = 3_600_000
-
-
-def is_audio_file(path: Path) -> bool:
-    """For searching folders; a file that the user names is tried whatever its ending."""
-    return path.suffix.lower()[1:] in _ENDINGS.split()
+_SAME_START_S = 0.03  # codecs' delays differ by this much
+_ROUNDING_POWER = (1 / 32768) ** 2  # more than 16-bit samples are off by
 
 
 def open_audio(
     paths: Sequence[Path], channels: Sequence[int] = (), offset_ms: float = 0, pair: bool = True
 ) -> AudioSource:
-    """One file with a channel a person, or a file a person.
+    """One file with a channel a person, a file a person, or one mono file, just as they are.
 
     `channels` count from 1: those of the one file, or one for each file. A positive `offset_ms`
-    says that the second person's audio is that much late. A session takes 2 to 6 people, and
+    says that the second person's audio is that much late. A session takes up to 6 people, and
     a corpus (`pair=False`) up to 15.
+
+    >>> open_audio([Path("ann.wav"), Path("bob.m4a")]).channels  # doctest: +SKIP
+    2
     """
+    most = MAX_SPEAKERS if pair else MAX_CORPUS_SPEAKERS
+    return people_in([open_file(path) for path in paths], channels, offset_ms, most, align=False)
+
+
+def people_in(
+    files: Sequence[AudioFile], channels: Sequence[int], offset_ms: float, most: int, align: bool
+) -> AudioSource:
+    """As `open_audio`. With `align` and no offset, the people's audio is brought into step."""
     if not abs(offset_ms) <= _MAX_OFFSET_MS:
         raise InputError(f"an offset of {offset_ms:g} ms is past the limit of one hour")
-    most = MAX_SPEAKERS if pair else MAX_CORPUS_SPEAKERS
-    if len(paths) == 1:
-        source = people_channels(_open_file(paths[0]), channels, str(paths[0]), most)
-        if not offset_ms:
-            return source
-        people = [pick_channels(source, [c + 1], str(paths[0])) for c in range(source.channels)]
+    if len(files) == 1:
+        if not channels:
+            _check_each_is_a_person(files[0], most)
+        sources = [people_channels(files[0].source, channels, str(files[0].path), most)]
     else:
-        people = _file_a_person(paths, channels, most)
-    people[1] = move_earlier(people[1], round(offset_ms * people[1].rate / 1000))
-    if people[1].samples == 0:
-        raise InputError(f"an offset of {offset_ms:g} ms is longer than {paths[-1]}; check it")
-    return side_by_side(people)
+        sources = _file_a_person(files, channels, most)
+    if offset_ms:
+        return _with_offset(sources, offset_ms, files[-1].path)
+    if not align or sum(source.channels for source in sources) == 1:
+        return side_by_side(sources)
+    starts = [start or 0 for start in stated_starts(files)]
+    shifts = (
+        round((starts[0] - start) * each.rate) for each, start in zip(sources, starts, strict=True)
+    )
+    return side_by_side(list(map(move_earlier, sources, shifts)))
 
 
 def people_channels(
     source: AudioSource, channels: Sequence[int], name: str, most: int = MAX_SPEAKERS
 ) -> AudioSource:
-    """The chosen channels, or all where the choice is plain."""
-    if source.channels == 1:
-        raise InputError(
-            f"{name} has one channel only; give a recording with a channel for each person, "
-            "or two mono files"
-        )
+    """The chosen channels, or all of them."""
     if not channels and source.channels > most:
         raise InputError(
-            f"{name} has {source.channels} channels; choose 2 to {most}, as in --channels 1,2"
+            f"{name} has {source.channels} channels; choose up to {most}, as in --channels 1,2"
         )
     channels = channels or range(1, source.channels + 1)
-    if not 2 <= len(set(channels)) == len(channels) <= most:
-        raise InputError(f"--channels needs 2 to {most} different channels, as in --channels 1,2")
+    if not len(set(channels)) == len(channels) <= most:
+        raise InputError(f"--channels takes up to {most} different channels, as in --channels 1,2")
     return pick_channels(source, channels, name)
 
 
-def _file_a_person(paths: Sequence[Path], channels: Sequence[int], most: int) -> list[AudioSource]:
-    if not 2 <= len(paths) <= most:
-        raise InputError(f"got {len(paths)} files; give one, or one for each of 2 to {most} people")
-    if channels and len(channels) != len(paths):
-        raise InputError("with a file a person, --channels needs one for each file, as in 1,1")
-    people, seen = [], set()
-    for path, channel in zip(paths, channels or [1] * len(paths), strict=True):
-        source = _open_file(path)
-        if source.channels > 1 and not channels:
-            raise InputError(
-                f"{path} has {source.channels} channels; give it alone, or choose one "
-                "of each file, as in --channels 1,1"
-            )
-        if (path.resolve(), channel) in seen:
-            raise InputError(f"{path} is given twice; each person needs their own recording")
-        seen.add((path.resolve(), channel))
-        people.append(pick_channels(source, [channel], str(path)))
-    return people
+def stated_starts(files: Sequence[AudioFile]) -> list[float | None]:
+    """When each file starts, where their headers say so on one clock and not all the same."""
+    clocks = {file.clock for file in files}
+    starts = [
+        file.start_s if len(clocks) == 1 or file.clock is Clock.RECORDING else 0 for file in files
+    ]
+    if clocks == {Clock.TIME_OF_DAY}:  # midnight may lie between them
+        starts = [starts[0] + (start - starts[0] + 43200) % 86400 - 43200 for start in starts]
+    # Files that would not even overlap, or lie hours apart, had clocks that nobody set.
+    ends = [
+        start + min((file.source.samples or np.inf) / file.source.rate, _MAX_OFFSET_MS / 1000)
+        for start, file in zip(starts, files, strict=True)
+    ]
+    is_stated = len(files) > 1 and max(map(abs, starts)) > _SAME_START_S and max(starts) < min(ends)
+    return [start if is_stated else None for start in starts]
 
 
-def _open_file(path: Path) -> AudioSource:
-    check_readable(path)
-    try:
-        source = open_sound_file(path)
-    except UnknownFormatError:
-        from livedialog.audio.files.containers import open_container
-
-        source = open_container(path)
-    if source.samples is not None:
-        frames = source.samples * FRAMES_PER_SECOND // source.rate
-        if not frames:
-            amount = "less than 10 ms of" if source.samples else "no"
-            raise InputError(f"{path} holds {amount} audio; give a recording of a conversation")
-        if frames > MAX_FRAMES:
-            raise InputError(f"{path} is longer than the limit of 7 days; split it")
-    return at_usable_rate(source, str(path))
+def _with_offset(sources: list[AudioSource], offset_ms: float, path: Path) -> AudioSource:
+    people = [pick_channels(each, [c + 1], "") for each in sources for c in range(each.channels)]
+    if len(people) == 1:
+        raise InputError(f"--offset-ms moves the second person's channel, and {path} has only one")
+    people[1] = move_earlier(people[1], round(offset_ms * people[1].rate / 1000))
+    if people[1].samples == 0:
+        raise InputError(f"an offset of {offset_ms:g} ms is longer than {path}; check it")
+    return side_by_side(people)
 
 
-def at_usable_rate(source: AudioSource, name: str) -> AudioSource:
-    if not MIN_RATE <= source.rate <= _HIGHEST_FILE_RATE:
-        raise InputError(
-            f"{name} has a sample rate of {source.rate} Hz; "
-            f"the limits are {MIN_RATE} and {_HIGHEST_FILE_RATE} Hz"
+def _check_each_is_a_person(file: AudioFile, most: int) -> None:
+    """More than two channels are as many people, unless the file shows otherwise."""
+    count = file.source.channels
+    if len(file.tracks) > 1 and max(file.tracks) > 1:
+        firsts = ",".join(map(str, accumulate(file.tracks[:-1], initial=1)))
+        number = (
+            ("two", "three")[len(file.tracks) - 2] if len(file.tracks) < 4 else len(file.tracks)
         )
-    return source if source.rate <= MAX_RATE else resample(source, MAX_RATE // 2)
+        raise InputError(
+            f"{file.path} has {number} tracks with {count} channels in all; for a track a person, "
+            f"give --channels {firsts}, or choose other channels"
+        )
+    if file.is_surround:
+        raise InputError(
+            f"{file.path} has surround sound; choose the people's channels, as in --channels 1,2, "
+            "or one that holds everybody, as in --channels 3"
+        )
+    if 2 < count <= most and len(own := _independent_channels(file.source)) < count:
+        raise InputError(
+            f"{file.path} has {count} channels, and some are silent, or copies or mixes of others; "
+            f"choose the people's, as in --channels {','.join(str(c + 1) for c in own or [0])}"
+        )
+
+
+def _independent_channels(source: AudioSource) -> list[int]:
+    """Those that are no weighted sum of earlier ones. Real microphones show it in a second."""
+    products, samples = np.zeros((source.channels, source.channels)), 0
+    own: list[int] = []
+    for block in source.blocks(source.rate):
+        known = np.nan_to_num(as_float(block)).clip(-1, 1).astype(np.float64)
+        products, samples = products + known.T @ known, samples + len(known)
+        own = []
+        for channel in range(source.channels):
+            trial = [*own, channel]
+            if np.linalg.eigvalsh(products[np.ix_(trial, trial)])[0] > _ROUNDING_POWER * samples:
+                own = trial
+        if len(own) == source.channels:
+            break
+    return own
+
+
+def _file_a_person(
+    files: Sequence[AudioFile], channels: Sequence[int], most: int
+) -> list[AudioSource]:
+    if not 2 <= len(files) <= most:
+        raise InputError(f"got {len(files)} files; give one, or one for each of 2 to {most} people")
+    example = ",".join("1" * len(files))
+    if channels and len(channels) != len(files):
+        raise InputError(f"with a file a person, --channels needs one for each file: {example}")
+    people, seen = [], set()
+    for file, channel in zip(files, channels or [1] * len(files), strict=True):
+        if file.source.channels > 1 and not channels:
+            raise InputError(
+                f"{file.path} has {file.source.channels} channels; give it alone, or choose one "
+                f"of each file, as in --channels {example}"
+            )
+        if (file.path.resolve(), channel) in seen:
+            raise InputError(f"{file.path} is given twice; each person needs their own recording")
+        seen.add((file.path.resolve(), channel))
+        people.append(pick_channels(file.source, [channel], str(file.path)))
+    return people

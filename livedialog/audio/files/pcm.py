@@ -7,7 +7,8 @@ from typing import BinaryIO
 import soundfile
 
 from livedialog.arrays import Samples
-from livedialog.audio.files.opening import at_usable_rate, people_channels
+from livedialog.audio.files.opening import people_channels
+from livedialog.audio.files.reading import at_usable_rate
 from livedialog.audio.files.sound_file import sample_dtype
 from livedialog.audio.source import AudioSource
 from livedialog.errors import InputError

@@ -1,23 +1,34 @@
-"""Streams any file that libsndfile reads."""
+"""Streams the files that libsndfile reads, which starts faster and runs faster than PyAV."""
 
+import math
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import soundfile
 
 from livedialog.arrays import Samples
-from livedialog.audio.files.wav_repair import FileTail, WavLayout, wav_layout
-from livedialog.audio.source import AudioSource
+from livedialog.audio.files.audio_file import (
+    AudioFile,
+    Clock,
+    Gap,
+    Loss,
+    UnknownFormatError,
+    stated_date,
+    with_gaps,
+)
+from livedialog.audio.files.parts import Part
+from livedialog.audio.files.wav_header import WavHeader, read_wav_header
 from livedialog.errors import InputError
 
 _AT_MOST_16_BITS = {"PCM_S8", "PCM_U8", "PCM_16", "ULAW", "ALAW", "GSM610", "IMA_ADPCM", "MS_ADPCM"}
-_MP3_TAIL_BYTES = 8192  # the last frames, and tags
 _UNKNOWN_LENGTH = 2**63 - 1
-
-
-class UnknownFormatError(Exception):
-    """libsndfile cannot open the file; FFmpeg still may."""
+_CUT_IN_LOG = re.compile(
+    r"^ *(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)", re.MULTILINE
+)
+_SPHERE_LENGTH = re.compile(rb"\nsample_count -i (\d+)")
+_SHORTEST_LOSS_S = 0.02  # writers are often wrong by a few bytes
 
 
 class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
@@ -30,69 +41,87 @@ def sample_dtype(subtype: str) -> str:
     return "int16" if subtype in _AT_MOST_16_BITS else "float32"
 
 
-def open_sound_file(path: Path) -> AudioSource:
-    if path.suffix.lower() in (".raw", ".pcm"):
-        raise InputError(f"{path} has no header; pipe it in: livedialog replay - --rate HZ < FILE")
-    layout = wav_layout(path)
+def open_sound_file(part: Part) -> AudioFile:
+    """Raises UnknownFormatError for a file that libsndfile cannot open; FFmpeg still may."""
+    header = read_wav_header(part)
     try:
-        if not layout and _is_underestimated_mp3(path):
-            raise UnknownFormatError
-        with _opened(path, layout) as sound:
+        with _opened(part, header) as sound:
             rate, channels, subtype = sound.samplerate, sound.channels, sound.subtype
-            samples = None if sound.frames == _UNKNOWN_LENGTH else sound.frames
-            if sound.format == "FLAC" and samples:
-                _check_end(path, sound)
-    except (soundfile.LibsndfileError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise UnknownFormatError from error
-    if layout and subtype == "PCM_24" and layout.block_align == 4 * channels:
+            samples, date = _stated_samples(part, sound, header), stated_date(sound.date)
+    except (soundfile.LibsndfileError, ValueError, TypeError):
+        raise UnknownFormatError(part.path) from None
+    if header and subtype == "PCM_24" and header.block_align == 4 * channels:
         # libsndfile would take three bytes a sample, and give noise.
-        raise InputError(f"{path} holds 24-bit samples in 4 bytes each; save it as a standard WAV")
+        raise InputError(
+            f"{part.path} holds 24-bit samples in 4 bytes each; save it as a standard WAV"
+        )
+    dtype = sample_dtype(subtype)
 
-    def blocks(size: int) -> Iterator[Samples]:
+    def read(size: int) -> Iterator[Samples | Gap]:
+        position = 0
         try:
-            with _opened(path, layout) as sound:
-                while len(block := sound.read(size, sample_dtype(subtype), always_2d=True)):
+            with _opened(part, header) as sound:
+                while len(block := sound.read(size, dtype, always_2d=True)):
+                    position += len(block)
                     yield block
-        except soundfile.LibsndfileError:
-            raise damaged(path) from None
+        except (soundfile.LibsndfileError, OSError):
+            from livedialog.audio.files.containers import salvage
 
-    return AudioSource(rate, channels, samples, blocks)
+            for piece in salvage(part, rate, channels, position):
+                position += piece.samples if isinstance(piece, Gap) else len(piece)
+                yield piece
+        if samples is not None and samples - position > _SHORTEST_LOSS_S * rate:
+            yield Gap(samples - position, Loss.CUT_SHORT)
+
+    def excerpt(first: int, count: int) -> Samples:
+        try:
+            with _opened(part, header) as sound:
+                sound.seek(min(first, sound.frames))
+                block: Samples = sound.read(count, dtype, always_2d=True)
+                return block
+        except (soundfile.LibsndfileError, OSError):
+            raise InputError(f"{part.path} is cut short or damaged") from None
+
+    source = replace(with_gaps(rate, channels, samples, read), excerpt=excerpt)
+    file = AudioFile(part.path, source, (channels,), recorded_at=date)
+    if not header or header.time_reference is None:
+        return file
+    start_s, date = header.time_reference / rate, header.recorded_at or date
+    return replace(file, start_s=start_s, clock=Clock.TIME_OF_DAY, recorded_at=date)
 
 
-def damaged(path: Path) -> InputError:
-    return InputError(
-        f"{path} is cut off or damaged; copy it again, or save what is left with: "
-        "ffmpeg -i FILE rescued.wav"
-    )
-
-
-def _check_end(path: Path, sound: soundfile.SoundFile) -> None:
-    try:
-        sound.seek(sound.frames - 1)
-    except soundfile.LibsndfileError:
-        raise damaged(path) from None
-
-
-def _is_underestimated_mp3(path: Path) -> bool:
-    """libsndfile guesses the length of an MP3 that states none, and silently stops at its guess."""
-    # Without the file's name, libsndfile also keeps quiet about an .mp3 that is none.
-    with path.open("rb") as file, _Sequential(file) as sound:
-        if sound.format != "MP3" or not 0 < sound.frames < _UNKNOWN_LENGTH:
-            return False
-        sound.seek(sound.frames - 1)
-        return path.stat().st_size - file.tell() > _MP3_TAIL_BYTES
+def _stated_samples(part: Part, sound: soundfile.SoundFile, header: WavHeader | None) -> int | None:
+    """The length before any cut; libsndfile gives that of what is left."""
+    frames: int = sound.frames
+    if frames == _UNKNOWN_LENGTH:
+        return None
+    stated = stored = 1
+    if header:
+        stated, stored = header.stated_bytes, header.stored_bytes
+    elif cut := _CUT_IN_LOG.search(sound.extra_info):
+        stated, stored = int(cut[1]), int(cut[2])
+    elif sound.format == "NIST":
+        with part.open() as file:
+            count = _SPHERE_LENGTH.search(file.read(1024))
+        stated, stored = int(count[1]) if count else 0, frames
+    # A program that writes to a pipe cannot know the size, and states about 1, 2 or 4 GB or more.
+    is_placeholder = stated > 1e9 and abs(math.log2(stated) - round(math.log2(stated))) < 0.02
+    if stated <= stored or not stored or is_placeholder:
+        return frames
+    whole = round(frames * stated / stored)
+    return whole if whole - frames > _SHORTEST_LOSS_S * sound.samplerate else frames
 
 
 @contextmanager
-def _opened(path: Path, layout: WavLayout | None) -> Iterator[soundfile.SoundFile]:
-    with _Sequential(path.absolute()) as sound:  # to libsndfile, a bare "-" is standard input
-        if not (layout and layout.unfinished):
-            yield sound
-            return
-        if "ADPCM" in sound.subtype or not soundfile.check_format("RAW", sound.subtype):
-            raise damaged(path)
-        form = (sound.samplerate, sound.channels, sound.subtype, "LITTLE", "RAW")
-    with FileTail(path, layout.start) as tail, _Sequential(tail, "r", *form) as headerless:
-        yield headerless
+def _opened(part: Part, header: WavHeader | None) -> Iterator[soundfile.SoundFile]:
+    with ExitStack() as stack:
+        # To libsndfile, a bare "-" is standard input.
+        file = part.path.absolute() if part.is_whole else stack.enter_context(part.open())
+        sound = stack.enter_context(_Sequential(file))
+        if header and header.unfinished:
+            if "ADPCM" in sound.subtype or not soundfile.check_format("RAW", sound.subtype):
+                raise UnknownFormatError(part.path)
+            samples = stack.enter_context(replace(part, start=part.start + header.start).open())
+            form = (sound.samplerate, sound.channels, sound.subtype, "LITTLE", "RAW")
+            sound = stack.enter_context(_Sequential(samples, "r", *form))
+        yield sound

@@ -1,0 +1,141 @@
+"""Opens one audio file of any format, with the decoder that keeps its timeline."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from livedialog.audio.files import ogg
+from livedialog.audio.files.audio_file import AudioFile, UnknownFormatError
+from livedialog.audio.files.parts import Part, joined_parts, parts_at
+from livedialog.audio.files.sound_file import open_sound_file
+from livedialog.audio.source import MAX_RATE, MIN_RATE, AudioSource, end_to_end, resample
+from livedialog.errors import InputError
+from livedialog.formats.text_files import check_readable
+from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES
+
+_ENDINGS = (
+    "wav wave bwf rf64 w64 flac mp3 ogg oga opus aif aiff aifc au snd caf sph nist "
+    "m4a m4b mp4 m4v mov mkv mka webm avi wma wmv aac 3gp amr mts mpg flv mxf wv"
+)
+# Endings of files that hold samples alone, with the options that FFmpeg needs for them.
+_HEADERLESS = {
+    **dict.fromkeys(("raw", "pcm"), "-f s16le -ar HZ -ac CHANNELS"),
+    **dict.fromkeys(("sln", "slin"), "-f s16le -ar 8000"),
+    **{f"sln{khz}": f"-f s16le -ar {khz}000" for khz in (12, 16, 24, 32, 48, 96, 192)},
+    "sln44": "-f s16le -ar 44100",
+    **dict.fromkeys(("ulaw", "mulaw", "ul", "ulw", "mu", "pcmu"), "-f mulaw -ar 8000"),
+    **dict.fromkeys(("alaw", "al", "alw", "pcma"), "-f alaw -ar 8000"),
+    **{codec: f"-f {codec}" for codec in ("gsm", "g722", "g726", "g729")},
+}
+_HIGHEST_FILE_RATE = 768000
+_MP3_TAG_BYTES = 256  # what may follow the last frame
+
+
+def is_audio_file(path: Path) -> bool:
+    """For searching folders; a file that the user names is tried whatever its ending."""
+    return path.suffix.lower()[1:] in _ENDINGS.split()
+
+
+def open_file(path: Path) -> AudioFile:
+    """Every channel of the file, at a rate that the detector takes."""
+    check_readable(path)
+    with path.open("rb") as stream:
+        opening = stream.read(1024)
+    options = _HEADERLESS.get(path.suffix.lower()[1:])
+    if options and not opening.startswith(b"RIFF"):
+        raise InputError(
+            f"{path} has no header that states its format; pipe it in (livedialog replay - --rate "
+            f"HZ < FILE), or give it one: ffmpeg {options} -i FILE talk.wav"
+        )
+    try:
+        files = _parts(path, opening)
+    except UnknownFormatError as error:
+        raise _known_cause(path, opening) or error from None
+    if len({file.source.channels for file in files}) > 1:
+        raise InputError(
+            f"{path} is several recordings chained together, with different numbers of channels; "
+            "give each as a file of its own"
+        )
+    source = end_to_end([file.source for file in files])
+    if source.samples is not None:
+        frames = source.samples * FRAMES_PER_SECOND // source.rate
+        if not frames:
+            amount = "less than 10 ms of" if source.samples else "no"
+            raise InputError(f"{path} holds {amount} audio; give a recording of a conversation")
+        if frames > MAX_FRAMES:
+            raise InputError(f"{path} is longer than the limit of 7 days; split it")
+    return replace(files[0], source=at_usable_rate(source, str(path)))
+
+
+def at_usable_rate(source: AudioSource, name: str) -> AudioSource:
+    if not MIN_RATE <= source.rate <= _HIGHEST_FILE_RATE:
+        raise InputError(
+            f"{name} has a sample rate of {source.rate} Hz; "
+            f"the limits are {MIN_RATE} and {_HIGHEST_FILE_RATE} Hz"
+        )
+    return source if source.rate <= MAX_RATE else resample(source, MAX_RATE // 2)
+
+
+def _parts(path: Path, opening: bytes) -> list[AudioFile]:
+    """libsndfile knows no timestamps, so it gets only the files that need none."""
+    if opening.startswith(b"OggS"):
+        links = ogg.survey(path)
+        if not links:
+            raise UnknownFormatError(path)
+        parts = parts_at(path, [link.start for link in links])
+        return [_part(part, link.is_plain, link) for part, link in zip(parts, links, strict=True)]
+    if opening.startswith((b"ID3", b"\xff")):
+        excess = _mp3_excess_bytes(path)
+        is_whole = excess is not None and 0 <= excess <= _MP3_TAG_BYTES
+        return [_part(Part(path), is_whole, states_length=excess is not None and excess < 0)]
+    # libsndfile would try a file of any content as MP3 for its name, and print complaints.
+    return [
+        _part(part, path.suffix.lower() != ".mp3" or opening.startswith(b"RIFF"))
+        for part in joined_parts(path)
+    ]
+
+
+def _part(
+    part: Part, is_plain: bool, link: ogg.Link | None = None, states_length: bool = False
+) -> AudioFile:
+    if is_plain:
+        with suppress(UnknownFormatError):
+            return open_sound_file(part)
+    from livedialog.audio.files.containers import open_container
+
+    return open_container(part, link, states_length)
+
+
+def _mp3_excess_bytes(path: Path) -> int | None:
+    """By how much an MP3 is longer than its Xing header states; None if it states nothing."""
+    with path.open("rb") as file:
+        tag = file.read(10)
+        start = 0
+        if tag.startswith(b"ID3"):
+            start = 10 + sum(byte << 7 * place for place, byte in enumerate(tag[:5:-1]))
+        file.seek(start)
+        header = re.search(rb"(?:Xing|Info)\0\0\0[\3\7\13\17].{4}(.{4})", file.read(64), re.DOTALL)
+    return path.stat().st_size - start - int.from_bytes(header[1], "big") if header else None
+
+
+def _known_cause(path: Path, opening: bytes) -> InputError | None:
+    """Why a file in a known audio format cannot be read."""
+    coding = re.search(rb"sample_coding -s\d+ (\w+),embedded-([a-z]+)", opening)
+    if opening.startswith(b"NIST") and coding:
+        samples = coding[1].decode().replace("ulaw", "mu-law")
+        return InputError(
+            f"{path} is SPHERE with {coding[2].decode()}-packed {samples} samples; unpack it "
+            "with LDC's sph2pipe: sph2pipe -p -f wav FILE talk.wav"
+        )
+    if opening[4:8] == b"ftyp":
+        return InputError(
+            f"{path} is an MP4 or M4A file that is cut short or damaged, and has no index; copy it "
+            "again, or rebuild the index with a tool such as untrunc"
+        )
+    if opening.startswith((b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"\x1aE\xdf\xa3")):
+        return InputError(
+            f"{path} has a damaged header, or a codec that cannot be read; copy it again, "
+            "or save it as WAV with the program that made it"
+        )
+    return None
