@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 from praatio import textgrid
@@ -94,6 +95,30 @@ def test_corrections_are_never_overwritten(run, session):
 def test_the_format_must_be_clear(run, session, options, cause):
     status, _, message = run("export", session, *options)
     assert status == 2 and cause in message
+
+
+def test_the_elan_export_links_the_sound(run, tmp_path, demo_audio):
+    source = tmp_path / "my talk.wav"
+    soundfile.write(source, demo_audio[:160000], 16000)
+    for out, flags, linked in (("a", (), "../my talk.wav"), ("b", ("--record",), "./audio.wav")):
+        run("replay", source, "--speed", "max", "--out", out, *flags)
+        assert run("export", out, "--format", "eaf")[0] == 0
+        link = ElementTree.parse(f"{out}/{out}.eaf").find("HEADER/MEDIA_DESCRIPTOR")
+        assert (link.get("RELATIVE_MEDIA_URL"), link.get("MIME_TYPE")) == (linked, "audio/x-wav")
+
+
+def test_a_batch_is_exported_whole_and_corrections_are_kept(run, tmp_path):
+    for seed, name in enumerate("ab"):
+        write_conversation(tmp_path / "in" / f"{name}.rttm", conversation(20, seed))
+    assert run("analyze", "in", "--out", "batch")[0] == 0
+    assert run("export", "batch", "--format", "textgrid", "--out", "grids")[0] == 0
+    (back,) = read_timings(tmp_path / "grids" / "b.TextGrid")
+    assert back.activity().tolist() == conversation(20, 1).tolist()
+    (tmp_path / "grids" / "a.TextGrid").write_text("hours of work")
+    (tmp_path / "grids" / "b.TextGrid").unlink()
+    status, _, message = run("export", "batch", "--format", "textgrid", "--out", "grids")
+    assert status == 2 and "kept" in message and (tmp_path / "grids" / "b.TextGrid").exists()
+    assert (tmp_path / "grids" / "a.TextGrid").read_text() == "hours of work"
 
 
 def test_other_readers_open_the_exports(run, session):

@@ -28,6 +28,38 @@ CHAT = """\
 *CHI:\tdog . \x154000_5250\x15
 @End
 """
+TEAMS = """\
+WEBVTT
+
+a1f0/5-0
+00:00:00.500 --> 00:00:02.000
+<v Ann>So: hello</v>
+
+a1f0/6-0
+00:00:01.800 --> 00:00:03.500
+<v Bob>hi, and a
+second line</v>
+
+00:00:04.000 --> 00:00:05.250 align:start
+<v.loud Ann>well
+"""
+ZOOM = """\
+WEBVTT
+
+1
+00:00:00.500 --> 00:00:02.000
+Ann: So: hello
+
+2
+00:00:01.800 --> 00:00:03.500
+Bob: hi
+
+NOTE Eve: not a caption
+
+3
+00:00:04.000 --> 00:00:05.250
+Ann: well
+"""
 ANN = ("Ann", [(0, 0.5, ""), (0.5, 2, "hello"), (2, 4, ""), (4, 5.25, 'a "dog"\n[1] 2 !')])
 BOB = ("Bob", [(0, 1.8, " "), (1.8, 3.5, "hi"), (3.5, 6, "silent")])
 
@@ -121,7 +153,14 @@ SAME_TALK = {
         + tier("words", 0, attributes='PARENT_REF="Ann"')
         + tier("gestures", 2, attributes='LINGUISTIC_TYPE_REF="coded"')
     ),
+    "teams.vtt": TEAMS,
+    "unpadded.vtt": TEAMS.replace("00:00:0", "0:0:").replace(".000", ".0"),
+    "zoom.vtt": ZOOM.replace("\n", "\r\n"),
+    "music.vtt": ZOOM + "\n00:03.600 --> 00:03.900\n[Music]\n",
+    "zoom.srt": ZOOM.removeprefix("WEBVTT").replace(".", ","),
     "labels.txt": LABELS,
+    "table.txt": "onset\toffset\txds\tSpeaker\n"
+    + LABELS.replace("\tA", "\tC\tA").replace("\tB", "\tC\tB"),
     "commas.txt": LABELS.replace(".", ",").replace("\n", "\r\n"),
     "spectral.txt": LABELS + "\\\t100.0\t2000.0\n7.0\t7.0\ta point\n",
     "retyped.txt": "start\tend\twho\n" + LABELS.replace("5.25\tAnn", '"5.25"\t"ann."'),
@@ -152,16 +191,24 @@ REFUSED = {
     "joined.rttm": (RTTM.replace("\n", "", 1), "line 1: two lines"),
     "cut.rttm.gz": (gzip.compress(RTTM.encode())[:-9], "not a whole gzip"),
     "cut.TextGrid": (textgrid(ANN, BOB)[:-12], "ends too early"),
-    "negative.TextGrid": (textgrid(("Ann", [(-1, 2, "hi")]), long=True), "-1 s is negative"),
     "absurd.TextGrid": (textgrid(ANN).replace("\n6\n", "\n1e9\n", 1), "limit of 7 days"),
     "sizes.TextGrid": (textgrid(ANN, BOB) + '6\n7\n"late"\n', "more than the sizes"),
-    "binary.TextGrid": (b"ooBinaryFile\x08TextGrid\0\0", "text"),
+    "binary.TextGrid": (b"ooBinaryFile\x08TextGrid\0\0", "Save as text file"),
     "entities.eaf": (ENTITIES, "XML entities"),
     "cut.eaf": (eaf(SPEAKER_TIERS)[:-30], "not well-formed"),
     "unaligned.eaf": (eaf(SPEAKER_TIERS, times=(500, "")), "'a0' has no time"),
     "untimed.cha": ("@Begin\n*CHI:\thi .\n@End\n", "0 of its 1 utterances"),
     "backwards.cha": (CHAT.replace("4000_5250", "5250_4000"), "line 10: .*before it starts"),
     "unlabelled.txt": (LABELS + "6\t7\t\n", "label at 6 s is empty"),
+    "ms.txt": ("1000\t3500\tAnn\n4000\t6500\tBob\n", "not Audacity labels.*milliseconds"),
+    "wide.txt": (LABELS.replace("\tAnn", "\tC\thello\tAnn"), "line 1: .*three columns"),
+    "elan.txt": ("Begin Time - ss.msec\tEnd Time - ss.msec\tAnn\tBob\n1\t2\tyes\t\n", "ELAN.*eaf"),
+    "starless.cha": (CHAT.replace("*CHI:\tdog", "CHI:\tdog"), "line 9: .*CODE"),
+    "colonless.cha": (CHAT.replace("*MOT:\tthat", "*MOT\tthat"), "line 6: .*CODE"),
+    "subtitles.vtt": ("WEBVTT\n\n00:01.000 --> 00:02.000\nhello\n", "0 of its 1 captions"),
+    "backwards.vtt": (TEAMS.replace("03.500", "01.000"), "line 8: .*before it starts"),
+    "one-line.rttm.gz": (gzip.compress(b"a " * 600_000), "1 MB in one line"),
+    "wide.eaf.gz": (gzip.compress(b"<a>" + b"<b/>" * 3_000_000, 1), "limit of 3,000,000 tags"),
     "typo.txt": ("x6\t7\tAnn\n" + LABELS, "line 1: 'x6' is not a time"),
 }
 
@@ -228,6 +275,45 @@ def test_an_utterance_without_a_time_is_missing_and_not_silence(read):
 def test_labels_that_name_nobody_are_one_persons(read, texts):
     labels = "".join(f"{n}\t{n}.5\t{text}\n" for n, text in enumerate(texts))
     assert talk(read("ann.txt", labels)) == {"ann": [[n, n + 50] for n in range(0, 500, 100)]}
+
+
+def test_a_pause_with_its_own_mark_is_not_speech(read):
+    paused = CHAT.replace("\x154000_5250\x15", "\x154000_5250\x15\n\t(0.5) . \x155250_5750\x15")
+    assert talk(read("play.cha", paused))["CHI"] == TALK["Ann"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_speech"),
+    [("&=babbles", True), ("0 [=! vocalizes]", True), ("xxx", True), ("&=coughs", False)],
+)
+def test_a_childs_vocalization_is_speech(read, text, is_speech):
+    timings = read("play.cha", CHAT.replace("*CHI:\tdog", f"*chi:\t{text}"))
+    assert talk(timings)["CHI"] == TALK["Ann"][: 1 + is_speech]
+
+
+def test_a_mistyped_chat_code_is_reported(read):
+    (finding,) = read("play.cha", CHAT.replace("*CHI:\tdog", "*CIH:\tdog")).findings
+    assert "CIH" in finding.text
+
+
+def test_captions_without_one_name_are_missing_time(read):
+    timings = read("a.vtt", ZOOM + "\n00:06.000 --> 00:07.000\nThe thing is this: no\n")
+    assert (talk(timings), timings.missing.tolist()) == (TALK, [[600, 700]])
+    assert [finding.kind for finding in timings.findings] == ["unnamed_captions"]
+
+
+def test_unpadded_fractions_are_milliseconds(read):
+    timings = read("a.vtt", "WEBVTT\n\n0:0:7.80 --> 0:0:8.180\n<v Zo&#235;>hi</v>\n")
+    assert talk(timings) == {"Zoë": [[708, 818]]}
+
+
+def test_a_grid_that_does_not_start_at_zero(read):
+    part = read("a.TextGrid", textgrid(ANN, BOB).replace("-0", "0.25"))
+    assert (talk(part), part.missing.tolist()) == (TALK, [[0, 25]])
+    for start, findings in ((-0.05, []), (-2, ["before_zero"])):
+        early = read("b.TextGrid", textgrid(("Ann", [(start, 2, "hi")])).replace("-0\n", "-2\n"))
+        assert talk(early) == {"Ann": [[0, 200]]}
+        assert [finding.kind for finding in early.findings] == findings
 
 
 def test_other_text_files_are_not_timings(tmp_path):

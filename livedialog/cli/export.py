@@ -1,14 +1,17 @@
 """livedialog export"""
 
 import json
-import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from livedialog.cli import options
 from livedialog.errors import InputError
-from livedialog.text import printable
+from livedialog.text import printable, shell_command
+
+if TYPE_CHECKING:
+    from livedialog.session.folder.stored import StoredSession
 
 
 @click.command("export")
@@ -29,30 +32,92 @@ from livedialog.text import printable
 def command(session: Path, form: str | None, out: Path | None, as_json: bool) -> None:
     """Write a session's labels for Praat, ELAN or Audacity.
 
-    Correct who spoke when there, then replay the corrected file. SESSION is a session folder.
+    Correct who spoke when there, then replay the corrected file. SESSION is a session folder, or
+    the output folder of analyze, which gives a file for each recording.
     """
-    from livedialog.cli.output import open_session, write_output
-    from livedialog.formats.export import ENDINGS, choose_format, exported_text
+    from livedialog.cli.output import open_session
+    from livedialog.formats.export import ENDINGS, choose_format
+    from livedialog.session.discovery import INDEX
+
+    if (session / INDEX).is_file():
+        _export_batch(session, form, out, as_json)
+        return
+    form = choose_format(form, out)
+    stored = open_session(session)
+    path = out or session
+    if path.is_dir():
+        path /= session.resolve().name + ENDINGS[form]
+    if path.exists():
+        raise InputError(f"{path} exists and may hold corrections; give --out a new name")
+    _write(stored, form, path)
+    if as_json:
+        click.echo(json.dumps({"path": str(path), "format": form}))
+    else:
+        click.echo(printable(f"Wrote {path}"))
+        _say_how_to_replay(stored, path)
+
+
+def _export_batch(batch: Path, form: str | None, out: Path | None, as_json: bool) -> None:
+    """One damaged session stops no other, and a file that exists is kept."""
+    from livedialog.formats.export import ENDINGS, choose_format
+    from livedialog.session.folder.stored import is_session_folder, read_session
+
+    if out and (
+        out.is_file()
+        or (not out.exists() and out.suffix.lower() in map(str.lower, ENDINGS.values()))
+    ):
+        raise InputError(f"{batch} holds many sessions; give --out a folder for their files")
+    form = choose_format(form, None)
+    sessions = sorted(filter(is_session_folder, batch.iterdir()))
+    if not sessions:
+        raise InputError(f"{batch} holds no sessions; run analyze again")
+    written, kept, failed = [], [], []
+    for session in sessions:
+        path = (out or session) / (session.name + ENDINGS[form])
+        try:
+            if path.exists():
+                kept.append(str(path))
+            else:
+                _write(read_session(session), form, path)
+                written.append(str(path))
+        except InputError as error:
+            failed.append(str(error))
+            click.echo(printable(str(error)), err=True)
+    if as_json:
+        click.echo(json.dumps({"paths": written, "format": form, "kept": kept, "failed": failed}))
+    elif written:
+        place = out or f"the session folders in {batch}"
+        click.echo(printable(f"Wrote {len(written)} of {len(sessions)} files to {place}"))
+        if out and form != "audacity":  # analyze passes over a folder's .txt files
+            again = shell_command(
+                ["livedialog", "analyze", str(out), "--out", f"{batch}-corrected"]
+            )
+            click.echo(printable(f"After correcting them: {again}"))
+    if kept:
+        raise InputError(
+            f"{len(kept)} of the files, such as {kept[0]}, exist and may hold corrections, so they "
+            "were kept; for new ones, give --out a new folder"
+        )
+    if failed:
+        raise InputError(f"{len(failed)} of the {len(sessions)} sessions could not be exported")
+
+
+def _write(stored: "StoredSession", form: str, path: Path) -> None:
+    from livedialog.cli.output import write_output
+    from livedialog.formats.export import exported_text
+    from livedialog.session.inputs import media_of
+
+    write_output(path, exported_text(stored.timings(), form, media_of(stored), path.parent))
+
+
+def _say_how_to_replay(stored: "StoredSession", path: Path) -> None:
     from livedialog.frames import to_seconds
     from livedialog.settings import Settings
 
-    form = choose_format(form, out)
-    stored = open_session(session)
-    timings = stored.timings()
-    path = out or session
-    if path.is_dir():
-        path /= timings.name + ENDINGS[form]
-    if path.exists():
-        raise InputError(f"{path} exists and may hold corrections; give --out a new name")
-    write_output(path, exported_text(timings, form, stored.audio))
-    if as_json:
-        click.echo(json.dumps({"path": str(path), "format": form}))
-        return
     replay = ["livedialog", "replay", str(path), "--speed", "max"]
     if stored.start:
         replay += ["--start", f"{to_seconds(stored.start):.2f}"]
-    click.echo(printable(f"Wrote {path}"))
-    click.echo(printable(f"After correcting it: {shlex.join(replay)}"))
+    click.echo(printable(f"After correcting it: {shell_command(replay)}"))
     defaults = vars(Settings())
     own = [
         f"{name} = {value:g}"

@@ -1,27 +1,37 @@
 """Audacity's label files: start, end and text between tabs, where the text names the speaker.
 
 Audacity saves all its label tracks as one list. So labels in square brackets hold the rest: the
-speakers' order (`[speaker 1] Ann`), the recording's length (`[end]`) and `[missing]` spans.
+speakers' order (`[speaker 1] Ann`), the recording's length (`[end]`), `[missing]` spans, phases
+(`[phase] play`) and what a session could not measure (`[unknown] overlap`).
 """
 
 import re
 from urllib.parse import unquote
 
+from livedialog.formats.export_tiers import other_tiers, speaker_tiers
+from livedialog.formats.foreign import ELAN_TEXT
+from livedialog.formats.people import looks_like_words
 from livedialog.formats.tiers import (
-    MISSING_LABEL,
+    MISSING_TIER,
+    PHASES_TIER,
+    UNKNOWN_TIER,
+    Annotation,
     FormatError,
     Tier,
-    build_timings,
+    check_time,
     escape_name,
-    named_spans,
     parse_seconds,
 )
-from livedialog.frames import FRAMES_PER_SECOND, to_seconds
+from livedialog.frames import to_seconds
 from livedialog.text import folded
 from livedialog.turns.timings import Timings
 
 _END_LABEL = "[end]"
 _DECLARATION = re.compile(r"\[speaker (\d{1,2})\] (.+)")
+_PHASE = re.compile(r"\[phase\] *(.*)", re.IGNORECASE)
+_SPEAKER_COLUMN = re.compile(r"(speaker|talker|participant)([ _]?(id|name))?|spk|who")
+_MILLISECONDS = re.compile(r"\b(ms|msec|millis\w*)\b")
+_LONGEST_USUAL_LABEL_S = 100
 _NAME_AND_WORDS = re.compile(r"([^:]{1,40}):(?:\s.*)?")
 _TIME = r' *"?[-+]?[.,]?\d[-+\d.,eE]*"? *'
 _LABEL_LINE = re.compile(rf"^{_TIME}\t{_TIME}(\t|\r|$)", re.MULTILINE)
@@ -33,30 +43,65 @@ def looks_like_labels(opening: str) -> bool:
     return bool(_LABEL_LINE.search(opening))
 
 
-def parse_audacity(text: str, name: str) -> Timings:
+def parse_audacity(text: str, name: str, one_person: bool = False) -> Annotation:
+    """`one_person` says that the other people have files of their own."""
     regions: dict[str, Tier] = {}
+    missing, unknown, phases = Tier(MISSING_TIER), Tier(UNKNOWN_TIER), Tier(PHASES_TIER)
     declared: dict[int, str] = {}
-    length = 0.0
+    length, column = 0.0, None
     for number, line in enumerate(text.split("\n"), 1):
         cells = [_unquoted(cell.strip()) for cell in line.split("\t")]
-        # Titles and headers have no times; a backslash starts a label's frequency range.
-        if cells[0] == "\\" or not any(re.match(_TIME, cell) for cell in cells[:2]):
-            continue
         try:
-            start, end, label = _label(cells)
+            # Titles and headers have no times; a backslash starts a label's frequency range.
+            if cells[0] == "\\" or not any(re.match(_TIME, cell) for cell in cells[:2]):
+                column = _speaker_column(cells) or column
+                continue
+            start, end, label = _label(cells, column)
             if label == _END_LABEL:
-                length = end
+                check_time(length := end)
             elif declaration := _DECLARATION.fullmatch(label):
                 declared[int(declaration[1])] = declaration[2]
+            elif phase := _PHASE.fullmatch(label):
+                phases.add(start, end, phase[1])
+            elif label.startswith(UNKNOWN_TIER):
+                unknown.add(start, end, label)
             elif start != end:
-                regions.setdefault(label, Tier(label)).add(start, end)
+                tier = missing if label == MISSING_TIER else regions.setdefault(label, Tier(label))
+                tier.add(start, end)
         except FormatError as error:
             raise FormatError(f"line {number}: {error}") from None
-    missing = regions.pop(MISSING_LABEL, Tier(MISSING_LABEL))
     if not regions and not declared:
         raise FormatError("it has no region labels; label each stretch of speech with its speaker")
-    speakers = _speakers(regions, [declared[place] for place in sorted(declared)], name)
-    return build_timings(name, [*speakers, missing], length)
+    _refuse_milliseconds([edge for tier in regions.values() for edge in tier.edges], text)
+    speakers = _speakers(regions, [declared[place] for place in sorted(declared)])
+    if not declared and _are_words(speakers, one_person):
+        edges = [edge for tier in speakers for edge in tier.edges]
+        speakers = [Tier(escape_name(name), edges, is_person=True)]
+    for tier in speakers:
+        if not tier.name:
+            raise FormatError(f"the label at {tier.edges[0]:g} s is empty; write who speaks in it")
+    return Annotation(name, [*speakers, missing, unknown], length, phases, is_export=bool(declared))
+
+
+def _speaker_column(header: list[str]) -> int | None:
+    names = [cell.lower() for cell in header]
+    if names[0].startswith("begin time - "):
+        raise FormatError(f"this is {ELAN_TEXT}")
+    if len(names) > 2 and _MILLISECONDS.search(names[0].replace("_", " ")):
+        raise FormatError("this table is in milliseconds, and Audacity's labels are in seconds")
+    return next(
+        (n for n, name in enumerate(names) if n > 1 and _SPEAKER_COLUMN.fullmatch(name)), None
+    )
+
+
+def _refuse_milliseconds(edges: list[float], text: str) -> None:
+    lengths = sorted(end - start for start, end in zip(edges[::2], edges[1::2], strict=True))
+    usual = lengths[len(lengths) // 2] if lengths else 0
+    if usual > _LONGEST_USUAL_LABEL_S and _END_LABEL not in text:
+        raise FormatError(
+            f"these are not Audacity labels: the usual one would last {usual:g} s. "
+            "If the times are milliseconds, divide them by 1000"
+        )
 
 
 def _unquoted(cell: str) -> str:
@@ -64,11 +109,16 @@ def _unquoted(cell: str) -> str:
     return quoted[1].replace('""', '"') if quoted else cell
 
 
-def _label(cells: list[str]) -> tuple[float, float, str]:
+def _label(cells: list[str], speaker_column: int | None) -> tuple[float, float, str]:
     if len(cells) < 2:
         raise FormatError("a label needs a start, an end and a text, with tabs between them")
-    label = re.sub(r"\s", " ", cells[2]) if len(cells) > 2 else ""
-    return parse_seconds(cells[0]), parse_seconds(cells[1]), label
+    if speaker_column is None and any(cells[3:]):
+        raise FormatError(
+            "Audacity labels have three columns, and this table has more; give the file that it "
+            "was exported from, or add a header row that calls one column speaker"
+        )
+    label = "".join(cells[speaker_column or 2 :][:1])
+    return parse_seconds(cells[0]), parse_seconds(cells[1]), re.sub(r"\s", " ", label)
 
 
 def _folded(name: str) -> str:
@@ -76,8 +126,8 @@ def _folded(name: str) -> str:
     return folded(name) or name
 
 
-def _speakers(regions: dict[str, Tier], declared: list[str], file_name: str) -> list[Tier]:
-    tiers = {name: Tier(name) for name in declared}
+def _speakers(regions: dict[str, Tier], declared: list[str]) -> list[Tier]:
+    tiers = {name: Tier(name, is_person=True) for name in declared}
     spellings = {_folded(unquote(name)): name for name in declared}
     for label in sorted(regions):
         speaker = label
@@ -86,26 +136,32 @@ def _speakers(regions: dict[str, Tier], declared: list[str], file_name: str) -> 
             typed = prefix[1].strip() if prefix and _folded(label) not in spellings else label
             speaker = spellings.setdefault(_folded(typed), typed)
         tiers.setdefault(speaker, Tier(speaker)).edges += regions[label].edges
-    count = sum(len(tier.edges) // 2 for tier in tiers.values())
-    # Texts that hardly repeat are words or numbers, not names: the file is one person's.
-    if not declared and (list(tiers) == [""] or len(tiers) > max(4, count // 2)):
-        return [
-            Tier(escape_name(file_name), [edge for tier in tiers.values() for edge in tier.edges])
-        ]
-    if "" in tiers:
-        raise FormatError(f"the label at {tiers[''].edges[0]:g} s is empty; write who speaks in it")
     return list(tiers.values())
 
 
+def _are_words(tiers: list[Tier], one_person: bool) -> bool:
+    """Texts that hardly repeat are words or numbers, not names: the file is one person's."""
+    count = sum(len(tier.edges) // 2 for tier in tiers)
+    is_said = len(tiers) == count and any(looks_like_words(tier.name) for tier in tiers)
+    most_names = 1 if one_person or is_said else 4
+    return [tier.name for tier in tiers] == [""] or len(tiers) > max(most_names, count // 2)
+
+
 def write_audacity(timings: Timings) -> str:
-    labels = [
-        (0.0, 0.0, f"[speaker {place}] {escape_name(name)}")
-        for place, name in enumerate(timings.speakers, 1)
-    ]
-    labels += sorted(
-        (start, end, name)
-        for name, spans in named_spans(timings)
-        for start, end in (spans / FRAMES_PER_SECOND).tolist()
+    speakers, others = speaker_tiers(timings), other_tiers(timings)
+    labels = [(start, end, name) for name, marks in speakers.items() for start, end, _ in marks]
+    for tier, prefix in (
+        (MISSING_TIER, ""),
+        (PHASES_TIER, "[phase] "),
+        (UNKNOWN_TIER, "[unknown] "),
+    ):
+        labels += [(start, end, prefix + label) for start, end, label in others.get(tier, ())]
+    declarations = [(0, 0, f"[speaker {place}] {name}") for place, name in enumerate(speakers, 1)]
+    return "".join(
+        f"{to_seconds(start):.6f}\t{to_seconds(end):.6f}\t{label}\n"
+        for start, end, label in (
+            *declarations,
+            *sorted(labels),
+            (timings.frames, timings.frames, _END_LABEL),
+        )
     )
-    labels.append((to_seconds(timings.frames), to_seconds(timings.frames), _END_LABEL))
-    return "".join(f"{start:.6f}\t{end:.6f}\t{label}\n" for start, end, label in labels)

@@ -1,94 +1,112 @@
 """ELAN's annotation files: an independent tier a speaker."""
 
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from livedialog.formats.tiers import (
-    MISSING_LABEL,
-    SPEECH_LABEL,
-    FormatError,
-    Tier,
-    build_timings,
-    named_spans,
-    parse_seconds,
-)
+from livedialog.formats.export_tiers import other_tiers, speaker_tiers
+from livedialog.formats.people import is_reserved
+from livedialog.formats.tiers import Annotation, FormatError, Tier, check_time, parse_seconds
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.turns.timings import Timings
 
+MAX_MARKUP = 3_000_000  # tags and attributes: about 200,000 annotations
 _LENGTH_PROPERTY = "livedialog:duration_ms"  # an eaf has no length of its own
+_MEDIA_TYPES = {
+    ".wav": "audio/x-wav",
+    ".mp4": "video/mp4",
+    ".mov": "video/quicktime",
+    ".mpg": "video/mpeg",
+    **dict.fromkeys((".m4v", ".mkv", ".webm", ".avi", ".wmv", ".mts"), "video/*"),
+}
 _MS_PER_FRAME = 1000 // FRAMES_PER_SECOND
 _SCHEMA_ATTRIBUTE = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 
 
-def parse_eaf(content: bytes, name: str) -> Timings:
+def parse_eaf(content: bytes, name: str) -> Annotation:
     root = _document(content)
     header = root.find("HEADER")
     if header is not None and header.get("TIME_UNITS", "milliseconds") != "milliseconds":
         raise FormatError("its times are not in milliseconds; save it again from ELAN")
     slots = {slot.get("TIME_SLOT_ID"): slot.get("TIME_VALUE") for slot in root.iter("TIME_SLOT")}
-    speakers = []
-    for element in _speaker_tiers(root):
-        tier_id = element.get("TIER_ID", "").strip()
-        try:
-            tier = _tier(element, tier_id, slots)
-        except FormatError as error:
-            raise FormatError(f"tier {tier_id[:40]!r}: {error}") from None
-        if tier.edges or tier_id != "default" or element.get("PARTICIPANT"):  # ELAN adds "default"
-            speakers.append(tier)
-    if not speakers:
+    elements = [
+        element
+        for element in root.iter("TIER")
+        if not element.get("PARENT_REF") and element.find("*/REF_ANNOTATION") is None
+        # ELAN adds an empty tier called "default".
+        if len(element) or element.get("TIER_ID") != "default" or element.get("PARTICIPANT")
+    ]
+    if not elements:
         raise FormatError("it has no independent tier with times; give each person one")
-    length = root.findtext(f"HEADER/PROPERTY[@NAME='{_LENGTH_PROPERTY}']") or "0"
-    return build_timings(name, speakers, parse_seconds(length) / 1000)
+    length = root.findtext(f"HEADER/PROPERTY[@NAME='{_LENGTH_PROPERTY}']")
+    check_time(length_s := parse_seconds(length or "0") / 1000)
+    tiers = {element: _tier(element, slots) for element in elements}
+    for element in _not_speech(root, elements):
+        tiers[element].is_person = False
+    for element, tier in tiers.items() if length else ():
+        if element.get("PARTICIPANT") == tier.name:
+            tier.is_person = True
+    return Annotation(name, list(tiers.values()), length_s, is_export=bool(length))
 
 
 def _document(content: bytes) -> Element:
+    if content.count(b"<") + content.count(b"=") > MAX_MARKUP:
+        raise FormatError(f"it has more than the limit of {MAX_MARKUP:,} tags and attributes")
     try:
         root = fromstring(content.lstrip())
     except DefusedXmlException:
         raise FormatError(
             "it declares XML entities, and the limit is none; save it again from ELAN"
         ) from None
-    except (ParseError, ValueError, LookupError) as error:
+    # In defusedxml 0.7.0, ParseError is not the standard library's; both are SyntaxErrors.
+    except (SyntaxError, ValueError, LookupError) as error:
         raise FormatError(f"not well-formed XML ({error}); save it again from ELAN") from None
     if root.tag != "ANNOTATION_DOCUMENT":
         raise FormatError("XML, but not an ELAN annotation file; give the .eaf that ELAN saved")
     return root
 
 
-def _speaker_tiers(root: Element) -> list[Element]:
-    """Not those that depend on another, nor a lone tier of nobody's codes (gestures, topics)."""
+def _not_speech(root: Element, tiers: list[Element]) -> list[Element]:
+    """Tiers of codes from a vocabulary (gestures, topics), and a participant's further tiers."""
     coded_types = {
         kind.get("LINGUISTIC_TYPE_ID")
         for kind in root.iter("LINGUISTIC_TYPE")
         if kind.get("CONTROLLED_VOCABULARY_REF")
     }
-    tiers = [
-        element
-        for element in root.iter("TIER")
-        if not element.get("PARENT_REF") and element.find("*/REF_ANNOTATION") is None
-    ]
-    people = [
-        element
-        for element in tiers
-        if element.get("PARTICIPANT") or element.get("LINGUISTIC_TYPE_REF") not in coded_types
-    ]
-    is_lone = len(people) == len(tiers) - 1 and any(len(element) for element in people)
-    return people if is_lone else tiers
+    coded = {tier for tier in tiers if tier.get("LINGUISTIC_TYPE_REF") in coded_types}
+    nobodys = {tier for tier in coded if not tier.get("PARTICIPANT")}
+    others = [tier for tier in tiers if tier not in nobodys and len(tier)]
+    # Where all but one are coded, as in corpora of infants, the codes describe the speech.
+    found = list(nobodys) if len(others) > 1 or (others and len(nobodys) == 1) else []
+    by_participant: dict[str, list[Element]] = {}
+    for tier in others:
+        if participant := tier.get("PARTICIPANT", "").strip():
+            by_participant.setdefault(participant, []).append(tier)
+    for own in by_participant.values() if len(by_participant) > 1 else ():
+        speech = min(own, key=lambda tier: (tier in coded, is_reserved(tier.get("TIER_ID", ""))))
+        found += [tier for tier in own if tier is not speech]
+    return found
 
 
-def _tier(element: Element, name: str, slots: dict[str | None, str | None]) -> Tier:
+def _tier(element: Element, slots: dict[str | None, str | None]) -> Tier:
     """An annotation without text counts too: people often mark speech and transcribe it later."""
-    tier = Tier(name)
-    for annotation in element.iter("ALIGNABLE_ANNOTATION"):
-        start, end = (slots.get(annotation.get(f"TIME_SLOT_REF{side}")) for side in (1, 2))
-        if not (start and end):
-            which = annotation.get("ANNOTATION_ID", "")[:40]
-            raise FormatError(f"annotation {which!r} has no time; align it in ELAN")
-        tier.add(_seconds(start), _seconds(end))
+    tier = Tier(element.get("TIER_ID", "").strip())
+    try:
+        for annotation in element.iter("ALIGNABLE_ANNOTATION"):
+            start, end = (slots.get(annotation.get(f"TIME_SLOT_REF{side}")) for side in (1, 2))
+            if not (start and end):
+                which = annotation.get("ANNOTATION_ID", "")[:40]
+                raise FormatError(f"annotation {which!r} has no time; align it in ELAN")
+            tier.add(_seconds(start), _seconds(end), annotation.findtext("ANNOTATION_VALUE", ""))
+    except FormatError as error:
+        raise FormatError(f"tier {tier.name[:40]!r}: {error}") from None
     return tier
 
 
@@ -98,35 +116,49 @@ def _seconds(milliseconds: str) -> float:
     return parse_seconds(milliseconds) / 1000
 
 
-def write_eaf(timings: Timings, audio: Path | None = None) -> str:
-    """With `audio`, ELAN opens the sound beside the tiers."""
+def write_eaf(timings: Timings, media: Sequence[Path] = (), folder: Path = Path()) -> str:
+    """ELAN opens `media` beside the tiers, also after they move along with the eaf's `folder`."""
     date = datetime.now(UTC).isoformat(timespec="seconds")
     schema = {_SCHEMA_ATTRIBUTE: "http://www.mpi.nl/tools/elan/EAFv3.0.xsd"}
     root = Element("ANNOTATION_DOCUMENT", schema, AUTHOR="", DATE=date, FORMAT="3.0", VERSION="3.0")
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-    if audio:
-        url = audio.resolve().as_uri()
-        SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=url, MIME_TYPE="audio/x-wav")
+    for path in media:
+        SubElement(header, "MEDIA_DESCRIPTOR", _media_link(path.resolve(), folder.resolve()))
     SubElement(header, "PROPERTY", NAME=_LENGTH_PROPERTY).text = str(timings.frames * _MS_PER_FRAME)
 
     time_order = SubElement(root, "TIME_ORDER")
     edges: list[tuple[int, Element, str]] = []
-    for name, spans in named_spans(timings):
+    speakers = speaker_tiers(timings)
+    for name, marks in (speakers | other_tiers(timings)).items():
         tier = SubElement(root, "TIER", LINGUISTIC_TYPE_REF="activity", TIER_ID=name)
-        if name != MISSING_LABEL:
+        if name in speakers:
             tier.set("PARTICIPANT", name)
-        for start, end in (spans * _MS_PER_FRAME).tolist():
+        for start, end, label in marks:
             holder = SubElement(tier, "ANNOTATION")
             span = SubElement(
                 holder, "ALIGNABLE_ANNOTATION", ANNOTATION_ID=f"a{len(edges) // 2 + 1}"
             )
-            label = MISSING_LABEL if name == MISSING_LABEL else SPEECH_LABEL
             SubElement(span, "ANNOTATION_VALUE").text = label
             edges += (start, span, "TIME_SLOT_REF1"), (end, span, "TIME_SLOT_REF2")
     for number, (time, span, side) in enumerate(sorted(edges, key=lambda edge: edge[0]), 1):
-        SubElement(time_order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(time))
+        SubElement(
+            time_order,
+            "TIME_SLOT",
+            TIME_SLOT_ID=f"ts{number}",
+            TIME_VALUE=str(time * _MS_PER_FRAME),
+        )
         span.set(side, f"ts{number}")
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(edges) // 2)
     SubElement(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID="activity", TIME_ALIGNABLE="true")
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _media_link(path: Path, folder: Path) -> dict[str, str]:
+    """ELAN goes by the type to choose a player, and writes links without percent-encoding."""
+    kind = _MEDIA_TYPES.get(path.suffix.lower(), "audio/*")
+    link = {"MEDIA_URL": unquote(path.as_uri()), "MIME_TYPE": kind}
+    with suppress(ValueError):  # on another drive
+        relative = Path(os.path.relpath(path, folder)).as_posix()
+        link["RELATIVE_MEDIA_URL"] = relative if relative.startswith("../") else f"./{relative}"
+    return link

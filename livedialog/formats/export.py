@@ -1,5 +1,6 @@
 """Writes who spoke when in another tool's format, to be corrected there and replayed."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from livedialog.errors import InputError
@@ -25,8 +26,11 @@ def choose_format(named: str | None, out: Path | None) -> str:
     return chosen
 
 
-def exported_text(timings: Timings, form: str, audio: Path | None = None) -> str:
+def exported_text(
+    timings: Timings, form: str, media: Sequence[Path] = (), folder: Path = Path()
+) -> str:
+    """The file's content. An eaf links `media`, as seen from the `folder` that it goes into."""
     if form == "eaf":
-        return write_eaf(timings, audio)
+        return write_eaf(timings, media, folder)
     writers = {"textgrid": write_textgrid, "rttm": write_rttm, "audacity": write_audacity}
     return writers[form](timings)

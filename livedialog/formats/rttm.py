@@ -6,15 +6,19 @@ SPEAKER call7     1       3.72  0.45   <NA> <NA>    agent   <NA>       <NA>
 
 import csv
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
 from livedialog.arrays import Ints
+from livedialog.formats.annotations import marked_timings
+from livedialog.formats.export_tiers import other_tiers
 from livedialog.formats.tiers import (
-    MISSING_LABEL,
+    MISSING_TIER,
+    PHASES_TIER,
+    UNKNOWN_TIER,
+    Annotation,
     FormatError,
     Tier,
-    build_timings,
     escape_name,
     parse_seconds,
 )
@@ -27,55 +31,80 @@ _OUR_MARK = "livedialog"
 _READ_TYPES = ("SPEAKER", "SPKR-INFO", "SEGMENT", "NOSCORE")
 _SKIPPED_TYPES = re.compile("NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P")
 _SPREADSHEET_ROW = re.compile(r'[\s,;]*"?[A-Za-z_/-]+"? *([,;\t])')
+_LONGEST_LINE = 2000
+_ROUNDING_S = 0.1  # diarizers that pad their segments start them a little before zero
 _NUMBER = re.compile(r"[\d.,]+")
 
 
 @dataclass
 class _Recording:
     tiers: dict[tuple[str, str], Tier] = field(default_factory=dict)  # by channel and name
-    missing: Tier = field(default_factory=lambda: Tier(MISSING_LABEL))
-    extent: Tier = field(default_factory=lambda: Tier(""))
+    missing: Tier = field(default_factory=lambda: Tier(MISSING_TIER))
+    segments: dict[str, Tier] = field(default_factory=dict)  # ours, by subtype
+    declared: set[str] = field(default_factory=set)
 
     def tier(self, channel: str, name: str) -> Tier:
         return self.tiers.get((channel, name)) or self.tiers.setdefault((channel, name), Tier(name))
 
-    def timings(self, recording: str) -> Timings:
+    def annotation(self, recording: str) -> Annotation:
         # With one name (or none) on several channels, the channels are the speakers.
         by_channel = len(self.tiers) > 1 and len({name for _, name in self.tiers}) == 1
         speakers: dict[str, Tier] = {}
         for channel, name in sorted(self.tiers, key=lambda key: (len(key[0]), key)):
-            speaker = "%5Bmissing]" if name == MISSING_LABEL else name
+            speaker = "%5Bmissing]" if name == MISSING_TIER else name
             if by_channel or name == NA:
                 speaker = dict(zip("123456", "ABCDEF", strict=True)).get(channel, channel)
             speakers.setdefault(speaker, Tier(speaker)).edges += self.tiers[channel, name].edges
-        length = max(self.extent.edges, default=0)
-        return build_timings(unquote(recording), [*speakers.values(), self.missing], length)
+        extent = self.segments.get("eval")
+        for name in self.declared & speakers.keys() if extent else ():
+            speakers[name].is_person = True
+        unknown = replace(self.segments.get("unknown", Tier("")), name=UNKNOWN_TIER)
+        return Annotation(
+            unquote(recording),
+            [*speakers.values(), self.missing, unknown],
+            max(extent.edges) if extent else 0,
+            self.segments.get("phase"),
+            is_export=bool(extent),
+        )
 
 
 def parse_rttm(text: str) -> list[Timings]:
+    """A session's own log, in which every name is a person's."""
+    annotations = rttm_annotations(text)
+    return [marked_timings(each, {unquote(t.name) for t in each.tiers}) for each in annotations]
+
+
+def rttm_annotations(text: str) -> list[Annotation]:
     """The recordings in the order of their first lines, named by their ids; none for no speech."""
     recordings: dict[str, _Recording] = {}
     for number, line in enumerate(text.split("\n"), 1):
         try:
+            if len(line) > _LONGEST_LINE:
+                raise FormatError(f"it is longer than the limit of {_LONGEST_LINE} characters")
             fields = line.split()
             if not (len(fields) == 10 and fields[0] == "SPEAKER" and fields[5] == fields[8] == NA):
                 fields = _unusual_fields(line)
                 if not fields:
                     continue
-            kind, name, channel, start, length, _, _, speaker = fields[:8]
+            kind, name, channel, start, length, label, subtype, speaker = fields[:8]
             recording = recordings.get(name) or recordings.setdefault(name, _Recording())
-            if kind == "SPEAKER":
-                tier = recording.tier(channel, speaker)
-            elif kind == "SPKR-INFO":
+            if kind == "SPKR-INFO":
                 recording.tier(channel, speaker)
+                recording.declared.add(speaker)
                 continue
-            else:
-                tier = recording.missing if kind == "NOSCORE" else recording.extent
             begins = parse_seconds(start)
-            tier.add(begins, begins + parse_seconds(length))
+            ends = begins + parse_seconds(length)
+            if kind == "SPEAKER":
+                recording.tier(channel, speaker).add(
+                    0 if -_ROUNDING_S <= begins < 0 else begins, ends
+                )
+            elif kind == "NOSCORE":
+                recording.missing.add(begins, ends)
+            else:
+                recording.segments.setdefault(subtype, Tier(subtype)).add(begins, ends, label)
         except FormatError as error:
             raise FormatError(f"line {number}: {error}") from None
-    return [recording.timings(name) for name, recording in recordings.items() if recording.tiers]
+    return [recording.annotation(name) for name, recording in recordings.items() if recording.tiers]
 
 
 def _unusual_fields(line: str) -> list[str]:
@@ -152,7 +181,7 @@ def rttm_lines(recording: str, speaker: str, channel: int, spans: Ints) -> str:
 
 
 def write_rttm(timings: Timings) -> str:
-    """Speech in time order, after lines for the speakers, the length and the missing spans."""
+    """Speech in time order, after lines for the speakers, the length, missing spans and phases."""
     name = _field(timings.name)
     head = []
     speech: list[tuple[int, str]] = []
@@ -165,4 +194,10 @@ def write_rttm(timings: Timings) -> str:
     length = to_seconds(timings.frames)
     head.append(f"SEGMENT {name} 1 0.00 {length:.2f} {NA} eval {_OUR_MARK} {NA} {NA}\n")
     head.append(_lines("NOSCORE", timings.name, 1, timings.missing, NA, _OUR_MARK))
+    others = other_tiers(timings)
+    for subtype, tier in (("phase", PHASES_TIER), ("unknown", UNKNOWN_TIER)):
+        for start, end, label in others.get(tier, ()):
+            times = f"{to_seconds(start):.2f} {to_seconds(end - start):.2f}"
+            text = _field(unquote(label))
+            head.append(f"SEGMENT {name} 1 {times} {text} {subtype} {_OUR_MARK} {NA} {NA}\n")
     return "".join(head + [line for _, line in sorted(speech)])

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from livedialog.errors import InputError
-from livedialog.formats.text_files import read_text
+from livedialog.formats.text_files import read_lines
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
@@ -33,18 +33,22 @@ class TableRow(dict[str, str]):
         return cell
 
 
-Row = TableRow
+def read_table(
+    path: Path, required: Sequence[str], other_names: Mapping[str, str] = {}
+) -> list[TableRow]:
+    """The rows below the header, which is the first row that names the required columns.
 
-
-def read_table(path: Path, required: Sequence[str]) -> list[TableRow]:
-    """The rows below the header, which is the first row that names the required columns."""
+    `other_names` maps further names that users give a column to its usual one.
+    """
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook; save the sheet as CSV UTF-8")
-    text = read_text(path)
+    text = read_lines(path)
     for separator in _SEPARATORS:
         rows = _filled_rows(path, text, separator)
         for _, cells in islice(rows, _ROWS_ABOVE_HEADER):
             header = _column_names(cells)
+            usual = {other: name for other, name in other_names.items() if name not in header}
+            header = [usual.get(name, name) for name in header]
             if set(required) <= set(header):
                 return list(_table_rows(path, header, rows, separator))
     raise InputError(f"{path} has no header row with the columns {', '.join(required)}; add one")

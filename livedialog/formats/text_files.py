@@ -9,6 +9,7 @@ from livedialog.errors import InputError
 
 MAX_MEGABYTES = 250
 MAX_LINES = 5_000_000
+MAX_LINE_BYTES = 1_000_000
 
 
 def check_readable(path: Path) -> None:
@@ -27,18 +28,29 @@ def check_readable(path: Path) -> None:
         raise InputError(f"{path} is empty; check that it was saved or copied whole")
 
 
-def read_bytes(path: Path) -> bytes:
-    """A file's content, unpacked if its name ends in .gz."""
+def read_bytes(path: Path, has_lines: bool = False) -> bytes:
+    """A file's content, unpacked if its name ends in .gz. Reading stops at the first limit."""
     check_readable(path)
-    limit = MAX_MEGABYTES * 10**6
+    content, lines = bytearray(), 0
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = file.read(limit + 1)
+            while chunk := file.read(MAX_LINE_BYTES):
+                content += chunk
+                line_ends = max(chunk.count(b"\n"), chunk.count(b"\r"))
+                lines += line_ends
+                if len(content) > MAX_MEGABYTES * 10**6:
+                    raise _past_limit(path, f"{MAX_MEGABYTES} MB")
+                if lines > MAX_LINES:
+                    raise _past_limit(path, f"{MAX_LINES:,} lines")
+                if has_lines and not line_ends and len(chunk) == MAX_LINE_BYTES:
+                    raise _past_limit(path, "1 MB in one line")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}); pack it again") from None
-    if len(content) > limit:
-        raise InputError(f"{path} holds more than the limit of {MAX_MEGABYTES} MB; split it")
-    return content
+    return bytes(content)
+
+
+def _past_limit(path: Path, limit: str) -> InputError:
+    return InputError(f"{path} holds more than the limit of {limit}; check it, or split it")
 
 
 def decode(content: bytes) -> str:
@@ -50,14 +62,17 @@ def decode(content: bytes) -> str:
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, has_lines: bool = False) -> str:
     """A text file's content, with every line ending in a line feed alone."""
-    text = decode(read_bytes(path)).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode(read_bytes(path, has_lines)).replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise InputError(f"{path} is not a text file; save it as UTF-8 text")
-    if text.count("\n") > MAX_LINES:
-        raise InputError(f"{path} has more than the limit of {MAX_LINES:,} lines; split it")
     return text
+
+
+def read_lines(path: Path) -> str:
+    """The text of a file in a format that has short lines."""
+    return read_text(path, has_lines=True)
 
 
 def read_opening(path: Path) -> str:

@@ -8,19 +8,18 @@ quoted texts are data, which makes the long and the short form the same.
 import re
 from collections.abc import Iterator
 
-import numpy as np
-
-from livedialog.arrays import Ints
+from livedialog.findings import Finding
+from livedialog.formats.export_tiers import other_tiers, speaker_tiers
+from livedialog.formats.people import is_phases
 from livedialog.formats.tiers import (
-    MISSING_LABEL,
-    SPEECH_LABEL,
+    MISSING_TIER,
+    Annotation,
     FormatError,
     Tier,
-    build_timings,
-    named_spans,
+    check_time,
     parse_seconds,
 )
-from livedialog.frames import FRAMES_PER_SECOND, merge_spans, to_seconds
+from livedialog.frames import to_seconds
 from livedialog.turns.timings import Timings
 
 _TOKEN = re.compile(r'"([^"]*(?:""[^"]*)*)"|![^\n]*|\[[^\[\]\n]*\]|(?<![^\s=])([-+.\d][^\s!"]*)')
@@ -30,7 +29,7 @@ _SILENCE = re.compile(
     r"|[<\[({]noise[>\])}]",
     re.IGNORECASE,
 )
-_ALIGNER_SUFFIX = re.compile(r" - (words|phones)$")
+_NEGLIGIBLE_S = 0.1
 
 
 class _Tokens:
@@ -72,65 +71,49 @@ class _Tokens:
             raise FormatError("there is more than the sizes above state; correct them")
 
 
-def parse_textgrid(text: str, name: str) -> Timings:
+def parse_textgrid(text: str, name: str) -> Annotation:
+    """Time before the grid's start is missing; time before zero is left out."""
     if not re.match(r'[^"]*"ooTextFile[^"]*"[^"]*"TextGrid"', text):
         raise FormatError('not a TextGrid in text form; in Praat, use "Save as text file"')
-    data = _Tokens(text)
+    tokens = _Tokens(text)
     try:
-        _file_type, _object_class, _start = data.text(), data.text(), data.seconds()
-        length = data.seconds()
-        tiers = _one_tier_a_person(_interval_tiers(data))
-        data.check_finished()
+        _file_type, _object_class, start = tokens.text(), tokens.text(), tokens.seconds()
+        check_time(length := tokens.seconds())
+        found = list(_interval_tiers(tokens))
+        tokens.check_finished()
     except FormatError as error:
-        raise FormatError(f"line {data.line}: {error}") from None
-    if not tiers:
+        raise FormatError(f"line {tokens.line}: {error}") from None
+    if not found:
         raise FormatError("it has no interval tier; give a TextGrid with a tier for each person")
-    return build_timings(name, tiers, length)
+    annotation = Annotation(name, [tier for tier, _ in found], length)
+    if 0 < start <= length:
+        annotation.tiers.append(Tier(MISSING_TIER, [0, start]))
+    if (early_s := max(seconds for _, seconds in found)) > _NEGLIGIBLE_S:
+        told = f"Marks start up to {early_s:g} s before time zero, and that part is left out"
+        annotation.findings.append(Finding("before_zero", told, 'in Praat, use "Shift times to"'))
+    return annotation
 
 
-def _interval_tiers(data: _Tokens) -> Iterator[tuple[Tier, bool]]:
-    """Each interval tier, and whether it holds a transcript."""
-    for _ in range(data.count()):
-        kind, name = data.text(), data.text().strip()
+def _interval_tiers(tokens: _Tokens) -> Iterator[tuple[Tier, float]]:
+    """Each interval tier, and how long before zero its first mark starts."""
+    for _ in range(tokens.count()):
+        kind, name = tokens.text(), tokens.text().strip()
         if kind not in ("IntervalTier", "TextTier"):
             raise FormatError(f"{kind[:40]!r} is no kind of tier; check the sizes above")
-        _start, _end, size = data.seconds(), data.seconds(), data.count()
+        _start, _end, size = tokens.seconds(), tokens.seconds(), tokens.count()
         if kind == "TextTier":
             for _ in range(size):
-                _time, _mark = data.seconds(), data.text()
+                _time, _mark = tokens.seconds(), tokens.text()
             continue
-        tier, is_transcript = Tier(name), False
+        tier, early_s = Tier(name), 0.0
+        are_phases = is_phases(tier)  # one of which may be called "pause"
         for _ in range(size):
-            start, end, label = data.seconds(), data.seconds(), data.text().strip()
-            if not _SILENCE.fullmatch(label):
-                tier.add(start, end)
-                is_transcript |= label not in (SPEECH_LABEL, MISSING_LABEL)
-        yield tier, is_transcript
-
-
-def _one_tier_a_person(tiers: Iterator[tuple[Tier, bool]]) -> list[Tier]:
-    """Of tiers that transcribe the same speech (phrases, words, phones), keep the first."""
-    kept: list[Tier] = []
-    transcripts: list[Ints] = []
-    for tier, is_transcript in tiers:
-        if is_transcript:
-            spans = tier.spans()
-            if any(_same_speech(spans, other) for other in transcripts[-8:]):
-                continue
-            transcripts.append(spans)
-            tier.name = _ALIGNER_SUFFIX.sub("", tier.name)
-        kept.append(tier)
-    return kept
-
-
-def _same_speech(first: Ints, second: Ints) -> bool:
-    """Two people never cover each other's speech and also start and stop together."""
-    either = merge_spans(np.concatenate((first, second)))
-    smaller, larger = sorted(int(np.diff(spans).sum()) for spans in (first, second))
-    both = smaller + larger - int(np.diff(either).sum())
-    shared_edges = len(np.intersect1d(first, second))
-    enough_edges = shared_edges >= min(len(first), len(second)) > 0
-    return enough_edges and both >= 0.9 * smaller and both >= 0.5 * larger
+            start, end, label = tokens.seconds(), tokens.seconds(), tokens.text().strip()
+            if label and (are_phases or not _SILENCE.fullmatch(label)):
+                early_s = max(early_s, -start)
+                if end > 0 or end < start:
+                    tier.add(max(start, 0), end, label)
+        yield tier, early_s
 
 
 def write_textgrid(timings: Timings) -> str:
@@ -143,12 +126,9 @@ def write_textgrid(timings: Timings) -> str:
             "name": name,
             "xmin": 0,
             "xmax": length,
-            "entries": [
-                (start, end, MISSING_LABEL if name == MISSING_LABEL else SPEECH_LABEL)
-                for start, end in (spans / FRAMES_PER_SECOND).tolist()
-            ],
+            "entries": [(to_seconds(start), to_seconds(end), label) for start, end, label in marks],
         }
-        for name, spans in named_spans(timings)
+        for name, marks in (speaker_tiers(timings) | other_tiers(timings)).items()
     ]
     grid = {"xmin": 0, "xmax": length, "tiers": tiers}
     text: str = getTextgridAsStr(grid, "long_textgrid", includeBlankSpaces=True)

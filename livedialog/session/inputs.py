@@ -1,4 +1,4 @@
-"""Turns what users point at (audio, timing files, a session folder) into recordings."""
+"""Turns what users point at (audio, timing files, a session's or Zoom's folder) into recordings."""
 
 import os
 import sys
@@ -6,15 +6,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from livedialog.audio.files.opening import open_audio
+from livedialog.audio.files.audio_file import AudioFile, UnknownFormatError
+from livedialog.audio.files.opening import people_in
 from livedialog.audio.files.pcm import open_pcm
+from livedialog.audio.files.reading import is_audio_file, open_file
+from livedialog.audio.source import AudioSource
 from livedialog.errors import InputError
-from livedialog.formats.timing_files import is_timing_file, read_timings, recording_stem
-from livedialog.frames import FRAMES_PER_SECOND, MAX_CORPUS_SPEAKERS, MAX_SPEAKERS, merge_spans
-from livedialog.session.folder.stored import StoredSession, read_session
-from livedialog.session.recording import Recording, Selection
+from livedialog.findings import Finding
+from livedialog.formats.annotations import a_file_each, tiers_left_out, to_timings
+from livedialog.formats.foreign import what_it_is
+from livedialog.formats.timing_files import TIMING_FORMATS, is_timing_file, read_annotations
+from livedialog.formats.zoom import zoom_folder
+from livedialog.frames import FRAMES_PER_SECOND, MAX_CORPUS_SPEAKERS, MAX_SPEAKERS, to_seconds
+from livedialog.session.folder.stored import StoredSession, is_session_folder, read_session
+from livedialog.session.recording import Recording, Selection, described
+from livedialog.session.zoom_inputs import open_zoom
 from livedialog.turns.activity import letters
 from livedialog.turns.timings import Timings
 
@@ -24,28 +30,30 @@ _AUDIO_SHORTFALL = 2 * FRAMES_PER_SECOND  # more than a crash loses: the disk wa
 def open_recordings(
     paths: Sequence[Path], selection: Selection, pair: bool = True
 ) -> list[Recording]:
-    """The recordings in one input, or the one that several files make, a person each."""
-    if not 1 <= len(paths) <= MAX_SPEAKERS:
+    """The recordings in one input, or the one that several files make.
+
+    Several files are a person's each. Timing files may come with audio, to listen to.
+    """
+    folders = [path for path in paths if path.is_dir()]
+    if folders and len(paths) == 1:
+        return [_from_folder(paths[0], selection)]
+    if folders:
+        raise InputError(f"{folders[0]} is a folder, and must be given alone; analyze takes many")
+    labels = [path for path in paths if is_timing_file(path)]
+    sounds = [path for path in paths if path not in labels]
+    if not 1 <= max(len(labels), len(sounds)) <= MAX_SPEAKERS:
         raise InputError(
             f"Give one input, or up to {MAX_SPEAKERS} with a speaker each; analyze takes more"
         )
-    kinds = {"session" if path.is_dir() else is_timing_file(path) for path in paths}
-    if len(paths) > 1 and (len(kinds) > 1 or "session" in kinds):
-        raise InputError(
-            "Several inputs must all be audio files or all timing files, a speaker each"
-        )
-    sources = [{"name": path.name, "path": str(path.resolve())} for path in paths]
-    if kinds == {False}:
-        if selection.speakers:
-            raise InputError("--speakers picks from a timing file; for audio, use --channels")
-        audio = open_audio(paths, selection.channels, selection.offset_ms, pair)
-        return [Recording(paths[0].stem, letters(audio.channels), audio, sources)]
-    if selection.channels or selection.offset_ms:
-        raise InputError(f"--channels and --offset-ms are for audio files, and {paths[0]} is not")
-    if kinds == {"session"}:
-        return [_from_folder(read_session(paths[0]), selection, sources)]
-    found = read_timings(paths[0]) if len(paths) == 1 else [_joined(paths)]
-    return [Recording(timings.name, timings.speakers, timings, sources) for timings in found]
+    files = [_audio_file(path) for path in sounds]
+    if labels:
+        return _from_timing_files(labels, files, selection)
+    if selection.speakers:
+        raise InputError("--speakers picks from a timing file; for audio, use --channels")
+    most = MAX_SPEAKERS if pair else MAX_CORPUS_SPEAKERS
+    audio = people_in(files, selection.channels, selection.offset_ms, most, align=True)
+    sources, date = described(paths, paths), files[0].recorded_at
+    return [Recording(paths[0].stem, _unnamed(audio), audio, sources, recorded_at=date)]
 
 
 def choose_speakers(recording: Recording, wanted: Sequence[str], pair: bool = True) -> Recording:
@@ -54,6 +62,8 @@ def choose_speakers(recording: Recording, wanted: Sequence[str], pair: bool = Tr
     if not isinstance(timings, Timings):
         return recording
     listed = ", ".join(timings.speakers[:20]) or "nobody"
+    if recording.tiers_left_out:
+        listed += f"; not taken for people: {', '.join(recording.tiers_left_out[:20])}"
     for name in wanted:
         if name not in timings.speakers:
             raise InputError(f"{recording.name} has no speaker '{name}'; it has {listed}")
@@ -99,39 +109,100 @@ def open_pipe(
     # Not sys.stdin: its lock, held by a thread that waits for audio, would abort the exit.
     stream = os.fdopen(sys.stdin.fileno(), "rb", buffering=0, closefd=False)
     audio = open_pcm(stream, rate, channels, sample_format, selection.channels)
-    return Recording("stdin", letters(audio.channels), audio, [{"name": "standard input"}])
+    return Recording("stdin", _unnamed(audio), audio, [{"name": "standard input"}])
 
 
-def _from_folder(
-    stored: StoredSession, selection: Selection, sources: list[dict[str, str]]
-) -> Recording:
-    timings = stored.timings()
-    recording = Recording(timings.name, stored.speakers, timings, sources, stored)
-    if stored.audio and not stored.metadata.get("audio_has_holes") and not selection.speakers:
-        heard = replace(
-            recording, content=open_audio([stored.audio], range(1, len(stored.speakers) + 1))
+def media_of(stored: StoredSession) -> tuple[Path, ...]:
+    """The files that hold a session's sound: its stored audio, or else those that it came from."""
+    if stored.audio:
+        return (stored.audio,)
+    sources = stored.metadata.get("sources") or [{}]
+    names = sources[0].get("media") or [source.get("path", "") for source in sources]
+    paths = tuple(Path(str(name)) for name in names)
+    is_sound = "media" in sources[0] or all(map(is_audio_file, paths))
+    return paths if is_sound and all(path.is_file() for path in paths) else ()
+
+
+def _unnamed(audio: AudioSource) -> tuple[str, ...]:
+    """A speaker for each channel; one channel holds two people."""
+    return letters(max(audio.channels, 2))
+
+
+def _audio_file(path: Path) -> AudioFile:
+    try:
+        return open_file(path)
+    except UnknownFormatError as error:
+        if kind := what_it_is(path):
+            raise InputError(f"{path} is {kind}") from None
+        raise InputError(f"{error}, or a timing file ({TIMING_FORMATS})") from None
+
+
+def _refuse_audio_options(selection: Selection, path: Path) -> None:
+    if selection.channels or selection.offset_ms:
+        raise InputError(f"--channels and --offset-ms are for audio files, and {path} is not")
+
+
+def _from_timing_files(
+    paths: Sequence[Path], files: Sequence[AudioFile], selection: Selection
+) -> list[Recording]:
+    if len(paths) == 1:
+        annotations = read_annotations(paths[0])
+        found = to_timings(annotations, selection.speakers)
+        left_out = list(map(tiers_left_out, annotations, found))
+    else:
+        own = {path: read_annotations(path, one_person=True) for path in paths}
+        annotations, found, left_out = own[paths[0]], [a_file_each(own)], [()]
+    sounds = [file.path for file in files]
+    sources, audio = described([*paths, *sounds], sounds), None
+    if files:
+        sources[0]["role"] = "labels"
+        # Only listened to, so any of its channels will do.
+        every = range(1, min(files[0].source.channels, MAX_SPEAKERS) + 1)
+        channels = selection.channels or (every if len(files) == 1 else [1] * len(files))
+        audio = people_in(files, channels, selection.offset_ms, MAX_SPEAKERS, len(files) > 1)
+    else:
+        _refuse_audio_options(selection, paths[0])
+    return [
+        Recording(
+            timings.name,
+            timings.speakers,
+            replace(timings, findings=(*timings.findings, *_outlasts(timings, audio))),
+            sources,
+            audio=audio,
+            recorded_at=annotation.recorded_at or (files[0].recorded_at if files else None),
+            tiers_left_out=names,
         )
-        if heard.frames is None or heard.frames >= timings.frames - _AUDIO_SHORTFALL:
-            return heard
-    return recording
+        for annotation, timings, names in zip(annotations, found, left_out, strict=True)
+    ]
 
 
-def _joined(paths: Sequence[Path]) -> Timings:
-    people = []
-    for path in paths:
-        found = read_timings(path)
-        if len(found) != 1 or len(found[0].speakers) != 1:
-            raise InputError(f"{path} holds more than one speaker; replay it on its own")
-        people.append(found[0])
-    choices = (
-        tuple(person.speakers[0] for person in people),
-        tuple(map(recording_stem, paths)),
-        letters(len(paths)),
-    )
-    return Timings(
-        people[0].name,
-        next(names for names in choices if len(set(names)) == len(names)),
-        tuple(person.spurts[0] for person in people),
-        max(person.frames for person in people),
-        merge_spans(np.concatenate([person.missing for person in people])),
-    )
+def _outlasts(timings: Timings, audio: AudioSource | None) -> list[Finding]:
+    if not (audio and audio.samples):
+        return []
+    frames = audio.samples * FRAMES_PER_SECOND // audio.rate
+    if timings.frames <= frames + _AUDIO_SHORTFALL:
+        return []
+    ends = to_seconds(timings.frames), to_seconds(frames)
+    text = f"The labels run to {ends[0]:g} s, and the audio only to {ends[1]:g} s"
+    return [Finding("audio_shorter", text, "check that the files belong together")]
+
+
+def _from_folder(path: Path, selection: Selection) -> Recording:
+    if not is_session_folder(path) and (zoom := zoom_folder(path, is_audio_file)):
+        return open_zoom(path, zoom, selection)
+    _refuse_audio_options(selection, path)
+    stored = read_session(path)
+    timings, sources = stored.timings(), described([path], media_of(stored))
+    recording = Recording(timings.name, stored.speakers, timings, sources, stored)
+    if not stored.audio or stored.metadata.get("audio_has_holes"):
+        return recording
+    audio = open_file(stored.audio).source  # aligned before it was stored
+    heard = replace(recording, content=audio)
+    if heard.frames is not None and heard.frames < timings.frames - _AUDIO_SHORTFALL:
+        return recording
+    were_given = any(each.get("role") == "labels" for each in stored.metadata.get("sources", ()))
+    # Labels that a person made, or that were told apart by voice, are not made again.
+    if were_given or selection.speakers or audio.channels != len(stored.speakers):
+        sources[0]["role"] = "labels"
+        return replace(recording, audio=audio)
+    return heard

@@ -1,8 +1,10 @@
 """One conversation to analyse, the part of it that is wanted, and its blocks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,6 @@ from livedialog.session.interface import Medium, Source
 from livedialog.turns.activity import Activity
 from livedialog.turns.timings import Timings
 
-UNNAMED = ("A", "B")
 _BLOCK_SAMPLES = 960_000  # whole seconds at the usual rates, which the detector takes fastest
 _PIPE_SAMPLES = 16_384  # about what a pipe holds; the feed joins those that are waiting
 _BLOCK_FRAMES = 900 * FRAMES_PER_SECOND
@@ -52,6 +53,15 @@ class Recording:
     content: AudioSource | Timings
     sources: list[dict[str, Any]]
     stored: StoredSession | None = None
+    audio: AudioSource | None = None  # the sound that goes with timings
+    transcript: Timings | None = None  # rough times with names, for a mix of two voices
+    recorded_at: datetime | None = None  # as the file says; without a zone if it gives local time
+    tiers_left_out: tuple[str, ...] = ()  # of a timing file, as they are not people
+
+    @property
+    def media(self) -> tuple[Path, ...]:
+        """The files to listen to, which play at the same time."""
+        return tuple(map(Path, self.sources[0].get("media", ())))
 
     @property
     def rate(self) -> int | None:
@@ -85,7 +95,10 @@ class Recording:
         return [*(self.stored.findings if self.stored else ()), *self.content.findings()]
 
     def details(self) -> dict[str, Any]:
-        return {} if isinstance(self.content, Timings) else self.content.details()
+        """Entries for session.json."""
+        if isinstance(self.content, Timings):
+            return {"tiers_left_out": list(self.tiers_left_out)} if self.tiers_left_out else {}
+        return self.content.details()
 
     def blocks(self, samples: int = _BLOCK_SAMPLES) -> Iterator[Samples | Activity]:
         if isinstance(self.content, Timings):
@@ -113,6 +126,14 @@ class Recording:
         return Scope(start, end)
 
 
+def described(paths: Sequence[Path], media: Sequence[Path] = ()) -> list[dict[str, Any]]:
+    """Inputs as session.json lists them; the first also holds the files to listen to."""
+    sources: list[dict[str, Any]] = [{"name": p.name, "path": str(p.resolve())} for p in paths]
+    if media:
+        sources[0]["media"] = [str(path.resolve()) for path in media]
+    return sources
+
+
 def _missing_in_audio(stored: StoredSession) -> Ints:
     """After a crash the audio runs on past the logs, and so does a loss that was in progress."""
     missing = stored.missing.copy()
@@ -128,9 +149,3 @@ def _blanked(audio: AudioSource, missing: Ints) -> Iterator[Samples]:
         block[paint(spans, position, position + len(block))] = np.nan
         position += len(block)
         yield block
-
-
-def refuse_same_mix(recording: Recording, detector: object) -> None:
-    from livedialog.session import labelling
-
-    labelling.refuse_same_mix(recording)

@@ -1,0 +1,132 @@
+"""Turns what a reader found into timings: who the people are, and what is not known."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from livedialog.arrays import Ints
+from livedialog.errors import InputError
+from livedialog.findings import Aspect, Finding
+from livedialog.formats import people
+from livedialog.formats.marking import changes_of_speaker, limits_of_marks
+from livedialog.formats.phases import phases_in
+from livedialog.formats.tiers import MISSING_TIER, UNKNOWN_TIER, Annotation, Tier, nearest_frames
+from livedialog.frames import merge_spans, no_spans
+from livedialog.turns.activity import letters
+from livedialog.turns.timings import Timings
+
+
+def to_timings(annotations: Sequence[Annotation], wanted: Collection[str] = ()) -> list[Timings]:
+    """The recordings of one file. A tier that is `wanted` is a person whatever its name."""
+    return _with_limits([marked_timings(each, wanted) for each in annotations], annotations)
+
+
+def a_file_each(files: Mapping[Path, Sequence[Annotation]]) -> Timings:
+    """One recording from the files of its people, named as their tiers or else their files are."""
+    own = []
+    for path, annotations in files.items():
+        timings = marked_timings(annotations[0])
+        if len(annotations) > 1 or len(timings.speakers) != 1:
+            raise InputError(f"{path} holds more than one speaker, or none; replay it on its own")
+        own.append(timings)
+    if len(own) < 2:
+        raise InputError(f"{next(iter(files))} is given twice; each person needs their own file")
+    choices = ([t.speakers[0] for t in own], [t.name for t in own], letters(len(own)))
+    together = Timings(
+        own[0].name,
+        next(tuple(names) for names in choices if len(set(names)) == len(names)),
+        tuple(timings.spurts[0] for timings in own),
+        max(timings.frames for timings in own),
+        merge_spans(np.concatenate([timings.missing for timings in own])),
+        findings=tuple(dict.fromkeys(finding for timings in own for finding in timings.findings)),
+        phases=next((timings.phases for timings in own if timings.phases), ()),
+    )
+    return _with_limits([together], next(iter(files.values())))[0]
+
+
+def _with_limits(recordings: Sequence[Timings], annotations: Sequence[Annotation]) -> list[Timings]:
+    """Adds to each recording's findings what its marks cannot show."""
+    changes = [changes_of_speaker(timings) for timings in recordings]
+    corpus_overlaps = len(changes) > 1 and any(each.overlapped for each in changes)
+    limited = []
+    for timings, annotation, counted in zip(recordings, annotations, changes, strict=False):
+        limits = limits_of_marks(counted, annotation.is_transcript, corpus_overlaps)
+        findings = timings.findings if annotation.is_export else (*timings.findings, *limits)
+        limited.append(replace(timings, findings=findings))
+    return limited
+
+
+def marked_timings(annotation: Annotation, wanted: Collection[str] = ()) -> Timings:
+    """An empty tier is a person who never spoke, unless two others do speak."""
+    tiers = [tier for tier in annotation.tiers if tier.name not in (MISSING_TIER, UNKNOWN_TIER)]
+    speakers, covering = people.people_among(tiers, wanted)
+    if sum(bool(tier.edges) for tier in speakers) >= 2:
+        speakers = [
+            tier
+            for tier in speakers
+            if tier.edges or (annotation.is_export and tier.is_person) or tier.name in wanted
+        ]
+    spurts = tuple(tier.spans() for tier in speakers)
+    latest_s = max([0, *(max(tier.edges, default=0) for tier in annotation.tiers)])
+    frames = int(nearest_frames([max(annotation.length_s, latest_s)])[0])
+    others = [tier for tier in tiers if tier not in speakers]
+    missing = [tier.spans() for tier in annotation.tiers if tier.name == MISSING_TIER]
+    phases, findings = phases_in(annotation.phases or next(filter(people.is_phases, others), None))
+    return Timings(
+        annotation.name,
+        _distinct([people.person_name(tier) for tier in speakers]),
+        spurts,
+        frames,
+        merge_spans(np.concatenate([_not_sampled(others, spurts, frames), *missing])),
+        findings=(
+            *annotation.findings,
+            *findings,
+            *_unknown(annotation),
+            *map(_left_out, covering),
+        ),
+        phases=phases,
+    )
+
+
+def tiers_left_out(annotation: Annotation, timings: Timings) -> tuple[str, ...]:
+    """The names of the tiers with marks that were not taken for people."""
+    known = {MISSING_TIER, UNKNOWN_TIER, *timings.speakers}
+    tiers = [tier for tier in annotation.tiers if tier.edges and not people.is_phases(tier)]
+    return tuple(unquote(tier.name) for tier in tiers if people.person_name(tier) not in known)
+
+
+def _not_sampled(others: list[Tier], spurts: Sequence[Ints], frames: int) -> Ints:
+    """Where only samples of a long recording were annotated, the rest is unknown, not silent."""
+    marks = [tier.spans() for tier in others if people.is_sampling(tier)]
+    if not marks:
+        return no_spans()
+    sampled, speech = (merge_spans(np.concatenate([no_spans(), *s])) for s in (marks, spurts))
+    if len(speech) < 2 * len(sampled) or not people.lies_inside(speech, sampled):
+        return no_spans()  # they are codes of something else
+    return np.concatenate(([0], sampled.ravel(), [frames])).reshape(-1, 2)
+
+
+def _unknown(annotation: Annotation) -> list[Finding]:
+    labels = " ".join(" ".join(t.labels) for t in annotation.tiers if t.name == UNKNOWN_TIER)
+    voids = tuple(aspect for aspect in Aspect if aspect in labels.lower())
+    text = f"These labels come from a session that could not measure {', '.join(voids)}"
+    advice = f"once you have corrected them, delete {UNKNOWN_TIER} from the file"
+    return [Finding("unknown_in_export", text, advice, voids=voids)] if voids else []
+
+
+def _left_out(tier: Tier) -> Finding:
+    text = f"The tier '{unquote(tier.name)}' covers all that others say, and is taken for nobody"
+    return Finding("tier_left_out", text, "if it is a person, name everybody with --speakers")
+
+
+def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+    taken: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        name = name or str(position)
+        while name in taken:
+            name = f"{name}-{position}"
+        taken[name] = None
+    return tuple(taken)
