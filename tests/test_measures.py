@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from livedialog.findings import Aspect, Finding
 from livedialog.formats.timing_files import read_timings
 from livedialog.turns.activity import reorder
-from livedialog.turns.events import Thresholds
-from livedialog.turns.measures import MEASURES, measure, percentile
+from livedialog.turns.events import Level, Thresholds
+from livedialog.turns.measures import MEASURES, measure
 from livedialog.turns.smoothing import TimingRules
-from livedialog.turns.tally import RollingTotals, Tally, Totals
+from livedialog.turns.statistics import percentile
+from livedialog.turns.tally import Tally
+from livedialog.turns.totals import RollingTotals, Totals
 from tests.helpers import activities, drawn, random_blocks
 
 # Half a second a mark.
@@ -85,7 +87,34 @@ WORKED = {
     "yields.count": (2, 1, 1),
     "yields.median_s": (0.75, 1.0, 0.5),
     "yields.p95_s": (0.975, 1.0, 0.5),
-    "conversational_turns": (3, 0, 3),
+    "conversational_turns": (3, 3, 3),
+    # Between turns the offsets are the same here. A's last turn is still open to a reply.
+    "responses.count": (6, 3, 3),
+    "responses.median_s": (0.25, 1.0, 0.0),
+    "responses.p90_s": (2.5, 3.4, 0.4),
+    "responses.p95_s": (3.25, 3.7, 0.45),
+    "turns.answered_share": (1, 1, 1),
+    "talkspurts.count": (10, 5, 5),
+    "initiations.count": (1, 1, 0),
+    "initiations.answered_share": (1, 1, None),
+    "wait_time.count": (None, 0, 1),
+    "wait_time.long_enough_share": (None, None, 1),
+    "per_5_min.conversational_turns": (3 * 300 / 36,),
+    "per_5_min.speaker_changes": (6 * 300 / 36,),
+    "contested_overlap.s_per_min": (3 * 60 / 36, 0.5 * 60 / 36, 2.5 * 60 / 36),
+    "contested_overlap.rise_s_per_min": (None,),
+    "level_change_db": (None, None, None),
+    "greeting_s": (None, 4.0, None),
+    "waits.count": (None, 3, 3),
+    "waits.median_s": (None, 1.0, 0.0),
+    "waits.p95_s": (None, 3.7, 0.45),
+    "waits.longest_s": (None, 4.0, 0.5),
+    "waits.unanswered_turns": (None, 0, 0),
+    # Into A: B at 10.5 (A stops after 1 s) and at 14.5 (A goes on for 3 s). Into B: A at 13.
+    "barge_ins.count": (None, 2, 1),
+    "barge_ins.ignored": (None, 1, 0),
+    "barge_ins.median_stop_s": (None, 2.0, 0.5),
+    "barge_ins.longest_stop_s": (None, 3.0, 0.5),
 }
 
 
@@ -148,7 +177,34 @@ WORKED_FOUR = {
     "yields.count": (3, 1, 1, 1, 0),
     "yields.median_s": (1.0, 1.5, 1.0, 1.0, None),
     "yields.p95_s": (1.45, 1.5, 1.0, 1.0, None),
-    "conversational_turns": (5, 2, 2, 1, 0),
+    "conversational_turns": (5, 3, 3, 2, 2),
+    # Between turns: B +1.5, C -1, D -1, A +2, D -1.5, B +2.
+    "responses.count": (6, 1, 2, 1, 2),
+    "responses.median_s": (0.25, 2.0, 1.75, -1.0, -1.25),
+    "responses.p90_s": (2.0, 2.0, 1.95, -1.0, -1.05),
+    "responses.p95_s": (2.0, 2.0, 1.975, -1.0, -1.025),
+    "turns.answered_share": (1, 1, 1, 1, 1),
+    "talkspurts.count": (12, 3, 4, 3, 2),
+    "initiations.count": (1, 1, 0, 0, 0),
+    "initiations.answered_share": (1, 1, None, None, None),
+    "wait_time.count": (None, 0, 0, 0, 0),
+    "wait_time.long_enough_share": (None,) * 5,
+    "per_5_min.conversational_turns": (None,),  # under 30 s is too short for a rate
+    "per_5_min.speaker_changes": (None,),
+    "contested_overlap.s_per_min": (None,) * 5,
+    "contested_overlap.rise_s_per_min": (None,),
+    "level_change_db": (None,) * 5,
+    "greeting_s": (None, 0.0, None, None, None),
+    "waits.count": (None, 2, 3, 2, 2),
+    "waits.median_s": (None, 1.25, 1.5, 0.0, 0.0),
+    "waits.p95_s": (None, 1.925, 1.95, 0.0, 0.0),
+    "waits.longest_s": (None, 2.0, 2.0, 0.0, 0.0),
+    "waits.unanswered_turns": (None, 0, 0, 0, 0),
+    # A stops 2 s after C comes in at 2, and 1.5 s after D does at 20.5.
+    "barge_ins.count": (None, 2, 1, 1, 0),
+    "barge_ins.ignored": (None, 0, 0, 0, 0),
+    "barge_ins.median_stop_s": (None, 1.75, 1.0, 1.0, None),
+    "barge_ins.longest_stop_s": (None, 2.0, 1.0, 1.0, None),
 }
 
 
@@ -198,6 +254,50 @@ def test_a_finding_voids_what_rests_on_it_where_it_is_noticeable():
     assert measure(totals, "interruptions.count", 0, [lasting]) is None
     assert measure(totals, "talk_s", 0, [lasting]) == 16.5
     assert measure(totals, "interruptions.count", 0, [brief]) == 1
+
+
+def test_a_wait_is_long_enough_from_three_seconds_and_a_breath_is_no_wait():
+    # A pauses for 0.5, 2, 1 and 3.5 s; B answers after 4 s, and later after 0.5 s.
+    totals = tally_of(
+        "##.##....##..##.......##.............###....",
+        "................................###......###",
+    )
+    assert measure(totals, "wait_time.count", 0) == 4
+    assert measure(totals, "wait_time.long_enough_share", 0) == 0.5
+
+
+def test_a_turn_after_a_lapse_is_an_initiation_and_no_response():
+    # B starts thrice after 5.5 s of silence, and A answers the second time.
+    totals = tally_of(
+        "###............................###...........................",
+        "..............###...........###..............###.............",
+    )
+    assert measure(totals, "initiations.count", 1) == 3
+    assert measure(totals, "initiations.answered_share", 1) == pytest.approx(1 / 3, abs=1e-4)
+    assert measure(totals, "turns.answered_share", 0) == 0
+    assert (measure(totals, "responses.count"), measure(totals, "responses.p95_s")) == (1, 0)
+    assert measure(totals, "transfers.p95_offset_s") == 5.5
+
+
+def test_the_trend_of_contested_overlap_is_the_rise_of_a_fitted_line():
+    # One interruption of 2 s, 30 s after the middle of 120 s: 12 * 2 * 30 / 120**2 a second.
+    totals = tally_of("#" * 240, "." * 180 + "####" + "." * 56)
+    assert measure(totals, "contested_overlap.rise_s_per_min") == pytest.approx(3)
+    assert measure(totals, "contested_overlap.s_per_min", 1) == 1
+
+
+def test_a_level_is_against_the_persons_own_first_speech():
+    tally = Tally(Thresholds(), 2)
+    later = Totals(tally, 4000)
+    levels = [Level(100 * second, 0, -30 if second < 40 else -23) for second in range(50)]
+    tally.push(drawn("#" * 50, "." * 50, frames_per_mark=100), levels)
+    assert [measure(later, "level_change_db", who) for who in (0, 1)] == [7, None]
+
+
+def test_a_measure_toward_one_person_leaves_the_others_out():
+    totals = tally_of(*FOUR)
+    assert measure(totals, "talk_share", 0, toward=1) == 0.6
+    assert [measure(totals, "interruptions.count", 3, toward=who) for who in range(3)] == [1, 0, 1]
 
 
 def test_a_short_word_in_a_short_pause_is_a_backchannel_and_the_turn_goes_on():

@@ -15,6 +15,19 @@ Kind = Literal[
     "interruption_won",
     "interruption_lost",
     "yield",
+    "talkspurt",
+    "response",  # from the end of the turn before; its length is negative in overlap
+    "initiation",
+    "initiation_answered",
+    "initiation_unanswered",
+    "response_answered",
+    "response_unanswered",
+    "greeting",
+    "wait",
+    "wait_unanswered",
+    "prompt_unanswered",
+    "barge_in_stopped",
+    "barge_in_ignored",
 ]
 
 
@@ -30,6 +43,14 @@ class TurnEvent(NamedTuple):
     @property
     def length(self) -> int:
         return self.end - self.start
+
+
+class Level(NamedTuple):
+    """How loud a person's speech was in the second that starts at `frame`, in dBFS."""
+
+    frame: int
+    speaker: int
+    db: float
 
 
 class Marker(NamedTuple):
@@ -48,3 +69,5 @@ class Thresholds:
     interruption_min: int = 50
     dead_air: int = 300
     reply_within: int = 500
+    wait_enough: int = 300
+    unanswered_after: int = 200

@@ -1,20 +1,26 @@
-"""The turn measures by name, as summary.json and alerts know them. None is "not measured"."""
+"""The turn measures by name, as summary.json, goals and alerts know them."""
 
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from livedialog.findings import Aspect, Finding, voided
 from livedialog.frames import to_seconds
-from livedialog.turns.activity import MISSING, SILENCE, talkers
+from livedialog.turns import formulas
+from livedialog.turns.activity import MISSING, SILENCE
 from livedialog.turns.events import Kind
-from livedialog.turns.tally import Histogram, Totals
+from livedialog.turns.formulas import Formula, Who, events, heard, offsets, rate, share_of
+from livedialog.turns.statistics import (
+    count,
+    longest,
+    mean,
+    median,
+    negative_share,
+    percentile,
+    share,
+    total,
+)
+from livedialog.turns.totals import INTERRUPTIONS, Totals
 
-Speakers = Sequence[int]
-Formula = Callable[[Totals, Speakers], float | None]
-Statistic = Callable[[Histogram], float | None]
 SPEAKERS, OVERLAP, GAPS = Aspect.SPEAKERS, Aspect.OVERLAP, Aspect.GAPS
 
 
@@ -25,104 +31,28 @@ class Measure:
     of_group: bool = True
     of_person: bool = True
     momentary: bool = False  # it describes the present, so no summary holds it
+    overall: str = ""  # for a momentary one: the measure that sums it up
+    occasional: bool = False  # a good conversation may give no occasion to measure it
 
 
-def count(lengths: Histogram) -> int:
-    return lengths.total()
-
-
-def total(lengths: Histogram) -> float:
-    return to_seconds(sum(length * times for length, times in lengths.items()))
-
-
-def mean(lengths: Histogram) -> float | None:
-    return total(lengths) / count(lengths) if lengths else None
-
-
-def longest(lengths: Histogram) -> float | None:
-    return to_seconds(max(lengths)) if lengths else None
-
-
-def percentile(fraction: float) -> Statistic:
-    """Exact, and interpolated between neighbours as NumPy and R do."""
-
-    def statistic(lengths: Histogram) -> float | None:
-        if not lengths:
-            return None
-        values = sorted(lengths)
-        ranks = list(accumulate(lengths[value] for value in values))
-        position = fraction * (ranks[-1] - 1)
-        below = values[bisect_right(ranks, int(position))]
-        above = values[min(bisect_right(ranks, int(position) + 1), len(values) - 1)]
-        return to_seconds(below + (above - below) * (position % 1))
-
-    return statistic
-
-
-median = percentile(0.5)
-
-
-def _share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
-
-
-def _negative_share(offsets: Histogram) -> float | None:
-    return _share(sum(times for offset, times in offsets.items() if offset < 0), count(offsets))
-
-
-def _heard(totals: Totals) -> int:
-    return totals.frames.total() - totals.frames[MISSING]
-
-
-def _overlap(totals: Totals) -> int:
-    return sum(frames for state, frames in totals.frames.items() if len(talkers(state)) > 1)
-
-
-def _talk(totals: Totals, who: Speakers) -> int:
-    states = totals.frames.items()
-    return sum(frames for state, frames in states for speaker in talkers(state) if speaker in who)
-
-
-def _talk_share(totals: Totals, who: Speakers) -> float | None:
-    return _share(_talk(totals, who), _talk(totals, range(totals.tally.speakers)))
-
-
-def _events(statistic: Statistic, *kinds: Kind) -> Formula:
-    def formula(totals: Totals, who: Speakers) -> float | None:
-        return statistic(sum((totals.lengths(kind, who) for kind in kinds), Counter()))
-
-    return formula
-
-
-def _offsets(statistic: Statistic) -> Formula:
-    def formula(totals: Totals, who: Speakers) -> float | None:
-        overlaps = totals.lengths("overlap_between", who)
-        early = Counter({-length: times for length, times in overlaps.items()})
-        return statistic(totals.lengths("gap", who) + early)
-
-    return formula
-
-
-def _silence_now(totals: Totals, who: Speakers) -> float:
-    return to_seconds(totals.tally.floor.silence_so_far(totals.tally.now))
-
-
-def _monologue(totals: Totals, who: Speakers) -> float:
-    # A short newcomer may yet prove a backchannel, so it does not end the monologue.
-    tally, thresholds = totals.tally, totals.tally.thresholds
-    turns = [e for e in tally.open_events() if e.kind == "turn"]
-    latest = [turn for turn in turns if turn.length > thresholds.backchannel_max][-1:]
-    going_on = tally.floor.silence_so_far(tally.now) <= thresholds.reply_within
-    return to_seconds(sum(turn.length for turn in latest if turn.speaker in who and going_on))
-
-
-def _last_offset(totals: Totals, who: Speakers) -> float | None:
-    offset = totals.tally.last_offset[who[0]]
-    return None if offset is None else to_seconds(offset)
-
-
-def _of_group(formula: Formula, *needs: Aspect) -> Measure:
+def _group(formula: Formula, *needs: Aspect) -> Measure:
     return Measure(formula, needs, of_person=False)
+
+
+def _person(formula: Formula, *needs: Aspect) -> Measure:
+    return Measure(formula, (SPEAKERS, *needs), of_group=False)
+
+
+def _either(formula: Formula, *needs: Aspect) -> Measure:
+    return Measure(formula, (SPEAKERS, *needs))
+
+
+def _occasional(measure: Measure) -> Measure:
+    return replace(measure, occasional=True)
+
+
+def _now(measure: Measure, overall: str = "") -> Measure:
+    return replace(measure, momentary=True, overall=overall)
 
 
 _FLOOR_EVENTS: dict[str, tuple[Kind, Aspect]] = {
@@ -131,53 +61,106 @@ _FLOOR_EVENTS: dict[str, tuple[Kind, Aspect]] = {
     "overlaps_between": ("overlap_between", OVERLAP),
     "overlaps_within": ("overlap_within", OVERLAP),
 }
-INTERRUPTIONS: tuple[Kind, ...] = ("interruption_won", "interruption_lost")
-_TIMED, _OVERLAPPED = (SPEAKERS, GAPS), (SPEAKERS, OVERLAP)
+_ANSWERED: tuple[Kind, ...] = ("initiation_answered", "response_answered")
+_UNANSWERED: tuple[Kind, ...] = ("initiation_unanswered", "response_unanswered")
+BARGE_INS: tuple[Kind, ...] = ("barge_in_stopped", "barge_in_ignored")
+_P90, _P95 = percentile(0.9), percentile(0.95)
+
 MEASURES: dict[str, Measure] = {
-    "duration_s": _of_group(lambda t, _: to_seconds(t.frames.total())),
-    "missing_s": _of_group(lambda t, _: to_seconds(t.frames[MISSING])),
-    "overlap_s": _of_group(lambda t, _: to_seconds(_overlap(t)), OVERLAP),
-    "silence_s": _of_group(lambda t, _: to_seconds(t.frames[SILENCE]), Aspect.SILENCE),
-    "overlap_share": _of_group(lambda t, _: _share(_overlap(t), _heard(t)), OVERLAP),
-    "silence_share": _of_group(lambda t, _: _share(t.frames[SILENCE], _heard(t)), Aspect.SILENCE),
-    "talk_s": Measure(lambda t, who: to_seconds(_talk(t, who)), of_group=False),
-    "talk_share": Measure(_talk_share, of_group=False),
-    "turns.count": Measure(_events(count, "turn")),
-    "turns.mean_s": Measure(_events(mean, "turn")),
-    "turns.median_s": Measure(_events(median, "turn")),
-    "longest_monologue_s": Measure(_events(longest, "turn")),
-    "transfers.count": Measure(_offsets(count)),
-    "transfers.median_offset_s": Measure(_offsets(median), (*_TIMED, OVERLAP)),
-    "transfers.p90_offset_s": Measure(_offsets(percentile(0.9)), _TIMED),
-    "transfers.p95_offset_s": Measure(_offsets(percentile(0.95)), _TIMED),
-    "transfers.negative_share": Measure(_offsets(_negative_share), (*_TIMED, OVERLAP)),
+    "duration_s": _group(lambda t, _: to_seconds(t.frames.total())),
+    "missing_s": _group(lambda t, _: to_seconds(t.frames[MISSING])),
+    "overlap_s": _group(lambda t, _: to_seconds(formulas.overlap(t)), OVERLAP),
+    "silence_s": _group(lambda t, _: to_seconds(t.frames[SILENCE]), Aspect.SILENCE),
+    "overlap_share": _group(lambda t, _: share(formulas.overlap(t), heard(t)), OVERLAP),
+    "silence_share": _group(lambda t, _: share(t.frames[SILENCE], heard(t)), Aspect.SILENCE),
+    "talk_s": _person(lambda t, who: to_seconds(formulas.talk(t, who.speakers))),
+    "talk_share": _person(formulas.talk_share),
+    "turns.count": _either(events(count, "turn")),
+    "turns.mean_s": _either(events(mean, "turn")),
+    "turns.median_s": _either(events(median, "turn")),
+    "turns.answered_share": _either(share_of(_ANSWERED, _UNANSWERED)),
+    "longest_monologue_s": _either(events(longest, "turn")),
+    "transfers.count": _either(offsets(count)),
+    "transfers.median_offset_s": _either(offsets(median), GAPS, OVERLAP),
+    "transfers.p90_offset_s": _either(offsets(_P90), GAPS),
+    "transfers.p95_offset_s": _either(offsets(_P95), GAPS),
+    "transfers.negative_share": _either(offsets(negative_share), GAPS, OVERLAP),
     **{
-        f"{group}.{name}": Measure(_events(statistic, kind), (SPEAKERS, aspect))
+        f"{group}.{name}": _occasional(_either(events(statistic, kind), aspect))
         for group, (kind, aspect) in _FLOOR_EVENTS.items()
         for name, statistic in (("count", count), ("total_s", total), ("median_s", median))
     },
-    "backchannels.count": Measure(_events(count, "backchannel"), _OVERLAPPED),
-    "interruptions.count": Measure(_events(count, *INTERRUPTIONS), _OVERLAPPED),
-    "interruptions.won": Measure(_events(count, "interruption_won"), _OVERLAPPED),
-    "yields.count": Measure(_events(count, "yield"), _OVERLAPPED),
-    "yields.median_s": Measure(_events(median, "yield"), _OVERLAPPED),
-    "yields.p95_s": Measure(_events(percentile(0.95), "yield"), _OVERLAPPED),
-    "conversational_turns": Measure(_events(count, "exchange")),
-    "dead_air.count": _of_group(_events(count, "dead_air"), Aspect.SILENCE),
-    "dead_air.total_s": _of_group(_events(total, "dead_air"), Aspect.SILENCE),
-    "dead_air.longest_s": _of_group(_events(longest, "dead_air"), Aspect.SILENCE),
-    "silence_now_s": Measure(_silence_now, (Aspect.SILENCE,), of_person=False, momentary=True),
-    "monologue_s": Measure(_monologue, of_group=False, momentary=True),
-    "last_offset_s": Measure(_last_offset, _TIMED, of_group=False, momentary=True),
+    "backchannels.count": _either(events(count, "backchannel"), OVERLAP),
+    "interruptions.count": _either(events(count, *INTERRUPTIONS), OVERLAP),
+    "interruptions.won": _either(events(count, "interruption_won"), OVERLAP),
+    "yields.count": _either(events(count, "yield"), OVERLAP),
+    "yields.median_s": _occasional(_either(events(median, "yield"), OVERLAP)),
+    "yields.p95_s": _occasional(_either(events(_P95, "yield"), OVERLAP)),
+    "conversational_turns": _either(formulas.exchanges),
+    "dead_air.count": _group(events(count, "dead_air"), Aspect.SILENCE),
+    "dead_air.total_s": _group(events(total, "dead_air"), Aspect.SILENCE),
+    "dead_air.longest_s": _occasional(_group(events(longest, "dead_air"), Aspect.SILENCE)),
+    # Between turns.
+    "responses.count": _either(events(count, "response")),
+    "responses.median_s": _either(events(median, "response"), GAPS, OVERLAP),
+    "responses.p90_s": _either(events(_P90, "response"), GAPS),
+    "responses.p95_s": _either(events(_P95, "response"), GAPS),
+    "talkspurts.count": _either(events(count, "talkspurt"), Aspect.SILENCE),
+    "initiations.count": _either(events(count, "initiation"), Aspect.SILENCE),
+    "initiations.answered_share": _occasional(
+        _either(share_of(_ANSWERED[:1], _UNANSWERED[:1]), Aspect.SILENCE)
+    ),
+    "wait_time.count": _person(lambda t, who: sum(formulas.wait_times(t, who)), Aspect.SILENCE),
+    "wait_time.long_enough_share": _occasional(_person(formulas.long_enough_share, Aspect.SILENCE)),
+    "per_5_min.conversational_turns": _group(rate(formulas.exchanges, 300), SPEAKERS),
+    "per_5_min.speaker_changes": _group(rate(events(count, "response"), 300), SPEAKERS),
+    # Conflict.
+    "contested_overlap.s_per_min": _either(rate(events(total, *INTERRUPTIONS), 60), OVERLAP),
+    "contested_overlap.rise_s_per_min": _group(formulas.contested_trend, SPEAKERS, OVERLAP),
+    "level_change_db": _person(formulas.level_change, Aspect.LEVEL),
+    # What the other side of a voice agent lives through.
+    "greeting_s": _occasional(_person(events(longest, "greeting"), Aspect.SILENCE)),
+    "waits.count": _person(events(count, "wait")),
+    "waits.median_s": _person(events(median, "wait"), GAPS),
+    "waits.p95_s": _person(events(_P95, "wait"), GAPS),
+    "waits.longest_s": _person(events(longest, "wait", "wait_unanswered"), GAPS),
+    "waits.unanswered_turns": _person(events(count, "prompt_unanswered", "wait_unanswered"), GAPS),
+    "barge_ins.count": _person(events(count, *BARGE_INS), OVERLAP),
+    "barge_ins.ignored": _person(events(count, "barge_in_ignored"), OVERLAP),
+    "barge_ins.median_stop_s": _occasional(_person(events(median, *BARGE_INS), OVERLAP)),
+    "barge_ins.longest_stop_s": _occasional(_person(events(longest, *BARGE_INS), OVERLAP)),
+    # The present moment.
+    "silence_now_s": _now(_group(formulas.silence_now, Aspect.SILENCE), "dead_air.longest_s"),
+    "wait_now_s": _now(_person(formulas.silence_now, Aspect.SILENCE)),
+    "monologue_s": _now(_person(formulas.monologue), "longest_monologue_s"),
+    "last_offset_s": _now(_person(formulas.last_offset, GAPS)),
 }
+# These can also be taken toward one counterpart.
+DIRECTED = (
+    "talk_share",
+    "responses.count",
+    "responses.median_s",
+    "interruptions.count",
+    "interruptions.won",
+    "backchannels.count",
+    "conversational_turns",
+)
 
 
 def measure(
-    totals: Totals, name: str, speaker: int | None = None, findings: Sequence[Finding] = ()
+    totals: Totals,
+    name: str,
+    speaker: int | None = None,
+    findings: Sequence[Finding] = (),
+    toward: int | None = None,
 ) -> float | None:
-    """One measure, of a speaker or of everyone; None if there is nothing to go by."""
+    """One measure, of a speaker or of everyone; None if there is nothing to go by.
+
+    >>> measure(totals, "interruptions.count", speaker=0, toward=2)  # how often A interrupted C
+    """
     defined = MEASURES[name]
-    if defined.needs and (not _heard(totals) or voided(findings, defined.needs, *totals.span)):
+    if defined.needs and (not heard(totals) or voided(findings, defined.needs, *totals.span)):
         return None
-    value = defined.formula(totals, range(totals.tally.speakers) if speaker is None else (speaker,))
+    speakers = range(totals.tally.speakers) if speaker is None else (speaker,)
+    value = defined.formula(totals, Who(speakers, None if toward is None else (toward,)))
     return None if value is None else round(value, 4)

@@ -1,0 +1,141 @@
+"""How the measures follow from totals. docs/measures.md draws each definition."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
+from livedialog.turns.activity import MISSING, talkers
+from livedialog.turns.events import Kind
+from livedialog.turns.statistics import Statistic, count, share, total
+from livedialog.turns.totals import INTERRUPTIONS, Histogram, Totals
+
+_SHORTEST_WAIT = to_frames(1)  # a shorter pause is a breath, and offers nobody a turn
+_SHORTEST_FOR_RATES = to_frames(30)
+_FEWEST_LEVELS = 5  # seconds of speech
+
+
+class Who(NamedTuple):
+    """Whose events count, and toward whom; None is toward anyone."""
+
+    speakers: Sequence[int]
+    counterparts: Sequence[int] | None = None
+
+
+Formula = Callable[[Totals, Who], float | None]
+
+
+def heard(totals: Totals) -> int:
+    return totals.frames.total() - totals.frames[MISSING]
+
+
+def overlap(totals: Totals) -> int:
+    return sum(frames for state, frames in totals.frames.items() if len(talkers(state)) > 1)
+
+
+def talk(totals: Totals, speakers: Sequence[int]) -> int:
+    states = totals.frames.items()
+    return sum(frames for state, frames in states for each in talkers(state) if each in speakers)
+
+
+def talk_share(totals: Totals, who: Who) -> float | None:
+    among = [*who.speakers, *who.counterparts] if who.counterparts else range(totals.tally.speakers)
+    return share(talk(totals, who.speakers), talk(totals, among))
+
+
+def _lengths(totals: Totals, who: Who, kinds: Sequence[Kind]) -> Histogram:
+    lengths = totals.lengths(kinds[0], *who)
+    for kind in kinds[1:]:
+        lengths.update(totals.lengths(kind, *who))
+    return lengths
+
+
+def events(statistic: Statistic, *kinds: Kind) -> Formula:
+    return lambda totals, who: statistic(_lengths(totals, who, kinds))
+
+
+def share_of(kinds: Sequence[Kind], others: Sequence[Kind]) -> Formula:
+    def formula(totals: Totals, who: Who) -> float | None:
+        part, rest = (count(_lengths(totals, who, each)) for each in (kinds, others))
+        return share(part, part + rest)
+
+    return formula
+
+
+def rate(formula: Formula, seconds: int) -> Formula:
+    """For each so many seconds that were heard."""
+
+    def scaled(totals: Totals, who: Who) -> float | None:
+        if heard(totals) < _SHORTEST_FOR_RATES:
+            return None
+        return (formula(totals, who) or 0) * seconds / to_seconds(heard(totals))
+
+    return scaled
+
+
+def offsets(statistic: Statistic) -> Formula:
+    def formula(totals: Totals, who: Who) -> float | None:
+        overlaps = totals.lengths("overlap_between", *who)
+        early = Counter({-length: times for length, times in overlaps.items()})
+        return statistic(totals.lengths("gap", *who) + early)
+
+    return formula
+
+
+def exchanges(totals: Totals, who: Who) -> int:
+    """The conversational turns that these people took part in, on either side."""
+    others = [each for each in range(totals.tally.speakers) if each not in who.speakers]
+    invited = totals.lengths("exchange", who.counterparts or others, who.speakers)
+    return count(totals.lengths("exchange", *who)) + count(invited)
+
+
+def wait_times(totals: Totals, who: Who) -> tuple[int, int]:
+    """How often these people left a long enough silence, and how often they spoke again sooner."""
+    enough, pauses = totals.tally.thresholds.wait_enough, totals.lengths("pause", who.speakers)
+    silences = pauses + totals.lengths("gap", range(totals.tally.speakers), who.speakers)
+    return (
+        sum(times for length, times in silences.items() if length >= enough),
+        sum(times for length, times in pauses.items() if _SHORTEST_WAIT <= length < enough),
+    )
+
+
+def long_enough_share(totals: Totals, who: Who) -> float | None:
+    enough, too_short = wait_times(totals, who)
+    return share(enough, enough + too_short)
+
+
+def contested_trend(totals: Totals, who: Who) -> float | None:
+    """By how many seconds a minute contested overlap rises over the span, on a fitted line."""
+    if heard(totals) < 2 * _SHORTEST_FOR_RATES:
+        return None
+    start, end = totals.span
+    contested = total(_lengths(totals, who, INTERRUPTIONS)) * FRAMES_PER_SECOND
+    still_open = sum(event.length * event.start for event in totals.open_events(*INTERRUPTIONS))
+    off_centre = totals.contested_moment + still_open - contested * (start + end) / 2
+    return 12 * 60 * off_centre / (end - start) ** 2
+
+
+def level_change(totals: Totals, who: Who) -> float | None:
+    summed, seconds = totals.levels[who.speakers[0]]
+    first = totals.tally.first_levels[who.speakers[0]]
+    return summed / seconds - fmean(first) if seconds >= _FEWEST_LEVELS else None
+
+
+def silence_now(totals: Totals, who: Who) -> float:
+    """The silence in progress, if it follows the speech of one of these people."""
+    return to_seconds(totals.tally.silence_so_far() * (totals.tally.floor.holder in who.speakers))
+
+
+def monologue(totals: Totals, who: Who) -> float:
+    # A short newcomer may yet prove a backchannel, so it does not end the monologue.
+    tally, thresholds = totals.tally, totals.tally.thresholds
+    turns = [event for event in tally.open_events() if event.kind == "turn"]
+    latest = [turn for turn in turns if turn.length > thresholds.backchannel_max][-1:]
+    going_on = tally.silence_so_far() <= thresholds.reply_within
+    return to_seconds(sum(t.length for t in latest if t.speaker in who.speakers and going_on))
+
+
+def last_offset(totals: Totals, who: Who) -> float | None:
+    offset = totals.tally.last_offset[who.speakers[0]]
+    return None if offset is None else to_seconds(offset)

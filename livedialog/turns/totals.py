@@ -1,0 +1,93 @@
+"""Histograms of turn events and of time in each joint state, over a span or a rolling window."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Container, Sequence
+from copy import deepcopy
+
+from livedialog.frames import MAX_FRAMES
+from livedialog.turns.events import Kind, Level, TurnEvent
+from livedialog.turns.tally import Run, Tally
+
+Histogram = Counter[int]  # how many events had each length in frames
+INTERRUPTIONS: tuple[Kind, ...] = ("interruption_won", "interruption_lost")
+
+
+class Totals:
+    """The time from `start` to `end`, and the events that begin in it. So spans add up."""
+
+    def __init__(self, tally: Tally, start: int = 0, end: int = MAX_FRAMES) -> None:
+        self.tally, self.start, self.end = tally, start, end
+        self.frames: Counter[int] = Counter()  # by joint state
+        self.levels = [[0.0, 0] for _ in range(tally.speakers)]  # the sum in dB, and the seconds
+        self.contested_moment = 0  # the interruptions' lengths times their starts, for a trend
+        self._lengths: defaultdict[Kind, Counter[tuple[int, int | None, int]]]
+        self._lengths = defaultdict(Counter)  # by speaker, counterpart and length
+        tally.totals.append(self)
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The frames that have been counted."""
+        end = max(min(self.end, self.tally.now), self.start)
+        return end - self.frames.total(), end
+
+    def until(self, end: int) -> "Totals":
+        """New totals with all that these hold, which go on to `end`."""
+        part = deepcopy(self, {id(self.tally): self.tally})
+        part.end = end
+        self.tally.totals.append(part)
+        return part
+
+    def add(self, runs: list[Run], events: list[TurnEvent], levels: Sequence[Level]) -> None:
+        self._count(runs, events, levels, 1)
+
+    def open_events(self, *kinds: Kind) -> list[TurnEvent]:
+        events = self.tally.open_events()
+        return [
+            each for each in events if each.kind in kinds and self.start <= each.start < self.end
+        ]
+
+    def lengths(
+        self, kind: Kind, speakers: Container[int], counterparts: Container[int] | None = None
+    ) -> Histogram:
+        """Of these speakers' events toward these counterparts, open ones included."""
+        still_open = [((e.speaker, e.counterpart, e.length), 1) for e in self.open_events(kind)]
+        lengths: Histogram = Counter()
+        for (speaker, other, length), times in (*self._lengths[kind].items(), *still_open):
+            if speaker in speakers and (counterparts is None or other in counterparts):
+                lengths[length] += times
+        return lengths
+
+    def _count(
+        self, runs: list[Run], events: list[TurnEvent], levels: Sequence[Level], sign: int
+    ) -> None:
+        first, last = self.start, self.end
+        if runs and runs[0][0] < last and runs[-1][1] > first:
+            for start, end, state in runs:
+                self.frames[state] += sign * max(min(end, last) - max(start, first), 0)
+        for kind, start, end, speaker, counterpart in events:
+            if first <= start < last:
+                counts, key = self._lengths[kind], (speaker, counterpart, end - start)
+                counts[key] += sign
+                if not counts[key]:
+                    del counts[key]
+                if kind in INTERRUPTIONS:
+                    self.contested_moment += sign * (end - start) * start
+        for frame, speaker, db in levels:
+            if first <= frame < last:
+                self.levels[speaker][0] += sign * db
+                self.levels[speaker][1] += sign
+
+
+class RollingTotals(Totals):
+    """What was pushed in the last `window` frames, which must be a whole number of blocks."""
+
+    def __init__(self, tally: Tally, window: int) -> None:
+        super().__init__(tally)
+        self._window = window
+        self._blocks: deque[tuple[int, list[Run], list[TurnEvent], Sequence[Level]]] = deque()
+
+    def add(self, runs: list[Run], events: list[TurnEvent], levels: Sequence[Level]) -> None:
+        self._count(runs, events, levels, 1)
+        self._blocks.append((self.tally.now, runs, events, levels))
+        while self._blocks[0][0] <= self.tally.now - self._window:
+            self._count(*self._blocks.popleft()[1:], -1)

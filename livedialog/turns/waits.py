@@ -1,0 +1,103 @@
+"""How long a person is left waiting for a reply, as a voice agent's caller lives through it.
+
+caller  ######............##..........
+agent   ........................######
+              |--- one wait ---|        "hello?" does not start the clock again
+"""
+
+from livedialog.frames import to_frames
+from livedialog.turns.events import Thresholds, TurnEvent
+from livedialog.turns.tracker import Onsets, Tracker
+
+# A call's last words need no reply. After them, this much silence is a wait and no hanging up.
+_HANG_UP = to_frames(15)
+
+
+class WaitTracker(Tracker):
+    """A wait belongs to the one who replies; its counterpart is the one who waited."""
+
+    _waiting: int | None = None  # who spoke last
+    _stopped = 0  # when they did
+    _first_unanswered: int | None = None  # the end of their first turn that got no reply
+    _reply: TurnEvent | None = None  # a wait that a short reply ended, which may be a filler
+
+    def __init__(self, thresholds: Thresholds, speakers: int, start: int) -> None:
+        super().__init__(thresholds)
+        self._start = start
+        self._speakers = speakers
+        self._partner = 0  # who spoke before the one who waits
+        self._yet_to_greet = frozenset(range(speakers))
+
+    def change(self, now: int, before: Onsets, after: Onsets, events: list[TurnEvent]) -> None:
+        if self._yet_to_greet:
+            self._greet(now, after, events)
+        if self._waiting is None:  # nobody has had the floor alone
+            self._waiting = next(iter(after)) if len(after) == 1 else None
+        elif not after:
+            self._fall_silent(now, before, events)
+        elif not before:
+            self._break_silence(now, after, events)
+        elif self._waiting not in after:  # the reply came in overlap
+            replier = min(after, key=after.__getitem__)
+            self._replied(replier, after[replier], now, events)
+
+    def cut_off(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
+        self._settle(events)
+        if self._waiting is not None:
+            end = now if before or now - self._stopped >= _HANG_UP else self._stopped
+            start = self._first_unanswered or (now if before else self._stopped)
+            if end > start:
+                owing = self._owing(self._waiting)
+                events.append(TurnEvent("wait_unanswered", start, end, owing, self._waiting))
+        if (
+            not before
+            and len(self._yet_to_greet) == self._speakers
+            and now - self._start < _HANG_UP
+        ):
+            self._start = now  # audio that starts late
+        else:
+            self._yet_to_greet = frozenset()
+        self._waiting = self._first_unanswered = None
+
+    def _greet(self, now: int, talking: Onsets, events: list[TurnEvent]) -> None:
+        greeting = self._yet_to_greet.intersection(talking)
+        events += [TurnEvent("greeting", self._start, now, speaker) for speaker in sorted(greeting)]
+        # Once someone has opened the call in good time, the others' first words are replies.
+        in_time = greeting and now - self._start <= self.thresholds.reply_within
+        self._yet_to_greet = frozenset() if in_time else self._yet_to_greet - greeting
+
+    def _fall_silent(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
+        self._stopped = now
+        if now - min(before.values()) > self.thresholds.backchannel_max:
+            self._settle(events)
+
+    def _break_silence(self, now: int, after: Onsets, events: list[TurnEvent]) -> None:
+        waiting, speaker = self._waiting, next(iter(after))
+        is_long = now - self._stopped >= self.thresholds.unanswered_after
+        if waiting not in after:
+            self._replied(speaker, now, self._stopped, events)
+            return
+        if self._reply and is_long:
+            self._reply = self._reply._replace(end=now)  # what seemed the reply was a filler
+            return
+        self._settle(events)
+        if is_long and waiting is not None:
+            self._first_unanswered = self._first_unanswered or self._stopped
+            owing = self._owing(waiting)
+            events.append(TurnEvent("prompt_unanswered", self._stopped, now, owing, waiting))
+
+    def _replied(self, speaker: int, onset: int, stopped: int, events: list[TurnEvent]) -> None:
+        self._settle(events)
+        if self._waiting is not None:
+            start = min(self._first_unanswered or stopped, onset)
+            self._reply = TurnEvent("wait", start, onset, speaker, self._waiting)
+            self._partner = self._waiting
+        self._waiting, self._first_unanswered = speaker, None
+
+    def _settle(self, events: list[TurnEvent]) -> None:
+        if self._reply:
+            events.append(self._reply)
+        self._reply = None
+
+    def _owing(self, waiting: int) -> int:
+        return self._partner if self._partner != waiting else int(not waiting)
