@@ -1,4 +1,4 @@
-"""Real-time monitor of turn-taking in two-person conversations. See docs/api.md."""
+"""Real-time monitor of turn-taking in conversations. See docs/api.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from livedialog.errors import InputError, LivedialogError
 
 if TYPE_CHECKING:
-    from livedialog.api import Monitor, Result, analyze
+    from livedialog.api.analysis import Result, analyze
+    from livedialog.api.monitor import Monitor
     from livedialog.engine.alerts import AlertChange
     from livedialog.engine.events import (
         ClassScore,
@@ -38,7 +39,14 @@ __all__ = [
     "save_model",
     "train",
 ]
-_HOMES = ("api", "engine.events", "engine.alerts", "models.files", "training.api")
+_HOMES = (
+    "api.analysis",
+    "api.monitor",
+    "engine.events",
+    "engine.alerts",
+    "models.files",
+    "training.api",
+)
 
 
 def __getattr__(name: str) -> object:

@@ -11,24 +11,33 @@ from livedialog.turns.events import Thresholds
 from livedialog.validation import between, suggestion, validated
 
 MAX_NAME_LENGTH = 100
+_ALIASES = {"at_most": "above", "at_least": "below"}
 Limit = Annotated[float, between(-1e12, 1e12)]
 
 
 @dataclass(frozen=True)
-class AlertRule:
+class Goal:
+    """A measure, its target band and a few words. An alert is a goal that speaks up when missed."""
+
     measure: str = ""
-    above: Limit | None = None
-    below: Limit | None = None
+    above: Limit | None = None  # the goal is missed above this; also written `at_most`
+    below: Limit | None = None  # also written `at_least`
+    speaker: str = ""  # a name, or a place from 1
+    toward: str = ""
+    window_s: Annotated[int, between(5, 3600)] | None = None
     hold_s: Annotated[float, between(0, 86400)] = 0.0
-    speaker: str = ""
     whole_session: bool = False
     name: str = ""
+    if_met: str = ""
+    if_above: str = ""
+    if_below: str = ""
+    source: str = ""  # where the band comes from
 
     @property
     def title(self) -> str:
         limits = (("above", self.above), ("below", self.below))
         words = [f"{side} {limit:g}" for side, limit in limits if limit is not None]
-        return self.name or f"{self.measure} {' or '.join(words)}"
+        return self.name or f"{self.measure} {' or '.join(words)}".strip()
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class Settings:
     sample_rate: Annotated[int, between(8000, 96000)] = 16000
     mic_offset_ms: Annotated[float, between(-2000, 2000)] = 0.0
     record: bool = False
+    pretrained_folder: str = ""
 
     models: tuple[str, ...] = ("setting", "style")
     window_s: Annotated[int, between(5, 3600)] = 60
@@ -51,8 +61,14 @@ class Settings:
     interruption_min_s: Annotated[float, between(0.01, 10)] = 0.5
     dead_air_s: Annotated[float, between(0.1, 3600)] = 3.0
     reply_within_s: Annotated[float, between(0.1, 3600)] = 5.0
+    wait_enough_s: Annotated[float, between(1, 60)] = 3.0
+    unanswered_after_s: Annotated[float, between(0.1, 60)] = 2.0
 
-    alerts: tuple[AlertRule, ...] = ()
+    preset: str = ""
+    roles: tuple[tuple[str, ...], ...] = ()
+    phases: tuple[str, ...] = ()
+    goals: tuple[Goal, ...] = ()
+    alerts: tuple[Goal, ...] = ()
 
     @property
     def min_pause(self) -> int:
@@ -71,6 +87,8 @@ ANALYSIS_SETTINGS = (
     "window_s",
     "min_pause_ms",
     *(f"{item.name}_s" for item in fields(Thresholds)),
+    "preset",
+    "goals",
     "alerts",
 )
 
@@ -81,9 +99,9 @@ def updated(settings: Settings, values: Mapping[str, Any], origin: str) -> Setti
     for key in changes.keys() & {"names", "microphones"}:  # either may be a number
         if isinstance(changes[key], list | tuple):
             changes[key] = [str(part) if type(part) is int else part for part in changes[key]]
-    if "alerts" in changes:
-        tables = validated(list[dict[str, Any]], changes["alerts"], f"{origin}: alerts")
-        changes["alerts"] = [_alert(t, f"{origin}, alert {n}") for n, t in enumerate(tables, 1)]
+    for key in changes.keys() & {"alerts", "goals"}:
+        tables = validated(list[dict[str, Any]], changes[key], f"{origin}: {key}")
+        changes[key] = [_goal(t, f"{origin}, {key[:-1]} {n}", key) for n, t in enumerate(tables, 1)]
     return validated(Settings, asdict(settings) | changes, origin)
 
 
@@ -98,19 +116,29 @@ def checked_names(names: tuple[str, ...], speakers: int | None = None) -> tuple[
     return cleaned
 
 
+def spelling(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
 def _known(table: Any, values: Mapping[str, Any], origin: str) -> dict[str, Any]:
     """The values by their fields' names, whatever the letter case."""
-    spelt = {key.lower().replace("-", "_"): value for key, value in values.items()}
+    spelt = {_ALIASES.get(spelling(key), spelling(key)): value for key, value in values.items()}
     for key in spelt.keys() - table.__annotations__.keys():
         hint = suggestion(key, table.__annotations__)
         if key in Settings.__annotations__:
-            hint = "Put it above [[alerts]]."
+            hint = "Put it above [[alerts]] and [[goals]]."
         raise InputError(f"{origin}: unknown setting '{key}'. {hint}")
     return spelt
 
 
-def _alert(values: Mapping[str, Any], origin: str) -> AlertRule:
-    rule = validated(AlertRule, _known(AlertRule, values, origin), origin)
-    if not rule.measure or (rule.above is None and rule.below is None):
+def _goal(values: Mapping[str, Any], origin: str, kind: str) -> Goal:
+    known = _known(Goal, values, origin)
+    places = {key: str(known[key]) for key in ("speaker", "toward") if type(known.get(key)) is int}
+    goal = validated(Goal, known | places, origin)
+    if not goal.measure or (kind == "alerts" and goal.above is None and goal.below is None):
         raise InputError(f"{origin}: give a measure, and a limit as above or below.")
-    return rule
+    if goal.above is not None and goal.below is not None and goal.below > goal.above:
+        raise InputError(
+            f"{origin}: no value is at least {goal.below:g} and at most {goal.above:g}."
+        )
+    return goal

@@ -19,6 +19,11 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") else text
 
 
+def unguarded(cell: str) -> str:
+    """The text that `spreadsheet_text` was given."""
+    return cell[1:] if cell[:1] == "'" and spreadsheet_text(cell[1:]) == cell else cell
+
+
 def folded(text: str) -> str:
     """The same for texts that differ only in letter case, spacing, or a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")

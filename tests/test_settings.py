@@ -23,7 +23,7 @@ def settings_from(tmp_path, text, encoding="utf-8", **flags):
 def test_config_toml_shows_every_setting_with_its_default_and_a_comment():
     lines = CONFIG.read_text().splitlines()
     values = tomllib.loads(CONFIG.read_text())
-    assert set(values) == {item.name for item in fields(Settings)} - {"alerts"}
+    assert set(values) == {item.name for item in fields(Settings)} - {"alerts", "goals"}
     assert updated(Settings(), values, "config.toml") == Settings()
     for number, line in enumerate(lines):
         if line and not line.startswith("#"):

@@ -25,6 +25,14 @@ def measures(summary):
     return kept
 
 
+def within(earlier, later):
+    """Later releases add measures. A person's conversational turns count either side."""
+    if not isinstance(earlier, dict):
+        return earlier == later
+    redefined = {"conversational_turns"} if "talk_s" in earlier else set()
+    return all(within(earlier[key], later[key]) for key in earlier.keys() - redefined)
+
+
 def own_scores(folder):
     rows = [row for row in read_rows(folder / "scores.csv") if row["model"] == "mood"]
     return [float(row[key] or -1) for row in rows for key in ("probability", "log_likelihood")]
@@ -34,12 +42,13 @@ def test_a_replay_gives_its_measures_marker_alerts_and_own_scores(run, stored, t
     assert run("replay", stored, "--speed", "max", "--out", "again")[0] == 0
     again = tmp_path / "again"
     before, after = (measures(read_json(folder / "summary.json")) for folder in (stored, again))
-    assert before["missing_s"] > 0 and after == before
+    assert before["missing_s"] > 0 and within(before, after)
     for name in ("turns.csv", "alerts.csv"):
         columns = read_rows(stored / name)[0]
         tables = (read_rows(folder / name) for folder in (stored, again))
         rows = [sorted([row[column] for column in columns] for row in table) for table in tables]
-        assert rows[0] and rows[0] == rows[1]
+        kinds = {row[0] for row in rows[0]}
+        assert rows[0] and rows[0] == [row for row in rows[1] if row[0] in kinds]
     assert len(own_scores(stored)) > 100
     assert own_scores(again) == pytest.approx(own_scores(stored), abs=1e-5)
 

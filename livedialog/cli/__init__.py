@@ -23,6 +23,8 @@ COMMANDS = (
     "analyze",
     "report",
     "export",
+    "edit",
+    "presets",
     "train",
     "evaluate",
     "models",
@@ -52,8 +54,7 @@ def main() -> None:
     # Our matrices are small: BLAS threads only cost start-up time and idle spinning.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports make many objects and no garbage
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a name that the console lacks is no failure
+    _prepare_streams()
     try:
         sys.exit(group(prog_name="livedialog", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -65,6 +66,16 @@ def main() -> None:
         _fail("interrupted", 1)
     except (LivedialogError, OSError) as error:
         _fail(str(error), getattr(error, "exit_status", 1))
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by whoever started us
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Redirected, Windows would write a code page that lacks most names.
+            stream.reconfigure(encoding="utf-8" if os.name == "nt" else None, errors="replace")
 
 
 def _fail(message: str, status: int) -> None:

@@ -35,6 +35,7 @@ def command(
     scheduler: str | None,
     fail_on_alert: bool,
     names: tuple[str, ...],
+    preset: str | None,
     models: tuple[str, ...],
     config: Path | None,
     as_json: bool,
@@ -54,7 +55,9 @@ def command(
     from livedialog.session.recording import Selection
 
     selection = Selection(**options.given(**selected))
-    batch = BatchOptions.checked(selection, config, options.given(names=names, models=models))
+    batch = BatchOptions.checked(
+        selection, config, options.given(names=names, preset=preset, models=models)
+    )
     out = out or batch.default_out
     found = find_jobs(paths, selection, out)
     results: dict[int, Outcome] = {}

@@ -1,6 +1,5 @@
 """Options that several commands share, so that they have one name and one meaning."""
 
-import re
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -8,15 +7,28 @@ from typing import Any
 
 import click
 
+from livedialog.errors import InputError
+
 Command = Callable[..., Any]
 
 
 def seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
     if value is None:
         return None
-    if not re.fullmatch(r"(\d+:){0,2}(\d+\.?\d*|\.\d+)", value):
-        raise click.BadParameter(f"give seconds or M:SS, as in 90 or 1:30, not {value!r}")
-    return reduce(lambda total, part: total * 60 + float(part), value.split(":"), 0.0)
+    from livedialog.formats.times import parse_time
+
+    try:
+        return parse_time(value)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in value for value in values):
+        raise click.BadParameter(f"write it as {param.metavar}")
+    return {
+        key.strip(): text.strip() for key, _, text in (value.partition("=") for value in values)
+    }
 
 
 def comma_list(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[str, ...]:
@@ -45,6 +57,17 @@ models = click.option(
     multiple=True,
     metavar="NAME_OR_FILE",
     help="A model to run; repeat for several.  [default: setting and style]",
+)
+preset = click.option(
+    "--preset",
+    metavar="NAME",
+    help="The goals of a job: coaching, parent-child, mediation or voice-agent.",
+)
+phases = click.option(
+    "--phases",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A table of named phases, with the columns name,start,end.",
 )
 names = click.option(
     "--names", callback=comma_list, metavar="A,B", help="The speakers' names, in channel order."
@@ -90,7 +113,18 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
-analysis = together(names, models, config, as_json)
+details = together(
+    click.option("--date", metavar="YYYY-MM-DD", help="When the session was recorded."),
+    click.option(
+        "--tag",
+        "tags",
+        multiple=True,
+        callback=pairs,
+        metavar="NAME=VALUE",
+        help="A free tag, such as condition=baseline; repeatable.",
+    ),
+)
+analysis = together(names, preset, models, config, as_json)
 selection = together(start, end, channels, speakers, offset_ms)
 
 

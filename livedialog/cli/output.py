@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from livedialog.errors import InputError
-from livedialog.session.folder.layout import replace_file
+from livedialog.session.folder.layout import advice_on, keep_private, replace_file
 from livedialog.session.folder.stored import StoredSession, read_session
 
 
@@ -21,5 +21,7 @@ def write_output(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, text)
+        keep_private(path)
     except OSError as error:
-        raise InputError(f"{path} cannot be written ({error.strerror}); give --out") from None
+        advice = f"{advice_on(error)}, or give --out"
+        raise InputError(f"{path} cannot be written ({error.strerror}); {advice}") from None

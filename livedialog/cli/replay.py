@@ -1,6 +1,7 @@
 """livedialog replay"""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ replay_options = options.together(
     options.session_out,
     options.analysis,
     options.selection,
+    options.phases,
+    options.details,
     options.record,
 )
 
@@ -47,9 +50,9 @@ replay_options = options.together(
 def command(**arguments: Any) -> None:
     """Replay a recording on the dashboard.
 
-    INPUTS are one audio file with a channel a person, a file a person, a timing file
-    (RTTM, TextGrid, eaf,
-    CHAT, Audacity labels), a session folder, or - for raw PCM on standard input.
+    INPUTS are an audio file with a channel a person or with two people on one, a file a person, a
+    timing file (RTTM, TextGrid, eaf, CHAT, WebVTT, Audacity labels) with or without its audio, a
+    Zoom recording's folder, a session folder, or - for raw PCM on standard input.
     """
     replay(**arguments)
 
@@ -59,7 +62,11 @@ def replay(
     speed: float | None,
     out: Path | None,
     names: tuple[str, ...],
+    preset: str | None,
     models: tuple[str, ...],
+    phases: Path | None,
+    date: str | None,
+    tags: dict[str, str],
     config: Path | None,
     as_json: bool,
     record: bool | None,
@@ -69,8 +76,10 @@ def replay(
     pcm_channels: int = 2,
     **selected: Any,
 ) -> None:
-    from livedialog.session.assembly import replaying
+    from livedialog.formats.phases import read_phases
+    from livedialog.session.assembly import Storage, replaying
     from livedialog.session.config import configure, set_up
+    from livedialog.session.details import Details
     from livedialog.session.folder.layout import folder_maker
     from livedialog.session.inputs import open_pipe, open_recording
     from livedialog.session.recording import Selection
@@ -81,10 +90,10 @@ def replay(
         source = open_pipe(rate, pcm_channels, sample_format, selection)
     else:
         source = open_recording(inputs, selection, recording)
-    settings = configure(config, options.given(names=names, models=models), source)
+    settings = configure(config, options.given(names=names, preset=preset, models=models), source)
     make_folder = folder_maker(out, Path(settings.sessions_folder))
     pace, watched = speed or (1 if source.has_file else math.inf), shows_dashboard(as_json)
-    with replaying(
-        source, selection, set_up(settings), make_folder, pace, bool(record), watched
-    ) as session:
+    storage = Storage(make_folder, bool(record), Details.checked(date, tags))
+    setup = replace(set_up(settings), phases=tuple(read_phases(phases) if phases else ()))
+    with replaying(source, selection, setup, storage, pace, watched) as session:
         present(session, as_json)

@@ -21,6 +21,10 @@ LOGGED: dict[Kind, tuple[str, str]] = {
     "interruption_won": ("interruption", "won"),
     "interruption_lost": ("interruption", "lost"),
     "turn": ("turn", ""),
+    "wait": ("wait", "answered"),
+    "wait_unanswered": ("wait", "unanswered"),
+    "barge_in_stopped": ("barge_in", "stopped"),
+    "barge_in_ignored": ("barge_in", "ignored"),
 }
 
 
@@ -43,7 +47,7 @@ class SignalChange:
 
 @dataclass(frozen=True)
 class Span:
-    """A row of turns.csv: a pause, gap, overlap, backchannel, interruption, turn or marker."""
+    """A row of turns.csv: a pause, gap, overlap, turn, marker or the like."""
 
     kind: str
     detail: str

@@ -6,12 +6,15 @@ activity - scope --+                          +- alerts - Update
 """
 
 from bisect import insort
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
 import numpy as np
 
 from livedialog.engine.alerts import Alerts
+from livedialog.engine.goals import Standing, Watch, watches
+from livedialog.engine.phases import Phases
 from livedialog.engine.updates import Setup, Update
 from livedialog.findings import Aspect, Finding, voided
 from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES
@@ -19,9 +22,11 @@ from livedialog.models.influence_tracker import Influence, InfluenceTracker
 from livedialog.models.interface import Model, Scores, Status
 from livedialog.models.stretches import StretchFinder
 from livedialog.turns.activity import MISSING, Activity
-from livedialog.turns.events import Marker
-from livedialog.turns.tally import Tally, Totals
+from livedialog.turns.events import Level, Marker
+from livedialog.turns.tally import Tally
+from livedialog.turns.totals import Totals
 
+FIVE_MINUTES = 300 * FRAMES_PER_SECOND
 _INFLUENCE_NEEDS = (Aspect.SPEAKERS, Aspect.GAPS, Aspect.OVERLAP)
 
 
@@ -37,6 +42,9 @@ class Pipeline:
         self.findings: Sequence[Finding] = ()
         self.tally = Tally(settings.thresholds, speakers, start)
         self.totals = Totals(self.tally, start)
+        self.phases = Phases(self.totals, setup.phases, settings.phases)
+        self.exchanges: Counter[int] = Counter()  # conversational turns in each five minutes
+        self.goals = watches(settings.goals, setup.models, setup.names)
         self.scorers = {m.name: m.scorer(settings.window_s, speakers) for m in setup.models}
         self.influence = InfluenceTracker(settings.window_s, speakers)
         self.alerts = Alerts(settings, setup.models, start)
@@ -44,6 +52,8 @@ class Pipeline:
             m.name: [StretchFinder(m.classes, settings.window_s) for _ in setup.subjects(m)]
             for m in setup.models
         }
+        self._latest_scores: dict[str, Scores] = {}
+        self._unscored_levels: list[Level] = []
         self._markers: list[Marker] = []
         self._taken, self._end = 0, setup.scope.end or MAX_FRAMES
         # Models keep to the recording's whole seconds, even if the scope starts inside one.
@@ -59,13 +69,18 @@ class Pipeline:
         if marker.frame >= self.setup.scope.start:
             insort(self._markers, marker)
 
-    def push(self, activity: Activity) -> Update:
+    def push(self, activity: Activity, levels: Sequence[Level] = ()) -> Update:
+        """`levels` are those of the whole seconds that this block completes."""
         first, scope = self._taken, self.setup.scope
         self._taken += len(activity)
         wanted = activity[max(scope.start - first, 0) : max(self._end - first, 0)]
         update = Update(self.tally.now, wanted)
         if len(wanted):
-            update.events = self.tally.push(wanted)
+            update.levels = [each for each in levels if scope.start <= each.frame < update.end]
+            self._unscored_levels += update.levels
+            update.events = self.tally.push(wanted, update.levels)
+            exchanges = (event.start for event in update.events if event.kind == "exchange")
+            self.exchanges.update((frame - scope.start) // FIVE_MINUTES for frame in exchanges)
             self._unscored = np.concatenate((self._unscored, wanted))
         if len(self._unscored) >= FRAMES_PER_SECOND:
             self._score(update)
@@ -73,9 +88,9 @@ class Pipeline:
             update.markers.append(self._markers.pop(0))
         return update
 
-    def finish(self, activity: Activity) -> Update:
+    def finish(self, activity: Activity, levels: Sequence[Level] = ()) -> Update:
         """Take the last block, and close what is still open."""
-        update = self.push(activity)
+        update = self.push(activity, levels)
         update.events += self.tally.open_events()
         self.influence.push(self._unscored)
         for scorer in self.scorers.values():
@@ -84,6 +99,11 @@ class Pipeline:
             overall = {model.name: self.overall_scores(model) for model in self.setup.models}
             update.alerts += self.alerts.finish(self.totals, overall, self.findings)
         return update
+
+    def standing(self, watch: Watch) -> Standing:
+        """A goal now: over its window if it has one, and else over the session so far."""
+        totals = self.alerts.windows[watch.goal.window_s] if watch.goal.window_s else self.totals
+        return watch.standing(totals, self._latest_scores, self.findings)
 
     def overall_scores(self, model: Model) -> Scores:
         return self._vouched(self.scorers[model.name].overall(), model, *self.totals.span)
@@ -105,7 +125,14 @@ class Pipeline:
                 finder.push(scores.probability[:, subject], scores.status[:, subject])
         update.influence = self._vouched_influence(self.influence.push(activity), *heard)
         in_scope = activity[max(self.setup.scope.start - first, 0) :]
-        update.alerts = self.alerts.push(in_scope, update.seconds, update.scores, self.findings)
+        levels, self._unscored_levels, self._latest_scores = (
+            self._unscored_levels,
+            [],
+            update.scores,
+        )
+        update.alerts = self.alerts.push(
+            in_scope, levels, update.seconds, update.scores, self.findings
+        )
 
     def _vouched(self, scores: Scores, model: Model, start: int, end: int) -> Scores:
         if not voided(self.findings, model.needs, start, end):

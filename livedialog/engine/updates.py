@@ -8,7 +8,8 @@ from livedialog.models.influence_tracker import Influence
 from livedialog.models.interface import Model, Scores
 from livedialog.settings import Settings
 from livedialog.turns.activity import Activity
-from livedialog.turns.events import Marker, TurnEvent
+from livedialog.turns.events import Level, Marker, TurnEvent
+from livedialog.turns.phases import Phase
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Setup:
     settings: Settings
     models: tuple[Model, ...]
     scope: Scope = field(default_factory=Scope)
+    phases: tuple[Phase, ...] = ()
 
     def __post_init__(self) -> None:
         if len({model.name for model in self.models}) < len(self.models):
@@ -54,6 +56,7 @@ class Update:
     scores: dict[str, Scores] = field(default_factory=dict)
     influence: Influence | None = None
     alerts: list[AlertChange] = field(default_factory=list)
+    levels: list[Level] = field(default_factory=list)
     markers: list[Marker] = field(default_factory=list)
 
     @property

@@ -1,39 +1,60 @@
 """Puts a session together. Every check that can be made comes before the folder is."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 
 from livedialog.audio.capture.interface import LiveAudio
 from livedialog.engine.summary import Json
 from livedialog.engine.updates import Setup
 from livedialog.errors import InputError
+from livedialog.frames import to_seconds
 from livedialog.session.config import named
 from livedialog.session.controls import Controls
+from livedialog.session.details import Details
 from livedialog.session.feeds import MicrophoneFeed, RecordingFeed
 from livedialog.session.folder.layout import Folder
 from livedialog.session.folder.log import SessionLog
-from livedialog.session.front_ends import AudioFrontEnd, ParallelAudioFrontEnd, TimingFrontEnd
+from livedialog.session.front_ends import (
+    AudibleTimingFrontEnd,
+    AudioFrontEnd,
+    ParallelAudioFrontEnd,
+    TimingFrontEnd,
+)
 from livedialog.session.interface import FrontEnd
 from livedialog.session.labelling import refuse_same_mix
 from livedialog.session.recording import Recording, Selection
 from livedialog.session.run import Session
+from livedialog.session.speakers import arranged
 from livedialog.speech.detector import Detector
+from livedialog.turns.phases import Phase
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Where a session is kept, and what its folder holds besides the results."""
+
+    make_folder: Callable[[], Folder]
+    audio: bool = False
+    details: Details = field(default_factory=Details)
+    entries: Json = field(default_factory=dict)  # further ones for session.json
+
+    def attach(self, session: Session, known: Details, **entries: object) -> None:
+        about = {**asdict(self.details.over(known)), **entries, **self.entries}
+        session.sinks.append(SessionLog(self.make_folder(), session, self.audio, about))
 
 
 def monitoring(
-    microphones: LiveAudio,
-    setup: Setup,
-    make_folder: Callable[[], Folder],
-    duration_s: float | None = None,
+    microphones: LiveAudio, setup: Setup, storage: Storage, duration_s: float | None = None
 ) -> Session:
     """A live session, with a speaker for each microphone."""
     settings = named(setup.settings, len(microphones.sources))
-    detector = Detector(microphones.rate, len(settings.names), settings.min_pause)
-    front_end = AudioFrontEnd(MicrophoneFeed(microphones, duration_s), detector)
-    session = Session(front_end, replace(setup, settings=settings))
-    session.sinks.append(SessionLog(make_folder(), session, settings.record))
+    speakers, feed = len(settings.names), MicrophoneFeed(microphones, duration_s)
+    detector = Detector(microphones.rate, speakers, settings.min_pause)
+    session = Session(AudioFrontEnd(feed, detector, speakers), replace(setup, settings=settings))
+    storage.attach(session, Details(datetime.now().astimezone().isoformat(timespec="seconds")))
     return session
 
 
@@ -42,34 +63,62 @@ def replaying(
     recording: Recording,
     selection: Selection,
     setup: Setup,
-    make_folder: Callable[[], Folder] | None = None,
+    storage: Storage | None = None,
     speed: float = math.inf,
-    store_audio: bool = False,
     watched: bool = False,
-    **details: str,
+    by_name: bool = True,
 ) -> Iterator[Session]:
-    """A session on a recording. `details` are further entries for session.json."""
-    if store_audio and not recording.rate:
+    """A session on a recording. Without phases in `setup`, it has the recording's own.
+
+    Speakers get `setup.names` by name first or, without `by_name`, by position alone.
+    """
+    stores_audio = storage is not None and storage.audio
+    if stores_audio and not (recording.rate or recording.audio):
         raise InputError(f"--record stores audio, and {recording.name} has only timings")
     refuse_same_mix(recording)
-    setup, controls = replace(setup, scope=recording.scope(selection)), Controls(speed)
-    speakers, min_pause = len(setup.names), setup.settings.min_pause
+    recording, controls = (
+        arranged(recording, setup.names) if by_name else recording,
+        Controls(speed),
+    )
+    setup = replace(
+        setup, scope=recording.scope(selection), phases=_phases(recording, setup.phases)
+    )
+    speakers, min_pause, stored = len(setup.names), setup.settings.min_pause, recording.stored
     with ExitStack() as stack:
         feed = stack.enter_context(closing(RecordingFeed(recording, controls, setup.scope.start)))
         front_end: FrontEnd
-        if not recording.rate:
-            front_end = TimingFrontEnd(feed, speakers, min_pause)
-        elif recording.has_file and speed == math.inf and not (store_audio or watched):
+        if recording.audio and (stores_audio or not stored):
+            front_end = AudibleTimingFrontEnd(feed, speakers, min_pause, recording.audio)
+        elif not recording.rate:
+            levels = stored.levels(recording.speakers) if stored else ()
+            front_end = TimingFrontEnd(feed, speakers, min_pause, levels)
+        elif recording.has_file and speed == math.inf and not (stores_audio or watched):
             detector = Detector(recording.rate, speakers, min_pause)
-            front_end = stack.enter_context(closing(ParallelAudioFrontEnd(feed, detector)))
+            front_end = stack.enter_context(
+                closing(ParallelAudioFrontEnd(feed, detector, speakers))
+            )
         else:
-            front_end = AudioFrontEnd(feed, Detector(recording.rate, speakers, min_pause))
+            front_end = AudioFrontEnd(feed, Detector(recording.rate, speakers, min_pause), speakers)
         session = Session(front_end, setup, controls)
-        about: Json = {"selection": asdict(selection), **details}
-        if stored := recording.stored:
-            about["first_start_time"] = stored.first_start_time
-            for marker in stored.markers():
-                session.mark(marker)
-        if make_folder:
-            session.sinks.append(SessionLog(make_folder(), session, store_audio, about))
+        for marker in stored.markers() if stored else ():
+            session.mark(marker)
+        if storage:
+            earlier = {"first_start_time": stored.first_start_time} if stored else {}
+            known = (
+                stored.details
+                if stored
+                else Details.checked(recording.recorded_at and recording.recorded_at.isoformat())
+            )
+            storage.attach(session, known, selection=asdict(selection), **earlier)
         yield session
+
+
+def _phases(recording: Recording, given: Sequence[Phase]) -> tuple[Phase, ...]:
+    for phase in given:
+        if recording.frames is not None and phase.start >= recording.frames:
+            raise InputError(
+                f"the phase '{phase.name}' starts at {to_seconds(phase.start):g} s, and "
+                f"{recording.name} ends at {to_seconds(recording.frames):g} s; check its units"
+            )
+    own = recording.stored or recording.content
+    return tuple(given or getattr(own, "phases", ()))

@@ -11,8 +11,10 @@ from livedialog.errors import InputError
 from livedialog.formats.text_files import read_text
 from livedialog.models.files import builtin_names, load_model
 from livedialog.session.folder.layout import METADATA
+from livedialog.session.presets import preset_text
 from livedialog.session.recording import Recording
-from livedialog.settings import Settings, checked_names, updated
+from livedialog.session.speakers import by_role
+from livedialog.settings import Settings, checked_names, spelling, updated
 from livedialog.turns.activity import letters
 
 LOCAL_CONFIG = Path("config.toml")
@@ -26,7 +28,8 @@ def configure(
 ) -> Settings:
     """Later wins: defaults, ./config.toml, a replayed folder, the `config` file, flags.
 
-    Names in a settings file are for inputs that name nobody, since they could be in either order.
+    With a recording, `names` has an entry for each of its speakers; `arranged` puts them in order.
+    Names in a settings file are for inputs that name nobody.
     """
     settings = Settings()
     if local_config and config is None and local_config.is_file():
@@ -37,11 +40,12 @@ def configure(
     if config is not None:
         settings = _with_file(settings, config)
     if recording is None:
-        return updated(settings, flags, "option")
-    speakers = recording.speakers
-    if speakers != letters(len(speakers)) or len(settings.names) != len(speakers):
-        settings = replace(settings, names=speakers)
-    return named(updated(settings, flags, "option"), len(speakers))
+        return _layered(settings, flags, "option")
+    speakers, unnamed = recording.speakers, recording.speakers == letters(len(recording.speakers))
+    usual = settings.names if unnamed and len(settings.names) == len(speakers) else speakers
+    settings = _layered(replace(settings, names=()), flags, "option")
+    names = settings.names or (usual if unnamed else by_role(usual, settings.roles))
+    return named(replace(settings, names=names), len(speakers))
 
 
 def named(settings: Settings, speakers: int) -> Settings:
@@ -59,13 +63,23 @@ def set_up(settings: Settings) -> Setup:
     return Setup(settings, tuple(map(load_model, settings.models)))
 
 
+def _layered(settings: Settings, values: Mapping[str, Any], origin: str) -> Settings:
+    """A preset comes under the other values of the layer that names it."""
+    changed = updated(settings, values, origin)
+    if not changed.preset or "preset" not in map(spelling, values):
+        return changed
+    under = updated(settings, tomllib.loads(preset_text(changed.preset)), changed.preset)
+    own_alerts = [alert for alert in settings.alerts if alert not in under.alerts]
+    return updated(replace(under, alerts=(*own_alerts, *under.alerts)), values, origin)
+
+
 def _with_file(settings: Settings, path: Path) -> Settings:
     try:
         is_empty = path.is_file() and not path.stat().st_size
         values = {} if is_empty else tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
-    changed = updated(settings, values, str(path))
+    changed = _layered(settings, values, str(path))
     if changed.models == settings.models:
         return changed
     beside = (str(path.parent / name) if model_file(name) else name for name in changed.models)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from livedialog.turns.events import Marker
+
 SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, math.inf)
 
 
@@ -16,7 +18,8 @@ class Controls:
 
     speed: float = math.inf
     paused: bool = False
-    markers: deque[str] = field(default_factory=deque)  # labels, until the session takes them
+    markers: deque[Marker] = field(default_factory=deque)  # until the session takes them
+    phase_steps: deque[None] = field(default_factory=deque)
     stop: str | None = None  # why, for session.json
 
     def faster(self) -> None:
@@ -28,7 +31,7 @@ class Controls:
 
 @contextmanager
 def stopping_on_signals(controls: Controls) -> Iterator[None]:
-    """Ctrl-C, SIGTERM and SIGHUP ask for a clean end. Under nohup, SIGHUP stays ignored."""
+    """Ctrl-C, Ctrl-Break, SIGTERM and SIGHUP (unless under nohup) ask for a clean end."""
 
     def ask_to_stop(number: int, frame: object) -> None:
         controls.stop = controls.stop or signal.Signals(number).name
@@ -36,6 +39,8 @@ def stopping_on_signals(controls: Controls) -> Iterator[None]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
+    if hasattr(signal, "SIGBREAK"):
+        numbers.append(signal.SIGBREAK)
     previous = {number: signal.signal(number, ask_to_stop) for number in numbers}
     try:
         yield

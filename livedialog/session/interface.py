@@ -1,6 +1,7 @@
 """The two ends of a session: a front end gives activity, and sinks take updates."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +11,7 @@ from livedialog.engine.summary import Json
 from livedialog.engine.updates import Update
 from livedialog.findings import Finding
 from livedialog.turns.activity import Activity
+from livedialog.turns.events import Level
 
 if TYPE_CHECKING:
     from livedialog.session.snapshot import Snapshot
@@ -38,6 +40,7 @@ class Block(NamedTuple):
 
     activity: Activity
     samples: Samples | None = None
+    levels: Sequence[Level] = ()  # of the whole seconds that the activity completes
 
 
 class FrontEnd(ABC):

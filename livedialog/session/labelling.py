@@ -31,6 +31,8 @@ def refuse_same_mix(recording: Recording) -> None:
     """A pipe or a stored session may be all there is of a conversation, and is let through."""
     if not recording.rate or not recording.has_file or recording.stored:
         return
+    if recording.channels == 1:
+        raise InputError(f"{recording.name} has one channel only")
     detector = Detector(recording.rate, recording.channels)
     for block in recording.blocks(10 * recording.rate):
         if detector.push(block).any() and not _same_mix(detector.findings()):

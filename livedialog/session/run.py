@@ -9,7 +9,6 @@ from livedialog.session.controls import Controls
 from livedialog.session.interface import Block, FrontEnd, Medium, Sink
 from livedialog.session.snapshot import Snapshot
 from livedialog.turns.activity import NO_ACTIVITY
-from livedialog.turns.events import Marker
 
 
 class Session:
@@ -42,15 +41,23 @@ class Session:
     def push(self, block: Block, last: bool = False) -> Update:
         """One step of `run`, for callers who drive the front end themselves."""
         while self.controls.markers:
-            now = max(self._front_end.now, self.setup.scope.start)
-            self.mark(Marker(now, self.controls.markers.popleft()))
+            self.mark(self.controls.markers.popleft())
+        while self.controls.phase_steps:
+            self.controls.phase_steps.pop()
+            self.next_phase()
         second, self._frames = self._frames // FRAMES_PER_SECOND, self._frames + len(block.activity)
-        if last or not second or self._frames // FRAMES_PER_SECOND > second:
+        waiting = self.sinks and not len(block.activity)  # a stalled input has something to say
+        if last or waiting or not second or self._frames // FRAMES_PER_SECOND > second:
             self._pipeline.findings = self._front_end.findings()
-        update = (self._pipeline.finish if last else self._pipeline.push)(block.activity)
+        update = (self._pipeline.finish if last else self._pipeline.push)(
+            block.activity, block.levels
+        )
         for sink in self.sinks:
             sink.push(update, self.snapshot(block))
         return update
+
+    def next_phase(self) -> None:
+        self._pipeline.phases.step(max(self._front_end.now, self._frames))
 
     def finish(self) -> Json:
         summary = self.summary()

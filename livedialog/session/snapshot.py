@@ -6,11 +6,13 @@ import numpy as np
 
 from livedialog.arrays import Floats
 from livedialog.audio.source import as_float
+from livedialog.engine.goals import Standing, Watch
 from livedialog.engine.pipeline import Pipeline
 from livedialog.engine.summary import Json, directions
 from livedialog.findings import Finding
 from livedialog.session.interface import Block, FrontEnd, Sink
 from livedialog.turns.measures import measure
+from livedialog.turns.phases import Phase
 
 _METER_S = 0.04
 
@@ -27,8 +29,23 @@ class Snapshot:
         self.details, self.speaking = front_end.details, front_end.speaking
 
     def notices(self) -> list[Finding]:
-        """The findings, after those of the sinks, which are no part of the results."""
-        return [*(each for sink in self._sinks for each in sink.findings()), *self.findings]
+        """The findings, with the troubles of sinks and alerts, which are no part of the results."""
+        of_sinks = [each for sink in self._sinks for each in sink.findings()]
+        lasting = [finding for finding in self.findings if not finding.spans]
+        useless = [
+            Finding(
+                f"alert {watch.title}", f"The alert '{watch.title}' cannot work", obstacle.advice
+            )
+            for watch in self._pipeline.alerts.watches
+            if (obstacle := watch.obstacle(lasting, 0, self.now))
+        ]
+        return [*of_sinks, *self.findings, *useless]
+
+    def goals(self) -> list[tuple[Watch, Standing]]:
+        return [(watch, self._pipeline.standing(watch)) for watch in self._pipeline.goals]
+
+    def phases(self) -> list[Phase]:
+        return self._pipeline.phases.spans()
 
     def levels_db(self) -> tuple[float, ...] | None:
         """Each channel's latest level in dBFS, if this block has audio."""

@@ -1,7 +1,7 @@
 """Output for when there is no terminal to draw on: plain lines, or JSON Lines."""
 
+import errno
 import json
-import os
 import sys
 import time
 from collections.abc import Iterable
@@ -9,11 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
+from typing import TextIO
 
 from livedialog.engine import events
 from livedialog.engine.alerts import AlertChange, describe
 from livedialog.engine.summary import Json
 from livedialog.engine.updates import Update
+from livedialog.errors import LivedialogError
 from livedialog.frames import to_seconds
 from livedialog.models.interface import Status
 from livedialog.session.interface import Medium, Sink
@@ -45,6 +47,7 @@ class Printer:
         self._controls = session.controls
         self._can_wait = session.source.medium is Medium.FILE
         self._texts: SimpleQueue[str | None] = SimpleQueue()
+        self._error: OSError | None = None
         self._thread = Thread(target=self._write, daemon=True)
         self._thread.start()
 
@@ -61,14 +64,26 @@ class Printer:
         while self._thread.is_alive() and not self._controls.stop:
             self._thread.join(0.05)
         self._thread.join(_GRACE_S)
+        if self._error:
+            raise LivedialogError(f"the output could not be written ({self._error.strerror})")
 
     def _write(self) -> None:
-        # Past sys.stdout: its lock, held by a blocked thread, would hang the exit.
+        output = own_stdout()
         for text in iter(self._texts.get, None):
-            data = text.encode(sys.stdout.encoding, "replace")
-            with suppress(OSError):  # the reader left; the session goes on
-                while data:
-                    data = data[os.write(sys.stdout.fileno(), data) :]
+            try:
+                output.write(text)
+                output.flush()
+            except OSError as error:
+                # A reader may leave, and the session goes on. Windows calls that EINVAL.
+                if error.errno not in (errno.EPIPE, errno.EINVAL, errno.EIO):
+                    self._error = error
+        with suppress(OSError):
+            output.close()
+
+
+def own_stdout() -> TextIO:
+    """Past sys.stdout, whose lock, held by a thread that is blocked, would hang the exit."""
+    return open(sys.stdout.fileno(), "w", 2**16, sys.stdout.encoding, "replace", closefd=False)
 
 
 class _LineView(Sink):
@@ -92,11 +107,10 @@ class JsonLines(_LineView):
 
     def push(self, update: Update, snapshot: Snapshot) -> None:
         rows = [{"type": _TYPES[type(event)], **vars(event)} for event in self._events.of(update)]
-        if update.seconds:
-            now = to_seconds(update.end)
-            rows += [
-                {"type": "warning", "time_s": now, "text": w} for w in self._new_warnings(snapshot)
-            ]
+        now = to_seconds(update.end)
+        rows += [
+            {"type": "warning", "time_s": now, "text": w} for w in self._new_warnings(snapshot)
+        ]
         if rows:
             self._printer.print(map(json.dumps, rows))
 
@@ -113,11 +127,10 @@ class PlainLines(_LineView):
             + describe(change.alert, change.speaker)
             for change in update.alerts
         ]
-        if update.seconds:
-            now = wording.clock(update.seconds[-1])
-            lines += [f"{now}  warning: {warning}" for warning in self._new_warnings(snapshot)]
-            if update.seconds[-1] // _EVERY_S > (update.seconds[0] - 1) // _EVERY_S:
-                lines.append(f"{now}  {' | '.join(self._state(update, snapshot))}")
+        now, seconds = wording.clock(to_seconds(update.end)), update.seconds
+        lines += [f"{now}  warning: {warning}" for warning in self._new_warnings(snapshot)]
+        if seconds and seconds[-1] // _EVERY_S > (seconds[0] - 1) // _EVERY_S:
+            lines.append(f"{now}  {' | '.join(self._state(update, snapshot))}")
         if lines:
             self._printer.print(map(printable, lines))
 
@@ -132,6 +145,8 @@ class PlainLines(_LineView):
             f"{name} {wording.percent(snapshot.measure('talk_share', speaker))}"
             for speaker, name in enumerate(setup.names)
         )
+        for watch, standing in snapshot.goals():
+            yield f"{watch.title}: {wording.figure(watch.goal.measure, standing.value)}"
         for model in setup.models:
             scores = update.scores[model.name]
             for subject, name in enumerate(setup.subjects(model)):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from livedialog.engine.alerts import describe
+from livedialog.turns.measures import MEASURES
 
 NOT_MEASURED = "-"
 NO_SCORE = {
@@ -41,6 +42,45 @@ def whole(count: float | None) -> str:
     return NOT_MEASURED if count is None else f"{count:.0f}"
 
 
+def figure(measure: str, value: float | None) -> str:
+    """Any measure's value, or a class's probability, with the unit that its name implies."""
+    if value is None:
+        return NOT_MEASURED
+    if measure.endswith("share") or measure not in MEASURES:
+        return percent(value)
+    if measure.endswith("rise_s_per_min"):
+        return f"{round(value):+d} s/min"
+    if measure.endswith("_db"):
+        return f"{round(value):+d} dB"
+    unit = " s/min" if measure.endswith("s_per_min") else " s" * measure.endswith("_s")
+    return f"{value:.{int(bool(unit) and abs(value) < 10)}f}{unit}"
+
+
+def band(measure: str, at_least: float | None, at_most: float | None) -> str:
+    low, high = (figure(measure, limit).replace(".0 ", " ") for limit in (at_least, at_most))
+    if at_least is None:
+        return "" if at_most is None else f"at most {high}"
+    return f"at least {low}" if at_most is None else f"{low} to {high}"
+
+
+def goal_line(goal: Mapping[str, Any]) -> str:
+    """An entry of the summary's goals."""
+    measure, value = goal["measure"], goal["value"]
+    if value is None:
+        return f"{goal['goal']}: {goal['cue']}"
+    target, shown = band(measure, goal["at_least"], goal["at_most"]), figure(measure, value)
+    if is_missed(goal) and shown in (figure(measure, goal[key]) for key in ("at_least", "at_most")):
+        shown = f"{value:g}"  # rounded, it would seem to be on target
+    outcome = "met" if goal["verdict"] == "met" else "missed"
+    return f"{goal['goal']}: {shown}" + (f", {outcome} (target: {target})" if target else "")
+
+
+def is_missed(goal: Mapping[str, Any]) -> bool:
+    """For a gate, a goal with a band that could not be measured is missed too."""
+    has_band = goal["at_least"] is not None or goal["at_most"] is not None
+    return has_band and goal["verdict"] in ("above", "below", "not_measured")
+
+
 def verdict(probabilities: Mapping[str, float | None], status: str) -> str:
     if status != "ok":
         return NO_SCORE[status]
@@ -58,19 +98,19 @@ def influence(directions: Sequence[Mapping[str, Any]]) -> str:
 
 
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:
-    people, transfers = summary["speakers"], summary["transfers"]
+    people, responses = summary["speakers"], summary["responses"]
     missing = f", {duration(summary['missing_s'])} missing" if summary["missing_s"] else ""
     lines = [
         f"{clock(summary['duration_s'])} of conversation{missing}: "
         f"{percent(summary['silence_share'])} silence, "
         f"{percent(summary['overlap_share'])} overlap, "
-        f"{whole(transfers['count'])} changes of speaker"
+        f"{whole(responses['count'])} changes of speaker"
     ]
     width = max(map(len, people))
     lines += [
         f"  {name:{width}}  talk {duration(person['talk_s'])} ({percent(person['talk_share'])}), "
         f"turns {whole(person['turns']['count'])}, "
-        f"median response {offset(person['transfers']['median_offset_s'])}"
+        f"median response {offset(person['responses']['median_s'])}"
         for name, person in people.items()
     ]
     for name, owner in ((None, summary), *people.items()):
@@ -79,6 +119,14 @@ def summary_lines(summary: Mapping[str, Any]) -> list[str]:
             for model, classes in owner.get("classes", {}).items()
         ]
     lines.append(f"  influence: {influence(summary['influence'])}")
+    lines += [f"  goal: {goal_line(goal)}" for goal in summary["goals"]]
+    lines += [
+        f"  phase {phase['name']}, {clock(phase['start_s'])} to {clock(phase['end_s'])}: talk "
+        + ", ".join(
+            f"{name} {percent(own['talk_share'])}" for name, own in phase["speakers"].items()
+        )
+        for phase in summary["phases"]
+    ]
     lines += [f"  warning: {warning}" for warning in summary["warnings"]]
     return lines + [f"  {line}" for line in alert_lines(summary)]
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from livedialog import __version__
-from livedialog.engine.alerts import resolve
+from livedialog.engine.goals import resolve
 from livedialog.engine.summary import Json
 from livedialog.engine.updates import Setup
 from livedialog.errors import InputError, LivedialogError
 from livedialog.models.interface import Model
-from livedialog.session.assembly import replaying
+from livedialog.session.assembly import Storage, replaying
 from livedialog.session.config import LOCAL_CONFIG, configure, model_file, set_up
 from livedialog.session.folder.layout import METADATA, SUMMARY, Folder
 from livedialog.session.folder.log import remove_session_files
@@ -51,7 +51,7 @@ class BatchOptions:
         """Raises now what would fail every job. Paths are absolute, for workers elsewhere."""
         settings = configure(config, flags)
         models = set_up(settings).models
-        for rule in settings.alerts:
+        for rule in (*settings.goals, *settings.alerts):
             resolve(rule, models)
         if "models" in flags:
             files = ((name, model_file(name)) for name in settings.models)
@@ -108,7 +108,10 @@ def _run(job: Job, batch: BatchOptions) -> Outcome:
         return Folder(job.folder, reuse=True)
 
     with replaying(
-        recording, selection, Setup(settings, models), emptied_folder, fingerprint=fingerprint
+        recording,
+        selection,
+        Setup(settings, models),
+        Storage(emptied_folder, entries={"fingerprint": fingerprint}),
     ) as session:
         return Outcome(session.run())
 

@@ -1,7 +1,10 @@
 """A session's folder on disk: private, never overwritten, and whole at every moment."""
 
+import errno
 import json
 import os
+import subprocess
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -12,11 +15,12 @@ from typing import Any
 
 from livedialog.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA = "session.json"
 SUMMARY = "summary.json"
 ACTIVITY = "activity.rttm"
 AUDIO = "audio.wav"
+LEVELS = "levels.csv"
 
 
 def model_copy(index: int) -> str:
@@ -28,8 +32,27 @@ def _owner_only(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def keep_private(path: Path) -> None:
+    """Only its owner may read it, and what is put in it later. FAT drives cannot do that."""
+    if sys.platform == "win32":  # where a mode means nothing
+        owner = "*S-1-3-4:(OI)(CI)F" if path.is_dir() else "*S-1-3-4:F"
+        subprocess.run(["icacls", path, "/grant:r", owner, "/inheritance:r"], capture_output=True)
+    else:
+        with suppress(PermissionError):
+            path.chmod(0o700 if path.is_dir() else 0o600)
+
+
+def advice_on(error: OSError) -> str:
+    """What to do about a file that cannot be written."""
+    if isinstance(error, PermissionError):
+        return "close it in Excel or any other program, or check its permissions"
+    return "free some space" if error.errno == errno.ENOSPC else "check the folder and its drive"
+
+
 def replace_file(path: Path, text: str, durable: bool = False) -> None:
     """Readers see the old text or the new, never a part."""
+    if path.suffix == ".csv" and not text.isascii():
+        text = "\ufeff" + text.removeprefix("\ufeff")  # or Excel garbles the names
     draft = path.with_name(f".{path.name}.part")
     try:
         with open(draft, "wb", opener=_owner_only) as file:
@@ -52,9 +75,11 @@ class GrowingFile:
     def __init__(self, path: Path) -> None:
         self._file = FileIO(path, "x", opener=_owner_only)
         self._size = 0
+        self.is_ascii = True
         self._unwritten = bytearray()
 
     def append(self, text: str, durable: bool = False) -> None:
+        self.is_ascii &= text.isascii()
         self._unwritten += text.encode("utf-8", "replace")
         if not self._unwritten:
             return
@@ -92,8 +117,7 @@ class Folder:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{path} cannot be made ({error.strerror}); give --out") from None
-        with suppress(PermissionError):  # FAT drives have no modes
-            path.chmod(0o700)
+        keep_private(path)
 
     @classmethod
     def dated(cls, parent: Path) -> "Folder":

@@ -4,27 +4,37 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from livedialog import __version__
 from livedialog.arrays import Ints, Samples
 from livedialog.audio.files.recorder import WavRecorder
+from livedialog.audio.source import join_blocks
 from livedialog.engine.summary import Json
 from livedialog.engine.updates import Update
 from livedialog.errors import InputError, LivedialogError
 from livedialog.findings import Finding
 from livedialog.formats.rttm import rttm_lines
-from livedialog.frames import FRAMES_PER_SECOND, merge_spans, no_spans, spans_of, to_seconds
+from livedialog.frames import (
+    FRAMES_PER_SECOND,
+    MAX_FRAMES,
+    merge_spans,
+    no_spans,
+    spans_of,
+    to_seconds,
+)
 from livedialog.models.files import model_text
 from livedialog.session.config import model_file
+from livedialog.session.details import Details
 from livedialog.session.folder import layout as layout
-from livedialog.session.folder.layout import Folder, GrowingFile, json_text, replace_file
+from livedialog.session.folder.layout import Folder, GrowingFile, advice_on, json_text, replace_file
 from livedialog.session.folder.rows import HEADERS, RowWriter
 from livedialog.session.interface import Medium, Sink
 from livedialog.session.run import Session
@@ -71,6 +81,8 @@ class SessionLog(Sink):
             "speakers": setup.names,
             "sample_rate": source.rate,
             "audio_stored": store_audio,
+            "audio_start_s": to_seconds(setup.scope.start),
+            **asdict(Details()),
             "sources": source.parts,
             **(about or {}),
             "settings": {name: settings[name] for name in ANALYSIS_SETTINGS},
@@ -82,6 +94,7 @@ class SessionLog(Sink):
         }
         self._updates: list[Update] = []
         self._audio: list[Samples] = []
+        self._samples = 0
         self._missing = no_spans()
         self._end = setup.scope.start
         self._flushed_at = time.monotonic()
@@ -100,8 +113,8 @@ class SessionLog(Sink):
             raise
 
     def push(self, update: Update, snapshot: Snapshot) -> None:
-        if self.stores_audio and snapshot.samples is not None and len(snapshot.samples):
-            self._audio.append(snapshot.samples)
+        if self.stores_audio and snapshot.samples is not None:
+            self._keep(snapshot.samples)
         self._updates.append(update)
         if (
             time.monotonic() - self._flushed_at >= _FLUSH_EVERY_S
@@ -134,7 +147,7 @@ class SessionLog(Sink):
     def findings(self) -> list[Finding]:
         for name, error in list(self._failures.items()):
             text = f"Cannot write {name} ({error.strerror})"
-            return [Finding("disk", text, "free some space; monitoring goes on", ongoing=True)]
+            return [Finding("disk", text, f"{advice_on(error)}; monitoring goes on", ongoing=True)]
         return [Finding("disk", "The disk is not keeping up", ongoing=True)] * (
             len(self._writes) > 4
         )
@@ -146,17 +159,22 @@ class SessionLog(Sink):
         for write in self._writes:
             write.result()
         if not self._failures.keys() & self._files.keys():
-            self._attempt(layout.ACTIVITY, self._join_pieces)
+            # Both are tidying: a file that another program holds is whole as it stands.
+            with suppress(OSError):
+                self._join_pieces()
+                self._mark_for_excel()
             self._replace(layout.SUMMARY, summary)
             self._replace(
                 layout.METADATA, self._metadata(snapshot, self._controls.stop or "complete")
             )
         if self._audio_loss:
             self._failures[layout.AUDIO] = self._audio_loss
+        if not all((self.path / name).exists() for name in self._files):
+            raise LivedialogError(f"{self.path} was moved or deleted, wholly or in part, as it ran")
         for name, error in self._failures.items():
             raise LivedialogError(
-                f"{self.path / name} is incomplete ({error.strerror}). What was written is whole, "
-                "and the folder can be replayed"
+                f"{self.path / name} is incomplete ({error.strerror}); {advice_on(error)}. "
+                "What was written is whole, and the folder can be replayed"
             )
 
     def fail(self, error: BaseException, snapshot: Snapshot) -> None:
@@ -170,6 +188,17 @@ class SessionLog(Sink):
         self._stop_writing()
         if layout.ACTIVITY not in self._failures:
             self._replace(layout.METADATA, self._metadata(snapshot, f"error: {error!r}"))
+
+    def _keep(self, samples: Samples) -> None:
+        """Only the part that is analysed is stored."""
+        scope, rate, first = self._setup.scope, self._source.rate or 0, self._samples
+        self._samples += len(samples)
+        start, end = (
+            max(-(-frame * rate // FRAMES_PER_SECOND) - first, 0)
+            for frame in (scope.start, scope.end or MAX_FRAMES)
+        )
+        if len(part := samples[start:end]):
+            self._audio.append(part.copy())  # a caller may use its buffer again
 
     def _discard(self) -> None:
         self._stop_writing()
@@ -199,6 +228,15 @@ class SessionLog(Sink):
                 {"start_s": to_seconds(start), "end_s": to_seconds(end)}
                 for start, end in self._missing.tolist()
             ],
+            "phases": [
+                {
+                    "name": name,
+                    "start_s": to_seconds(start),
+                    "end_s": to_seconds(min(end, self._end)),
+                }
+                for name, start, end in snapshot.phases()
+                if start < self._end
+            ],
             "findings": [asdict(finding) for finding in snapshot.findings],
             "audio_has_holes": self._audio_loss is not None,
             "ended": ended,
@@ -222,7 +260,7 @@ class SessionLog(Sink):
 
     def _store(self, recorder: WavRecorder, blocks: list[Samples]) -> None:
         try:
-            recorder.write(cast(Samples, np.concatenate(blocks)))
+            recorder.write(join_blocks(blocks))
         except OSError as error:
             self._audio_loss = error
             raise
@@ -259,6 +297,11 @@ class SessionLog(Sink):
         lines = self._speech_lines(spurts).splitlines(keepends=True)
         order = np.concatenate(spurts)[:, 0].argsort(kind="stable")
         replace_file(path, "".join([lines[index] for index in order]), self._durable)
+
+    def _mark_for_excel(self) -> None:
+        for name in HEADERS:
+            if not self._files[name].is_ascii:
+                replace_file(self.path / name, (self.path / name).read_text("utf-8"), self._durable)
 
     def _speech_lines(self, spurts: list[Ints]) -> str:
         people = enumerate(zip(self._setup.names, spurts, strict=True), 1)

@@ -8,9 +8,15 @@ from livedialog.frames import to_frames
 
 
 def migrated(metadata: dict[str, Any]) -> dict[str, Any]:
-    if "findings" in metadata:
+    if metadata["format_version"] > 1:
         return metadata
-    return metadata | {"findings": [asdict(each) for each in _findings_of_version_1(metadata)]}
+    return metadata | {
+        "findings": [asdict(each) for each in _findings_of_version_1(metadata)],
+        "phases": [],
+        "date": metadata.get("start_time") if "capture" in metadata else None,
+        "tags": {},
+        "audio_start_s": 0,
+    }
 
 
 def _findings_of_version_1(metadata: dict[str, Any]) -> list[Finding]:

@@ -10,7 +10,9 @@ import numpy as np
 from livedialog.arrays import Floats
 from livedialog.engine.events import LOGGED
 from livedialog.engine.updates import Setup, Update
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.interface import Status
+from livedialog.session.folder.layout import LEVELS
 from livedialog.text import spreadsheet_text
 
 HEADERS = {
@@ -18,6 +20,7 @@ HEADERS = {
     "influence.csv": "time_s,source,target,weight,gain,gain_error,beats_chance\n",
     "turns.csv": "kind,detail,start_s,end_s,duration_s,speaker,counterpart\n",
     "alerts.csv": "time_s,alert,speaker,state,value\n",
+    LEVELS: "time_s,speaker,level_db\n",
 }
 _STATUS_WORDS = np.array([status.name.lower() for status in Status], object)
 _VERDICTS = np.array(["false", "true", ""], object)
@@ -63,6 +66,10 @@ class RowWriter:
             "scores.csv": self._scores(update),
             "influence.csv": self._influence(update),
             "turns.csv": self._turns(update),
+            LEVELS: "".join(
+                f"{frame // FRAMES_PER_SECOND + 1},{self._names[speaker]},{db}\n"
+                for frame, speaker, db in update.levels
+            ),
             "alerts.csv": "".join(
                 csv_line((a.time_s, a.alert, a.speaker, ("cleared", "raised")[a.raised], a.value))
                 for a in update.alerts

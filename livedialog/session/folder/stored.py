@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,17 +16,21 @@ from livedialog.findings import Finding
 from livedialog.formats.rttm import parse_rttm
 from livedialog.formats.tiers import FormatError
 from livedialog.frames import MAX_FRAMES, merge_spans, no_spans, to_frames
+from livedialog.session.details import Details
 from livedialog.session.folder.layout import (
     ACTIVITY,
     AUDIO,
     FORMAT_VERSION,
+    LEVELS,
     METADATA,
     SUMMARY,
     model_copy,
 )
 from livedialog.session.folder.migration import migrated
 from livedialog.settings import checked_names
-from livedialog.turns.events import Marker
+from livedialog.text import spreadsheet_text, unguarded
+from livedialog.turns.events import Level, Marker
+from livedialog.turns.phases import Phase
 from livedialog.turns.timings import Timings
 from livedialog.validation import validated
 
@@ -48,6 +53,9 @@ class StoredSession:
     end: int  # how far the logs are known to be whole
     missing: Ints
     findings: tuple[Finding, ...]
+    phases: tuple[Phase, ...]
+    details: Details
+    audio_start: int  # the frame at which audio.wav begins
 
     @property
     def first_start_time(self) -> Any:
@@ -83,19 +91,38 @@ class StoredSession:
         frames = max([self.end, *(recording.frames for recording in recordings)])
         missing = merge_spans(np.vstack((self.missing, [0, self.start])))
         return Timings(
-            self.path.resolve().name, self.speakers, spurts, frames, missing, self.findings
+            self.path.resolve().name,
+            self.speakers,
+            spurts,
+            frames,
+            missing,
+            self.findings,
+            self.phases,
         )
 
     def rows(self, name: str) -> list[dict[str, str]]:
         """The rows of one of the CSV logs."""
         return list(csv.DictReader(io.StringIO(self._whole_lines(name))))
 
+    def levels(self, speakers: Sequence[str]) -> list[Level]:
+        """The speech levels of these speakers, numbered in this order."""
+        places = {spreadsheet_text(name): place for place, name in enumerate(speakers)}
+        return [
+            Level(
+                to_frames(float(row["time_s"]) - 1), places[row["speaker"]], float(row["level_db"])
+            )
+            for row in (self.rows(LEVELS) if (self.path / LEVELS).exists() else ())
+            if row["speaker"] in places
+        ]
+
     def markers(self) -> list[Marker]:
         if not (self.path / "turns.csv").exists():
             return []
         try:
             rows = [row for row in self.rows("turns.csv") if row["kind"] == "marker"]
-            return [Marker(to_frames(float(row["start_s"])), row["detail"]) for row in rows]
+            return [
+                Marker(to_frames(float(row["start_s"])), unguarded(row["detail"])) for row in rows
+            ]
         except _DAMAGE:
             raise InputError(f"{self.path / 'turns.csv'} is damaged; restore or move it") from None
 
@@ -139,9 +166,19 @@ def _parsed(path: Path, metadata: dict[str, Any]) -> StoredSession:
         for index, model in enumerate(metadata["models"])
     ]
     speakers = checked_names(tuple(metadata["speakers"]))
-    findings = validated(tuple[Finding, ...], metadata["findings"], str(path / METADATA))
+    origin = str(path / METADATA)
     return StoredSession(
-        path, metadata, speakers, settings, start, end, merge_spans(missing), findings
+        path,
+        metadata,
+        speakers,
+        settings,
+        start,
+        end,
+        merge_spans(missing),
+        validated(tuple[Finding, ...], metadata["findings"], origin),
+        tuple(Phase(str(phase["name"]), *_span(phase)) for phase in metadata["phases"]),
+        Details.checked(metadata["date"], metadata["tags"]),
+        to_frames(metadata["audio_start_s"]),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from livedialog.arrays import Floats
+from livedialog.engine.goals import Standing, Watch
 from livedialog.engine.summary import Json
 from livedialog.engine.updates import Setup, Update
 from livedialog.frames import FRAMES_PER_SECOND
@@ -14,13 +15,14 @@ from livedialog.turns.activity import NO_ACTIVITY, Activity, speaks
 
 HISTORY_S = 180
 FRAMES_PER_CELL = 40
+_GOAL_FRAMES = 25  # often enough for a timer to run
 _MARKERS_KEPT = 50
 _VERDICT_EVERY_S = 5  # the whole session's influence moves slowly, and costs more than the scores
 FIGURES = (
     "talk_share",
     "turns.count",
     "last_offset_s",
-    "transfers.median_offset_s",
+    "responses.median_s",
     "longest_monologue_s",
     "backchannels.count",
     "interruptions.count",
@@ -66,6 +68,8 @@ class Picture:
     speaking: tuple[bool, ...]
     timeline: Timeline = field(default_factory=Timeline)
     now: int = 0
+    goals: tuple[tuple[Watch, Standing], ...] = ()
+    phase: str = ""
     levels_db: tuple[float, ...] | None = None
 
 
@@ -95,7 +99,12 @@ class Board:
         scoreboard = self._scoreboard(update, snapshot) if update.seconds else last.scoreboard
         if self.wants_matrices and scoreboard.matrices is None:
             scoreboard = replace(scoreboard, matrices=snapshot.matrices())
-        self.picture = Picture(scoreboard, speaking, self._timeline(update), snapshot.now, levels)
+        goals = last.goals
+        if update.end // _GOAL_FRAMES != update.start // _GOAL_FRAMES:
+            goals = tuple(snapshot.goals())
+        now, timeline = snapshot.now, self._timeline(update)
+        phase = next((name for name, start, end in snapshot.phases() if start <= now < end), "")
+        self.picture = Picture(scoreboard, speaking, timeline, now, goals, phase, levels)
 
     def _timeline(self, update: Update) -> Timeline:
         end_cell, left_over = divmod(update.end, FRAMES_PER_CELL)

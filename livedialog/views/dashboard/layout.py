@@ -11,7 +11,7 @@ from livedialog.frames import to_seconds
 from livedialog.session.controls import Controls
 from livedialog.session.interface import Medium, Source
 from livedialog.views import wording
-from livedialog.views.dashboard import people, scores
+from livedialog.views.dashboard import goals, people, scores
 from livedialog.views.dashboard.board import Picture, Scoreboard
 from livedialog.views.dashboard.canvas import BLANK, Canvas, Line, line_width, text
 
@@ -26,19 +26,37 @@ class Stage:
     stores_audio: bool
 
 
-def draw(stage: Stage, picture: Picture, canvas: Canvas, height: int, matrices: bool) -> list[Line]:
+def draw(
+    stage: Stage,
+    picture: Picture,
+    canvas: Canvas,
+    height: int,
+    matrices: bool,
+    note: str | None = None,
+) -> list[Line]:
+    """`note` is what has been typed of a marker's note, while one is being typed."""
     board, setup = picture.scoreboard, stage.setup
     name_width = min(max(map(cell_len, setup.names)), max(canvas.width // 8, 4))
     names = tuple(canvas.fit(name, name_width) for name in setup.names)
-    footer = [*_notices(canvas, board, 1 if height < 30 else 3), _keys(stage, matrices)]
+    footer = [
+        *_notices(canvas, board, 1 if height < 30 else 3),
+        _keys(canvas, stage, matrices, note),
+    ]
     panels = [people.people(canvas, picture, names)]
     rows = height - 1 - len(panels[0]) - len(footer)
-    slow = _slow_panels(canvas, board, names, setup.settings.window_s, rows, matrices)
-    spare = rows - sum(map(len, slow)) - 2
-    if not matrices and spare >= len(names):
-        lane_height = min(max((spare - 2) // (2 * len(names)), 1), 4)
-        panels.append(people.timeline(canvas, picture.timeline, names, lane_height))
-    panels += filter(None, slow)
+    if matrices:
+        panels.append(scores.matrices(canvas, board, names))
+    else:
+        if picture.goals:
+            panels.insert(0, goals.goals(canvas, picture.goals, max(rows - 2 * len(names) - 8, 8)))
+            rows -= len(panels[0])
+        slow = _models(canvas, board, names, setup.settings.window_s, rows, bool(picture.goals))
+        spare = rows - sum(map(len, slow)) - len(names)
+        if spare >= 0:
+            lane_height = min(max((spare - 2) // (2 * len(names)), 1), 4)
+            timeline = people.timeline(canvas, picture.timeline, names, lane_height)
+            panels.append(timeline if spare > 1 else timeline[1 - spare : -1])
+        panels += filter(None, slow)
 
     lines = [_status(stage, picture, canvas)]
     spare = height - 1 - len(footer) - sum(map(len, panels))
@@ -50,19 +68,12 @@ def draw(stage: Stage, picture: Picture, canvas: Canvas, height: int, matrices: 
 
 
 @lru_cache(maxsize=1)
-def _slow_panels(
-    canvas: Canvas,
-    board: Scoreboard,
-    names: tuple[str, ...],
-    window_s: int,
-    rows: int,
-    matrices: bool,
+def _models(
+    canvas: Canvas, board: Scoreboard, names: tuple[str, ...], window_s: int, rows: int, brief: bool
 ) -> list[list[Line]]:
-    if matrices:
-        return [scores.matrices(canvas, board, names)]
     influence = scores.influence(canvas, board, names, window_s)
     left = rows - len(influence) - len(names) - 2  # after the timeline
-    return [scores.classes(canvas, board, window_s, left), influence]
+    return [scores.classes(canvas, board, window_s, 0 if brief else left), influence]
 
 
 def _status(stage: Stage, picture: Picture, canvas: Canvas) -> Line:
@@ -78,7 +89,7 @@ def _status(stage: Stage, picture: Picture, canvas: Canvas) -> Line:
     stored = stage.stores_audio
     privacy = ("AUDIO IS STORED", "bold red") if stored else ("audio is not stored", "dim")
     left: Line = (mode, (f"  {time}  ", "bold"))
-    sources = " + ".join(part["name"] for part in source.parts)
+    sources = picture.phase or " + ".join(part["name"] for part in source.parts)
     room = canvas.width - line_width((*left, privacy)) - 2
     return (*left, (f"{canvas.fit(sources, room)}  ", ""), privacy)
 
@@ -94,10 +105,14 @@ def _notices(canvas: Canvas, board: Scoreboard, rows: int) -> list[Line]:
     return lines or [text("No warnings", "dim")]
 
 
-def _keys(stage: Stage, matrices: bool) -> Line:
-    keys = {"q": "quit", "v": "main view" if matrices else "matrices", "m": "marker"}
+def _keys(canvas: Canvas, stage: Stage, matrices: bool, note: str | None) -> Line:
+    if note is not None:
+        return text(canvas.fit(f"Note (Enter ends it): {note[-50:]}_", canvas.width), "bold")
+    keys = {"q": "quit", "v": "main view" if matrices else "matrices", "m": "marker", "t": "note"}
+    if not stage.setup.phases:
+        keys["n"] = "next phase"
     if stage.source.medium is Medium.FILE:
         keys |= {"space": "play" if stage.controls.paused else "pause", "+ -": "speed"}
     return tuple(
-        piece for key, action in keys.items() for piece in ((key, "bold"), (f" {action}   ", "dim"))
+        piece for key, action in keys.items() for piece in ((key, "bold"), (f" {action}  ", "dim"))
     )

@@ -21,7 +21,7 @@ _COLUMNS: dict[str, _Column] = {
     "talk_share": ("talk", wording.percent),
     "turns.count": ("turns", wording.whole),
     "last_offset_s": ("last response", wording.offset),
-    "transfers.median_offset_s": ("usual response", wording.offset),
+    "responses.median_s": ("usual response", wording.offset),
     "longest_monologue_s": ("longest turn", wording.duration),
     "backchannels.count": ("backchannels", wording.whole),
     "interruptions.count": ("interruptions", wording.whole),

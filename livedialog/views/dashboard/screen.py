@@ -14,10 +14,12 @@ from livedialog.engine.updates import Update
 from livedialog.session.interface import Medium, Sink
 from livedialog.session.run import Session
 from livedialog.session.snapshot import Snapshot
+from livedialog.turns.events import Marker
 from livedialog.views.dashboard.board import Board
 from livedialog.views.dashboard.canvas import Canvas, Line, glyphs_for
 from livedialog.views.dashboard.keyboard import ReadKeys, keyboard
 from livedialog.views.dashboard.layout import Stage, draw
+from livedialog.views.lines import own_stdout
 
 _REFRESH_S = 0.1
 _GRACE_S = 0.5
@@ -29,18 +31,17 @@ class _Screen(Sink):
     def __init__(self, stage: Stage, read_keys: ReadKeys) -> None:
         self._stage, self._read_keys = stage, read_keys
         self._board = Board(stage.setup)
-        # Its own file object: sys.stdout's lock, held for a stalled terminal, would hang the exit.
-        terminal = os.fdopen(
-            sys.stdout.fileno(), "w", 2**16, sys.stdout.encoding, "replace", closefd=False
-        )
-        self._console = Console(file=terminal, force_terminal=True)
+        self._console = Console(file=own_stdout(), force_terminal=True)
         self._glyphs = glyphs_for(sys.stdout.encoding, stage.setup.settings.ascii)
         self._shown: list[Line | None] = []
         self._size: os.terminal_size | None = None
         self._wake = Event()
         self._closed = False
+        self._noted: Marker | None = None  # while its note is being typed
 
     def push(self, update: Update, snapshot: Snapshot) -> None:
+        if self._noted and self._stage.controls.stop:
+            self._type("\n")
         lights = self._board.picture.speaking
         self._board.apply(update, snapshot)
         if self._board.picture.speaking != lights:
@@ -53,20 +54,25 @@ class _Screen(Sink):
     def run(self) -> None:
         with suppress(OSError), self._console.screen():  # a closed terminal ends only the picture
             while not self._closed:
-                for key in self._read_keys().lower():
-                    self._press(key)
+                for key in self._read_keys():
+                    (self._press if self._noted is None else self._type)(key)
                 self._redraw()
                 self._wake.wait(_REFRESH_S)
                 self._wake.clear()
 
     def _press(self, key: str) -> None:
-        controls = self._stage.controls
+        controls, key = self._stage.controls, key.lower()
+        marker = Marker(max(self._board.picture.now, self._stage.setup.scope.start))
         if key == "q":
             controls.stop = controls.stop or "quit"
         elif key in "v\t":
             self._board.wants_matrices = not self._board.wants_matrices
         elif key == "m":
-            controls.markers.append("")
+            controls.markers.append(marker)
+        elif key == "t":
+            self._noted = marker
+        elif key == "n":
+            controls.phase_steps.append(None)
         elif self._stage.source.medium is Medium.FILE:
             if key in " p":
                 controls.paused = not controls.paused
@@ -74,6 +80,17 @@ class _Screen(Sink):
                 controls.faster()
             elif key in "-_":
                 controls.slower()
+
+    def _type(self, key: str) -> None:
+        assert self._noted
+        frame, note = self._noted
+        if key in "\r\n\x1b":
+            self._stage.controls.markers.append(Marker(frame, note.strip()))
+            self._noted = None
+        else:
+            self._noted = Marker(
+                frame, note[:-1] if key in "\x7f\b" else note + key * key.isprintable()
+            )
 
     def _redraw(self) -> None:
         console, size = self._console, os.get_terminal_size(sys.stdout.fileno())
@@ -83,7 +100,14 @@ class _Screen(Sink):
         # A margin each side; the last column also makes some terminals scroll.
         canvas = Canvas(width - 2, self._glyphs)
         board = self._board
-        lines = draw(self._stage, board.picture, canvas, height, board.wants_matrices)
+        lines = draw(
+            self._stage,
+            board.picture,
+            canvas,
+            height,
+            board.wants_matrices,
+            self._noted and self._noted.label,
+        )
         segments = []
         for row, line in enumerate(lines):
             if line != self._shown[row]:

@@ -1,0 +1,95 @@
+"""Checks and converts what callers pass."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from livedialog.arrays import Samples
+from livedialog.engine.updates import Setup
+from livedialog.errors import InputError
+from livedialog.frames import MAX_FRAMES, to_frames
+from livedialog.models.files import load_model
+from livedialog.models.interface import Model
+from livedialog.session.assembly import Storage
+from livedialog.session.config import set_up
+from livedialog.session.details import Details
+from livedialog.session.folder.layout import folder_maker
+from livedialog.settings import Settings
+from livedialog.turns.phases import Phase
+from livedialog.validation import between, validated
+
+PathName = str | PathLike[str]
+ModelChoice = Sequence[Model | PathName] | Model | PathName | None
+PhaseChoice = PathName | Sequence[tuple[str, float, float]]
+Seconds = Annotated[float, between(0, MAX_FRAMES // 100)]
+_Rate = Annotated[int, between(8000, 96000)]
+_thread_pools = cache(ThreadpoolController)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Our matrices are small: BLAS threads would spin, and make the work several times slower."""
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+def as_path(name: PathName | None) -> Path | None:
+    return None if name is None else Path(name)
+
+
+def as_rate(rate: Any) -> int:
+    return validated(_Rate, rate.item() if isinstance(rate, np.generic) else rate, "rate")
+
+
+def as_samples(block: Any, channels: Sequence[int]) -> Samples:
+    """(samples, channels); one channel may also be given as (samples,)."""
+    try:
+        samples = np.asarray(block)
+    except ValueError:
+        raise InputError(
+            "audio has the shape (samples, speakers), with rows of one length"
+        ) from None
+    if samples.ndim == 1 and 1 in channels:
+        samples = samples[:, None]
+    if samples.ndim != 2 or samples.shape[1] not in channels:
+        wanted = channels[0] if len(channels) == 1 else "speakers"
+        raise InputError(f"audio has the shape (samples, {wanted}), not {samples.shape}")
+    if samples.dtype == np.int16:
+        return samples
+    if samples.dtype.kind != "f":
+        raise InputError(f"audio is int16, or floats in [-1, 1], not {samples.dtype}")
+    return samples.astype(np.float32, copy=False)
+
+
+def as_setup(settings: Settings, models: ModelChoice, phases: PhaseChoice = ()) -> Setup:
+    if models is None:
+        return replace(set_up(settings), phases=_phases(phases))
+    listed: Sequence[Any] = models if isinstance(models, list | tuple) else [models]
+    loaded = tuple(load_model(str(m)) if isinstance(m, str | PathLike) else m for m in listed)
+    if not all(hasattr(model, "scorer") for model in loaded):
+        raise InputError("models takes built-in names, model files and loaded models")
+    return Setup(replace(settings, models=tuple(map(str, listed))), loaded, phases=_phases(phases))
+
+
+def as_storage(out: PathName | None, record: bool, details: Details) -> Storage | None:
+    if out is None and record:
+        raise InputError("record stores the audio in a session folder; give out as well")
+    return None if out is None else Storage(folder_maker(Path(out), Path()), record, details)
+
+
+def _phases(phases: PhaseChoice) -> tuple[Phase, ...]:
+    if isinstance(phases, str | PathLike):
+        from livedialog.formats.phases import read_phases
+
+        return tuple(read_phases(Path(phases)))
+    rows = validated(list[tuple[str, Seconds, Seconds]], phases, "phases")
+    edges = [edge for _, start, end in rows for edge in (start, end)]
+    if edges != sorted(edges):
+        raise InputError("phases are (name, start_s, end_s), in order of time and without overlap")
+    return tuple(Phase(name, to_frames(start), to_frames(end)) for name, start, end in rows)

@@ -1,0 +1,155 @@
+"""`Monitor`: audio as it arrives."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from datetime import datetime
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from livedialog.api import arguments
+from livedialog.api.arguments import ModelChoice, PathName, Seconds
+from livedialog.arrays import Samples
+from livedialog.engine.events import Event, EventStream
+from livedialog.errors import InputError
+from livedialog.findings import Finding
+from livedialog.frames import MAX_FRAMES, to_seconds
+from livedialog.session.config import configure, named
+from livedialog.session.details import Details
+from livedialog.session.feeds import Feed
+from livedialog.session.front_ends import AudioFrontEnd
+from livedialog.session.interface import Medium, Source
+from livedialog.session.run import Session
+from livedialog.session.sides import Sides
+from livedialog.speech.detector import Detector
+from livedialog.text import listed
+from livedialog.turns.events import Marker
+from livedialog.validation import validated
+
+_LARGE_BLOCK = 100_000  # samples; smaller ones never wake BLAS's threads
+
+
+class _CallerFeed(Feed):
+    sides: Sides | None = None
+
+    def findings(self) -> list[Finding]:
+        return self.sides.findings() if self.sides else []
+
+
+class Monitor:
+    """Takes audio in blocks of any size, and gives events as they become final.
+
+    There is a speaker for each of `names`, or two. Feed all channels at once with `feed`, or each
+    side on its own with `feed_speaker`. Without `out` it does no I/O and starts no thread.
+
+    >>> with Monitor(names=["agent", "caller"], preset="voice-agent") as monitor:
+    ...     events = monitor.feed_speaker("caller", pcm, rate=16000, time_s=0.0)
+    >>> monitor.summary()["goals"]
+    """
+
+    def __init__(
+        self,
+        rate: int = 16000,
+        *,
+        models: ModelChoice = None,
+        config: PathName | None = None,
+        out: PathName | None = None,
+        tags: Mapping[str, str] | None = None,
+        max_delay_s: float = 30,
+        **settings: Any,
+    ) -> None:
+        chosen = configure(arguments.as_path(config), settings, None, None)
+        if settings.get("mic_offset_ms"):
+            raise InputError("mic_offset_ms is for microphones; give feed_speaker each side's time")
+        self._setup = arguments.as_setup(named(chosen, len(chosen.names) or 2), models)
+        self._rate, speakers = arguments.as_rate(rate), len(self._setup.names)
+        self._max_delay_s = validated(Seconds, max_delay_s, "max_delay_s")
+        self._feed = _CallerFeed(
+            Source("", Medium.PIPE, [{"name": "Python"}], self._rate, speakers)
+        )
+        detector = Detector(self._rate, speakers, chosen.min_pause)
+        self._front_end = AudioFrontEnd(self._feed, detector, speakers)
+        self._session = Session(self._front_end, self._setup)
+        self._events = EventStream(self._setup)
+        self._finished = False
+        if storage := arguments.as_storage(out, chosen.record, Details.checked(None, tags)):
+            now = datetime.now().astimezone().isoformat(timespec="seconds")
+            storage.attach(self._session, Details(now))
+
+    def feed(self, block: ArrayLike) -> list[Event]:
+        """Take an array (samples, speakers): int16, or floats in [-1, 1] with NaN where lost."""
+        if self._feed.sides:
+            raise InputError("use either feed or feed_speaker on one Monitor")
+        return self._push([arguments.as_samples(block, (len(self._setup.names),))])
+
+    def feed_speaker(
+        self, name: str, samples: ArrayLike | bytes, *, rate: int, time_s: float
+    ) -> list[Event]:
+        """Take one side's mono audio: an array as for `feed`, or 16-bit little-endian PCM.
+
+        `time_s` is that of its first sample, from the start of the call. Time that a side leaves
+        out is silence. A side is waited for until another is `max_delay_s` ahead; an empty block
+        says that it has nothing before `time_s`.
+        """
+        names = self._setup.names
+        if name not in names:
+            raise InputError(f"no speaker is called '{name}'; the Monitor has {listed(names)}")
+        if not isinstance(time_s, int | float | np.number) or not 0 <= time_s <= to_seconds(
+            MAX_FRAMES
+        ):
+            raise InputError(f"time_s is in seconds from the start of the call, not {time_s!r}")
+        if isinstance(samples, bytes | bytearray | memoryview):
+            if memoryview(samples).nbytes % 2:
+                raise InputError("PCM has two bytes a sample, and this block has an odd number")
+            samples = np.frombuffer(samples, "<i2")
+        mono = arguments.as_samples(samples, (1,))[:, 0]
+        if self._feed.sides is None:
+            if self._front_end.now:
+                raise InputError("use either feed or feed_speaker on one Monitor")
+            self._feed.sides = Sides(len(names), self._rate, self._max_delay_s)
+        rate = arguments.as_rate(rate)
+        return self._push(self._feed.sides.push(names.index(name), mono, rate, float(time_s)))
+
+    def mark(self, note: str = "") -> None:
+        """Put a marker at the end of the audio so far."""
+        self._session.mark(Marker(self._front_end.now, note))
+
+    def next_phase(self) -> None:
+        """Start the next of the `phases` that the Monitor was given, or a numbered one."""
+        self._session.next_phase()
+
+    def finish(self) -> list[Event]:
+        """End the audio and the session folder, and return the events that were still open."""
+        if self._finished:
+            return []
+        events = self._push(self._feed.sides.finish() if self._feed.sides else ())
+        self._finished = True
+        events += self._events.of(self._session.push(self._front_end.finish(), last=True))
+        if self._session.sinks:
+            self._session.finish()
+        return events
+
+    @property
+    def speaking(self) -> dict[str, bool]:
+        """Who seems to speak right now; quicker than the events, and not final."""
+        return dict(zip(self._setup.names, self._front_end.speaking() or (), strict=True))
+
+    def summary(self) -> dict[str, Any]:
+        """The conversation so far, as summary.json holds it."""
+        return self._session.summary()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.finish()
+
+    def _push(self, blocks: Iterable[Samples]) -> list[Event]:
+        if self._finished:
+            raise InputError("this Monitor has finished; make a new one")
+        events: list[Event] = []
+        for samples in blocks:
+            with arguments.one_blas_thread() if len(samples) > _LARGE_BLOCK else nullcontext():
+                events += self._events.of(self._session.push(self._front_end.label(samples)))
+        return events

@@ -1,0 +1,76 @@
+"""Synthetic calls with a voice agent, good and broken. Spans are in seconds."""
+
+import numpy as np
+
+
+def exchanges(count, start=5.0, reply_s=0.8):
+    """The caller talks for 2 s and the agent for 3 s, again and again."""
+    starts = [start + n * (6 + reply_s) for n in range(count)]
+    return [(at + 2 + reply_s, at + 5 + reply_s) for at in starts], [(at, at + 2) for at in starts]
+
+
+def call(agent, caller, tail_s=1.0):
+    """A greeting, three good exchanges until 24.4 s, and then these spans, 26 s later."""
+    good = exchanges(3)
+    lanes = [[(0.5, 4.0), *good[0]], good[1]]
+    for lane, spans in zip(lanes, (agent, caller), strict=True):
+        lane += [(26 + start, 26 + end) for start, end in spans]
+    activity = np.zeros(
+        round(100 * (max(end for lane in lanes for _, end in lane) + tail_s)), np.int16
+    )
+    for bit, lane in enumerate(lanes):
+        for start, end in lane:
+            activity[round(100 * start) : round(100 * end)] |= 1 << bit
+    return activity
+
+
+def barged_into(*stops_s, barge_s=2.0):
+    """The caller asks, and comes in 2 s into each answer; the agent goes on for `stops_s`."""
+    agent, caller, now = [], [], 0.0
+    for stop_s in stops_s:
+        caller += [(now, now + 2), (now + 4.8, now + 4.8 + barge_s)]
+        agent.append((now + 2.8, now + 4.8 + stop_s))
+        now += 4.8 + max(stop_s, barge_s) + 0.9
+        if stop_s < barge_s:
+            agent.append((now, now + 2))
+            now += 3
+    return call(agent, caller)
+
+
+# Each call, whether it passes the voice-agent preset, and some of the agent's measures.
+CALLS = {
+    "hangs": (
+        call([(9.3, 12)], [(0, 2), (8, 8.5)]),
+        False,
+        {"waits.longest_s": 7.3, "waits.unanswered_turns": 1},
+    ),
+    "ignores": (
+        call([], [(4 * n, 4 * n + 1.5) for n in range(6)]),
+        False,
+        {"waits.longest_s": 20, "waits.unanswered_turns": 6},
+    ),
+    "talks_through": (
+        barged_into(0.3, 6, 6, 6),
+        False,
+        {"barge_ins.count": 4, "barge_ins.ignored": 3},
+    ),
+    "stops_late": (
+        barged_into(1.2, 1.2, 1.2, barge_s=0.4),
+        False,
+        {"barge_ins.count": 3, "barge_ins.median_stop_s": 1.2},
+    ),
+    "filler_then_hangs": (
+        call([(2.5, 3), (10, 13)], [(0, 2)]),
+        False,
+        {"waits.longest_s": 8},
+    ),
+    "dies_at_the_end": (call([], [(0, 2)], tail_s=20), False, {"waits.longest_s": 20}),
+    "no_barge_in": (call([], []), True, {"barge_ins.count": 0, "waits.p95_s": 0.8}),
+    "goodbye": (call([], [(0, 1.2)], tail_s=8), True, {"waits.unanswered_turns": 0}),
+    "stops_in_time": (barged_into(0.4, 0.6), True, {"barge_ins.longest_stop_s": 0.6}),
+    "backchannels": (
+        call([(2.8, 14)], [(0, 2), (5, 5.4), (9, 9.4)]),
+        True,
+        {"barge_ins.count": 0},
+    ),
+}
