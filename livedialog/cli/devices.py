@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 @options.as_json
 def command(test: bool, choices: tuple[str, ...], duration: float | None, as_json: bool) -> None:
     """List the microphones and other inputs."""
+    from livedialog.audio.capture.device_capture import list_devices
     from livedialog.audio.capture.devices import pick_device
-    from livedialog.audio.capture.portaudio import list_devices
 
     if duration is not None and not test:
         raise InputError("--duration is the length of a test: add --test")
@@ -54,8 +54,10 @@ def _test(
     from rich.live import Live
 
     from livedialog.audio.capture.levels import watch_levels
+    from livedialog.views.dashboard.keyboard import ansi_sequences
     from livedialog.views.input_meters import input_meters
 
+    click.get_current_context().with_resource(ansi_sequences())
     console = Console(quiet=quiet)
     watched = console.is_terminal and not quiet
     if watched:
@@ -71,8 +73,8 @@ def _test(
 
 def choose_microphones() -> list[str]:
     """Ask in the terminal, and return what the --mic options would have said."""
-    from livedialog.audio.capture.devices import MAX_MICROPHONES, pick_microphones
-    from livedialog.audio.capture.portaudio import list_devices
+    from livedialog.audio.capture.device_capture import list_devices
+    from livedialog.audio.capture.devices import pick_microphones
 
     devices = list_devices()
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
@@ -83,14 +85,8 @@ def choose_microphones() -> list[str]:
         f"{_table(devices)}\n\nGive an index or part of a name; X:2 is channel 2 of X.", err=True
     )
     while True:
-        choices = [click.prompt("Person 1's microphone", err=True)]
-        while len(choices) < MAX_MICROPHONES and (
-            choice := click.prompt(
-                f"Person {len(choices) + 1}'s (Enter for no more)", "", show_default=False, err=True
-            )
-        ):
-            choices.append(choice)
         try:
+            choices = _ask(devices)
             pick_microphones(choices, devices)
         except InputError as error:
             click.echo(printable(str(error)), err=True)
@@ -98,11 +94,37 @@ def choose_microphones() -> list[str]:
             return choices
 
 
+def _ask(devices: list["Device"]) -> list[str]:
+    from livedialog.audio.capture.devices import MAX_MICROPHONES, SYSTEM, pick_device
+
+    first = click.prompt("First person's microphone", err=True)
+    device, channel = pick_device(first, devices)
+    # What Enter stands for, if it is not one microphone for both.
+    is_stereo = channel is None and device.channels > 1 and not device.is_one_microphone
+    click.echo(
+        f"\n  Enter   {'channel 2 of the same device' if is_stereo else 'the same microphone'}\n"
+        + "  same    one microphone for both\n" * is_stereo
+        + f"  {SYSTEM}  an online call: they are heard from what this computer plays\n",
+        err=True,
+    )
+    second = click.prompt("Second person's", "", show_default=False, err=True).strip()
+    if second.casefold() == "same" or not second:
+        channels = (1, 2) if is_stereo and not second else ((channel or 0) + 1,)
+        return [f"{device.number}:{each}" for each in channels]
+    choices = [first, second]
+    while len(choices) < MAX_MICROPHONES and (
+        choice := click.prompt("Next person's (Enter for none)", "", show_default=False, err=True)
+    ):
+        choices.append(choice)
+    return choices
+
+
 def _table(devices: Sequence["Device"]) -> str:
     width = max(len("Host API"), *(len(device.host_api) for device in devices))
     lines = [f"Index  {'Host API':{width}}  Channels  Rate (Hz)  Name"]
     for device in devices:
         note = "  (whichever input the system chooses)" if device.is_alias else ""
+        note = "  (what this computer plays, for an online call)" if device.is_loopback else note
         lines.append(
             f"{device.number:5}  {device.host_api:{width}}  {device.channels:8}  {device.rate:9}  "
             f"{printable(device.name)}{note}"

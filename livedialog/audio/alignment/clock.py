@@ -26,6 +26,7 @@ LONGEST_WAIT_S = 0.2
 SMALLEST_LOSS_S = 0.008  # less than this is absorbed like drift
 STALL_S = 0.1  # later than usual by this much, silence is taken for a sound server's filling
 OLDEST_BLOCK_S = 2.0  # a driver that claims more has no usable timestamps
+YOUNGEST_BLOCK = 0.9  # of its length; nor has one by which a block came before it was recorded
 FLOOR_WINDOW_S = 1.0
 FLOORS_FOR_LEVEL = 5
 FLOORS_FOR_SLOPE = 40
@@ -71,8 +72,9 @@ class DeviceClock:
         if stamp.overflow or stamp.position != self._next_position:
             self._held, self._level = [], None
         self._next_position = stamp.position + len(samples)
-        stamped = 0 < stamp.age < OLDEST_BLOCK_S
-        recorded = stamp.arrived - (stamp.age if stamped else len(samples) / self._rate)
+        length_s = len(samples) / self._rate
+        stamped = YOUNGEST_BLOCK * length_s < stamp.age < OLDEST_BLOCK_S
+        recorded = stamp.arrived - (stamp.age if stamped else length_s)
         elapsed = stamp.position / self._rate
         return self._take(_Held(samples, elapsed, recorded - elapsed, stamp.arrived, stamped))
 
@@ -106,7 +108,8 @@ class DeviceClock:
 
     def _release(self, block: _Held) -> TimedBlock | None:
         floor = self._floor(block.elapsed)
-        if self._is_filling(block.samples, block.arrived - block.elapsed - floor):
+        wait = block.arrived - block.elapsed - floor
+        if block.stamped and self._is_filling(block.samples, wait):
             self._continues = False
             return None
         timed = TimedBlock(block.samples, block.elapsed + floor, self._continues)

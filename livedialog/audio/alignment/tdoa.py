@@ -7,7 +7,8 @@ second channel runs late by `offset`, it trails the first by
     offset - flight    while the second does, and it is louder in the second.
 
 Both must be heard, and agree but for a flight time that a room allows. A line echo shows in one
-direction only, or in both with lags far apart, and so is not taken for an offset.
+direction only, or in both with lags far apart, and so is not taken for an offset. One
+direction is enough only for a lag that is longer than any echo.
 """
 
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ SEGMENT = 16384  # the samples behind one TDOA
 LONGEST_FLIGHT_S = 0.015  # 5 m; uneven seating or a strong reflection can explain such an offset
 REPEATS = 3  # two voices can match by chance, but not again and again at one lag
 AGREEMENT_S = 0.004
+LONGEST_ECHO_S = 0.6
 _CONTRAST_DB = 10  # between the directions' balances; the microphones' gains cancel out of it
 _SLICE = 512
 _TAPER = np.hanning(_SLICE).astype(np.float32)
@@ -61,19 +63,18 @@ def find_tdoa(segment: Mono, context: Mono, lead: int) -> Tdoa | None:
     return None if balance_db is None else Tdoa(balance_db, (at - lead) / RATE)
 
 
-def two_way_offset(tdoas: Sequence[Tdoa], near_s: float) -> float | None:
-    """How late the second channel is, if the TDOAs around `near_s` show both voices' leaks."""
+def leak_offset(tdoas: Sequence[Tdoa], near_s: float) -> float | None:
+    """How late the second channel is, if the TDOAs around `near_s` prove it."""
     balances, lags = np.array(sorted(tdoas)).T
     repeated = (np.abs(lags - lags[:, None]) <= AGREEMENT_S).sum(axis=1) >= REPEATS
     kept = repeated & (np.abs(lags - near_s) <= 2 * LONGEST_FLIGHT_S)
     balances, lags = balances[kept], lags[kept]
-    if len(lags) < 2 * REPEATS or balances[-REPEATS] - balances[REPEATS - 1] < _CONTRAST_DB:
-        return None
-    voices = np.stack((lags[-REPEATS:], lags[:REPEATS]))
-    first, second = np.median(voices, axis=1)
-    if np.ptp(voices, axis=1).max() > AGREEMENT_S or first - second < -0.001:
-        return None
-    return float(first + second) / 2
+    if len(lags) >= 2 * REPEATS and balances[-REPEATS] - balances[REPEATS - 1] >= _CONTRAST_DB:
+        voices = np.stack((lags[-REPEATS:], lags[:REPEATS]))
+        first, second = np.median(voices, axis=1)
+        if np.ptp(voices, axis=1).max() <= AGREEMENT_S and first - second >= -0.001:
+            return float(first + second) / 2
+    return float(np.median(lags)) if len(lags) and abs(near_s) > LONGEST_ECHO_S else None
 
 
 def _faded(sound: Mono) -> Mono:

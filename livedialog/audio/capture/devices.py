@@ -1,6 +1,7 @@
 """Input devices: which one a user's words mean, and which one is the same after a replug."""
 
 import re
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,9 +10,17 @@ from livedialog.errors import InputError
 MAX_MICROPHONES = 6
 # ALSA numbers cards in the order in which they were plugged in, so the number is no identity.
 ALSA_CARD = re.compile(r"(?<=\(hw:)\d+")
-_ALIAS = re.compile(
-    r"(sys)?default|pulse|pipewire|Microsoft Sound Mapper.*|Primary Sound Capture Driver"
-)
+WASAPI = "Windows WASAPI"
+LOOPBACK = "Loopback"  # in place of a host API, for what the computer plays
+SYSTEM = "system"
+_WINDOWS_APIS = (WASAPI, "Windows DirectSound", "MME", "Windows WDM-KS")  # the best first
+_ALIAS = re.compile(r"(sys)?default|pulse|pipewire")
+_MACOS_LOOPBACK = re.compile(r"BlackHole|Soundflower|Loopback Audio")
+_NO_LOOPBACK = {
+    "darwin": "install BlackHole (brew install blackhole-2ch), and play the call to a Multi-Output "
+    "Device with it and your headphones, made in Audio MIDI Setup",
+    "linux": "start PulseAudio or pipewire-pulse, and install libpulse0",
+}
 
 
 class Device(NamedTuple):
@@ -20,12 +29,23 @@ class Device(NamedTuple):
     host_api: str
     channels: int
     rate: int
-    port: str = ""  # where it is plugged in, if the system says
+    port: str = ""  # where it is plugged in, if the system says; for an output, its identifier
 
     @property
     def is_alias(self) -> bool:
         """Whether it stands for the system's default input, which the system may change."""
         return _ALIAS.fullmatch(self.name) is not None
+
+    @property
+    def is_loopback(self) -> bool:
+        """Whether it carries what the computer plays: the far end of a call."""
+        return self.host_api == LOOPBACK or _MACOS_LOOPBACK.match(self.name) is not None
+
+    @property
+    def is_one_microphone(self) -> bool:
+        """Whether its channels, if it has several, cannot be one for each person."""
+        many = self.is_alias and self.channels > 2  # a software device offers any number
+        return self.channels == 1 or many or "array" in self.name.casefold()
 
     def describe(self) -> dict[str, object]:
         return {
@@ -42,29 +62,49 @@ class Device(NamedTuple):
 class Microphone(NamedTuple):
     device: Device
     channel: int  # from 0
+    far_end: bool = False  # it is the other side of a call, and not in the room
 
     @property
     def name(self) -> str:
         return self.device.name + (f":{self.channel + 1}" if self.device.channels > 1 else "")
 
     def describe(self) -> dict[str, object]:
-        return self.device.describe() | {"name": self.name, "channel": self.channel + 1}
+        own = {"name": self.name, "channel": self.channel + 1, "far_end": self.far_end}
+        return self.device.describe() | own
+
+
+def each_once(devices: Sequence[Device]) -> list[Device]:
+    """Windows offers each input through four host APIs; keep the best API that has any."""
+    best = next((api for api in _WINDOWS_APIS if any(d.host_api == api for d in devices)), "")
+    own = [device for device in devices if device.host_api == best]
+    # These two begin with a stand-in for the default input, whose name is in the user's language.
+    own = own[1:] if best in ("Windows DirectSound", "MME") else own
+    return [device for device in devices if device in own or device.host_api not in _WINDOWS_APIS]
+
+
+def may_mean_output(choice: str) -> bool:
+    return choice.strip().partition(":")[0].isdecimal() or _names_output(choice)
+
+
+def _names_output(choice: str) -> bool:
+    return choice.casefold().partition("(")[0].strip() == SYSTEM
 
 
 def pick_microphones(choices: Sequence[str], devices: Sequence[Device]) -> list[Microphone]:
-    """The microphones meant by each `X` or `X:CHANNEL`. A device alone means all its channels."""
+    """The microphones meant by each `X` or `X:CHANNEL`. A stereo device alone means both sides."""
     picks = [pick_device(choice, devices) for choice in choices]
-    microphones = [Microphone(device, channel or 0) for device, channel in picks]
-    if len(picks) == 1:
-        device, channel = picks[0]
-        if channel is not None or device.channels == 1:
-            raise InputError(f"'{choices[0]}' is one microphone: add a second --mic")
-        if device.channels > MAX_MICROPHONES:
+    microphones = [
+        Microphone(device, channel or 0, device.host_api == LOOPBACK or _names_output(choice))
+        for choice, (device, channel) in zip(choices, picks, strict=True)
+    ]
+    if len(picks) == 1 and picks[0][1] is None and not microphones[0].far_end:
+        device = picks[0][0]
+        if device.channels > 2 and not device.is_one_microphone:
             raise InputError(
-                f"'{device.name}' has {device.channels} channels: choose one a person, as in "
+                f"'{device.name}' has {device.channels} channels: choose those that you use, as in "
                 f"--mic {device.number}:1 --mic {device.number}:2"
             )
-        microphones = [Microphone(device, channel) for channel in range(device.channels)]
+        microphones += [] if device.is_one_microphone else [Microphone(device, 1)]
     if not 0 < len(microphones) <= MAX_MICROPHONES:
         raise InputError(f"give --mic once for each person, up to {MAX_MICROPHONES} times")
     for microphone in microphones:
@@ -84,6 +124,9 @@ def pick_device(choice: str, devices: Sequence[Device]) -> tuple[Device, int | N
     if colon and tail.isdecimal() and not _matches(text, devices):
         text, channel = head, int(tail) - 1
     found = _matches(text, devices)
+    if not found and text.casefold() == SYSTEM:
+        advice = _NO_LOOPBACK.get(sys.platform, "connect loudspeakers or headphones")
+        raise InputError(f"what this computer plays cannot be recorded: {advice}")
     if len(found) != 1:
         problem = "matches several inputs" if found else "matches no input"
         candidates = "; ".join(map(str, found or devices))
@@ -99,6 +142,10 @@ def _matches(text: str, devices: Sequence[Device]) -> list[Device]:
     if text.isdecimal():
         return [device for device in devices if str(device.number) == text]
     wanted = text.casefold()
+    if wanted == SYSTEM:
+        return [device for device in devices if device.is_loopback][:1]
+    # An output often has the name of its headset's microphone.
+    devices = [each for each in devices if (each.host_api == LOOPBACK) == _names_output(text)]
     partial = [device for device in devices if wanted and wanted in device.name.casefold()]
     return [device for device in partial if device.name.casefold() == wanted] or partial
 

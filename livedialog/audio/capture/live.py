@@ -1,5 +1,6 @@
 """Microphones as one stream of aligned audio."""
 
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -9,20 +10,20 @@ import numpy as np
 
 from livedialog.audio.alignment.realigner import Realigner
 from livedialog.audio.alignment.tracks import Aligner, Audio
-from livedialog.audio.capture.devices import pick_microphones
-from livedialog.audio.capture.dropouts import Dropouts
-from livedialog.audio.capture.portaudio import (
+from livedialog.audio.capture.device_capture import (
     LONG_BLOCK_S,
     SHORT_BLOCK_S,
-    START_S,
     Capture,
     list_devices,
 )
-from livedialog.audio.capture.wire import host_time
+from livedialog.audio.capture.devices import pick_microphones
+from livedialog.audio.capture.dropouts import Dropouts
+from livedialog.audio.capture.wire import NO_AUDIO, host_time
 from livedialog.errors import InputError
 from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
 
+_WAKE_UP_S = 6.0  # a device that is silent for longer after opening does not work
 _LONGEST_READ_S = 0.24  # an unwatched read takes this long, as the engine costs by the call
 # Devices that deliver in turn would otherwise wake the detector twice for each block.
 _LEAST_FRAMES = to_frames(0.6 * SHORT_BLOCK_S)
@@ -51,21 +52,27 @@ class LiveInput:
         self._watched = watched
 
     def __enter__(self) -> Self:
-        devices = list_devices()
+        devices = list_devices(self._choices)
         microphones = pick_microphones(self._choices, devices)
         self.sources = [microphone.describe() for microphone in microphones]
-        self._aligner = Aligner([device.rate for device, _ in microphones], self.rate)
-        self._realigner = Realigner(len(self.sources), self.rate, self._offset_ms)
+        self._aligner = Aligner([device.rate for device, *_ in microphones], self.rate)
+        self._far_ends = [c for c, microphone in enumerate(microphones) if microphone.far_end]
+        self._realigner = Realigner(len(self.sources), self.rate, self._offset_ms, self._far_ends)
         self._dropouts = [Dropouts(self.rate) for _ in self.sources]
         tracks = self._aligner.tracks
         block_s = SHORT_BLOCK_S if self._watched else LONG_BLOCK_S
+        channels = {each.device: each.channel + 1 for each in sorted(microphones)}  # the highest
         with ExitStack() as stack:
+            if sys.platform != "linux":
+                from wakepy import keep
+
+                stack.enter_context(keep.presenting(on_fail="pass"))  # nobody touches the keys
             captures = {
-                device: stack.enter_context(closing(Capture(device, devices, channel + 1, block_s)))
-                for device, channel in dict(sorted(microphones)).items()  # the highest wins
+                device: stack.enter_context(closing(Capture(device, devices, count, block_s)))
+                for device, count in channels.items()
             }
             # One for each microphone: a device's channels share theirs.
-            self._captures = [captures[device] for device, _ in microphones]
+            self._captures = [captures[device] for device, *_ in microphones]
             self._channels = list(zip(microphones, self._captures, tracks, strict=True))
             self._await_audio()
             self._stack = stack.pop_all()
@@ -86,16 +93,18 @@ class LiveInput:
     def finish(self) -> Audio:
         """The audio that `read` still held back. Call it once, last."""
         self._collect()
-        return self._realigned(self._aligner.finish(host_time()))
+        return self._realigned(self._aligner.finish(host_time()), last=True)
 
     def findings(self) -> list[Finding]:
-        """Lost audio, and the time in which the microphones were out of step."""
+        """Lost audio, time in which the microphones were out of step, and a call's delay."""
         lost = [
             dropouts.finding(speaker, self._captures[speaker].problem)
             for speaker, dropouts in enumerate(self._dropouts)
             if dropouts.count
         ]
-        return lost + self._realigner.findings()
+        text = "{speaker}'s response times include the line's delay, there and back"
+        delayed = [Finding("line_delay", text, speaker=speaker) for speaker in self._far_ends]
+        return lost + self._realigner.findings() + delayed * (len(self.sources) > 1)
 
     def details(self) -> dict[str, Any]:
         """session.json's `capture`. Its own offsets and drift: the second against the first."""
@@ -123,8 +132,8 @@ class LiveInput:
         }
         return {"capture": against_first | alignment | {"microphones": microphones}}
 
-    def _realigned(self, audio: Audio) -> Audio:
-        audio = self._realigner.push(audio)
+    def _realigned(self, audio: Audio, last: bool = False) -> Audio:
+        audio = self._realigner.push(audio, last)
         for dropouts, samples in zip(self._dropouts, audio.T, strict=True):
             dropouts.push(samples)
         return audio
@@ -148,11 +157,10 @@ class LiveInput:
                 )
 
     def _await_audio(self) -> None:
-        deadline = time.monotonic() + START_S
         while self._aligner.zero is None:
             for microphone, capture, track in self._channels:
-                if track.start is None and time.monotonic() > deadline:
-                    reason = capture.problem or "it sends no audio"
+                if track.start is None and capture.is_overdue(_WAKE_UP_S):
+                    reason = capture.problem or NO_AUDIO
                     raise InputError(
                         f"cannot record '{microphone.name}' ({reason}): "
                         "check its cable, close programs that use it, or choose another --mic"

@@ -1,4 +1,4 @@
-"""What a PortAudio process and the main program share: a clock, and messages down a pipe."""
+"""What a capture process and the main program share: a clock, and messages down a pipe."""
 
 import json
 import struct
@@ -9,7 +9,9 @@ from typing import IO, NamedTuple
 
 from livedialog.audio.capture.devices import Device
 
-NO_PORTAUDIO = 3  # the process's exit status
+NO_LIBRARY = 3  # the process's exit status
+NO_AUDIO = "it sends no audio"
+SLOWEST_START_S = 30  # a virus scanner or a Bluetooth driver can hold up a start for many seconds
 
 
 class StreamConfig(NamedTuple):

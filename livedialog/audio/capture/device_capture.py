@@ -5,54 +5,66 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 
 from livedialog.audio.capture import wire
-from livedialog.audio.capture.devices import Device
+from livedialog.audio.capture.devices import LOOPBACK, WASAPI, Device, may_mean_output
 from livedialog.errors import InputError, LivedialogError
 
 # The longest blocks: at 48 kHz they come to 43 and 85 ms. Waking up is most of the CPU time.
 SHORT_BLOCK_S = 0.05
 LONG_BLOCK_S = 0.1
 RING_BLOCKS = 2048  # over a minute
-START_S = 6.0  # a device that is silent for longer after opening does not work
 _PIPE_BYTES = 1 << 19
 _RESTART_S = 0.1
 _INSTALL = {"linux": "sudo apt install libportaudio2 (Fedora: sudo dnf install portaudio)"}
+_NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
-def _start_portaudio(*arguments: str) -> "subprocess.Popen[bytes]":
+def _start_process(loopback: bool, *arguments: str) -> "subprocess.Popen[bytes]":
+    module = f"{__package__}.{'loopback' if loopback else 'portaudio'}_process"
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "livedialog.audio.capture.portaudio_process", *arguments],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        stdin=subprocess.PIPE,  # its end tells the process that we are gone, even by kill -9
+        [sys.executable, "-P", "-m", module, *arguments],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,  # ALSA's complaints would land on the dashboard
         pipesize=_PIPE_BYTES,
+        # These keep the terminal's Ctrl-C and Ctrl-Break from it.
         start_new_session=True,
+        creationflags=_NO_WINDOW,
     )
 
 
-def list_devices() -> list[Device]:
-    """The inputs that PortAudio sees now; there is at least one."""
-    with _start_portaudio() as process:
-        assert process.stdout
-        listing = process.stdout.read()
-        process.wait()  # before its input closes, which would end it with status 0
-    if process.returncode == wire.NO_PORTAUDIO:
+def _listing(process: "subprocess.Popen[bytes]") -> list[Device]:
+    printed = process.communicate()[0].splitlines()
+    return [] if process.returncode else [Device(*row) for row in json.loads(printed[-1])]
+
+
+def list_devices(choices: Sequence[str] = ()) -> list[Device]:
+    """The inputs that there are now, at least one; then the outputs that can be recorded.
+
+    The outputs take longer to list, and are left out if none of the `choices` could mean one.
+    """
+    wanted = not choices or any(map(may_mean_output, choices))
+    outputs = _start_process(loopback=True) if wanted and sys.platform != "darwin" else None
+    inputs = _start_process(loopback=False)
+    devices, loopbacks = _listing(inputs), _listing(outputs) if outputs else []
+    if inputs.returncode == wire.NO_LIBRARY:
         command = _INSTALL.get(sys.platform, "pip install --force-reinstall sounddevice")
         raise LivedialogError(f"microphones need PortAudio; install it with: {command}")
-    if process.returncode:
+    if inputs.returncode:
         raise LivedialogError("the sound system does not answer: restart it, then try again")
-    devices = [Device(*row) for row in json.loads(listing.splitlines()[-1])]
     if not devices:
         raise InputError("no microphone was found: plug one in, or try: livedialog demo")
-    return devices
+    first = devices[-1].number + 1
+    return devices + [each._replace(number=n) for n, each in enumerate(loopbacks, first)]
 
 
 class Capture:
-    """The first `channels` of one device, from now until `close`, through any failure."""
+    """At least the first `channels` of one device, from now until `close`, through any failure."""
 
     def __init__(
         self,
@@ -62,14 +74,17 @@ class Capture:
         block_s: float = SHORT_BLOCK_S,
     ) -> None:
         self.device = device
-        self.channels = channels
+        # WASAPI opens a device with all its channels, or not at all.
+        self.channels = device.channels if device.host_api == WASAPI else channels
         self.problem = ""  # why nothing arrives, if that is known
         self.arrival = threading.Event()
         # Sound servers work in powers of two, and deliver other sizes unevenly.
         block = 1 << int(device.rate * block_s).bit_length() - 1
-        self._config = wire.StreamConfig(device, list(devices), channels, block, 0)
+        self._config = wire.StreamConfig(device, list(devices), self.channels, block, 0)
         self._wake_up_s = 2.0  # Bluetooth is this slow; the first opening shows the true figure
         self._failures = 0
+        self._created = time.monotonic()
+        self._answered: float | None = None
         self._ring: deque[tuple[wire.Stamp, bytes]] = deque(maxlen=RING_BLOCKS)
         self._thread = threading.Thread(target=self._run, name=f"capture {device}", daemon=True)
         self._process: subprocess.Popen[bytes] | None = None
@@ -81,6 +96,11 @@ class Capture:
         self.arrival.clear()
         while self._ring:
             yield self._ring.popleft()
+
+    def is_overdue(self, patience_s: float) -> bool:
+        """Whether the device has had this long to deliver, however slowly its process started."""
+        answered = self._answered or self._created + wire.SLOWEST_START_S
+        return time.monotonic() > answered + patience_s
 
     def close(self) -> None:
         self._closed.set()
@@ -100,12 +120,14 @@ class Capture:
         patience_s = 0.4 + 2 * self._wake_up_s + min(self._failures / 50, 3)
         self._failures += 1
         opened = wire.host_time()
-        with _start_portaudio(json.dumps(self._config._replace(patience_s=patience_s))) as process:
+        config = json.dumps(self._config._replace(patience_s=patience_s))
+        with _start_process(self.device.host_api == LOOPBACK, config) as process:
             self._process = process
             assert process.stdout
             if self._closed.is_set():
                 process.kill()
             for message in wire.read_messages(process.stdout):
+                self._answered = self._answered or time.monotonic()
                 if isinstance(message, str):
                     self.problem, opened = message, wire.host_time()
                     continue
