@@ -7,9 +7,11 @@ import heapq
 from dataclasses import dataclass
 
 import numpy as np
+import soxr
 
 from livedialog.audio.alignment.tracks import Aligner
 from livedialog.audio.capture.wire import Stamp
+from livedialog.audio.source import AudioSource
 from livedialog.frames import spans_of
 
 RATE = 16000
@@ -112,3 +114,23 @@ def count_losses(devices, outcome):
         found += meet.any(axis=0).sum()
         invented += (~meet.any(axis=1)).sum()
     return happened, found, invented
+
+
+def on_own_clock(sound, late_s=0.0, ppm=0.0):
+    """One channel, as by a recorder that began `late_s` earlier and runs `ppm` fast."""
+    sound = soxr.resample(sound, 1, 1 + ppm / 1e6) if ppm else sound
+    late = round(late_s * RATE)
+    hiss = np.random.default_rng(0).normal(0, 3e-4, max(late, 0)).astype(np.float32)
+    return np.concatenate((hiss, sound[max(-late, 0) :]))
+
+
+def as_source(audio, rate=RATE, seekable=True):
+    """An array of (samples,) or (samples, channels) as a recording."""
+    audio = audio.reshape(len(audio), -1)
+    return AudioSource(
+        rate,
+        audio.shape[1],
+        len(audio),
+        lambda size: (audio[at : at + size] for at in range(0, len(audio), size)),
+        excerpt=(lambda first, count: audio[first : first + count]) if seekable else None,
+    )

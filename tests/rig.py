@@ -15,7 +15,9 @@ import soundfile
 from scipy.signal import correlate
 
 from livedialog.session.folder.stored import read_session
-from livedialog.training.corpora.whole import load_timings
+from livedialog.session.inputs import open_recording
+from livedialog.session.labelling import label_recording
+from livedialog.session.recording import Selection
 from tests.helpers import read_json, wait_for
 
 SCRIPT = Path(__file__).with_name("virtual-mics")
@@ -103,7 +105,7 @@ def disagreement(folder, played):
     original, original_rate = soundfile.read(played, dtype="float32")
     late = lag(heard.sum(axis=1)[:: rate // original_rate], original.sum(axis=1))
     start = round(100 * late / original_rate)
-    expected = load_timings(played)[0].activity()
+    expected = label_recording(open_recording([played], Selection())).activity()
     live = read_session(folder).timings().activity(start, start + len(expected))
     assert len(live) == len(expected) and expected.any()
     return float(np.mean(live != expected))

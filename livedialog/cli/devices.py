@@ -37,6 +37,8 @@ def command(test: bool, choices: tuple[str, ...], duration: float | None, as_jso
         raise InputError("--duration is the length of a test: add --test")
     devices = list_devices()
     chosen = sorted({pick_device(choice, devices)[0] for choice in choices}) or devices
+    if test and not choices:  # each would take a process, and one of them is `system`
+        chosen = [device for device in chosen if not device.is_named_output]
     rows = [device.describe() | {"channels": device.channels} for device in chosen]
     if test:
         for row, level in zip(rows, _test(chosen, devices, duration, as_json), strict=False):
@@ -95,7 +97,8 @@ def choose_microphones() -> list[str]:
 
 
 def _ask(devices: list["Device"]) -> list[str]:
-    from livedialog.audio.capture.devices import MAX_MICROPHONES, SYSTEM, pick_device
+    from livedialog.audio.capture.devices import SYSTEM, pick_device
+    from livedialog.frames import MAX_SPEAKERS
 
     first = click.prompt("First person's microphone", err=True)
     device, channel = pick_device(first, devices)
@@ -112,7 +115,7 @@ def _ask(devices: list["Device"]) -> list[str]:
         channels = (1, 2) if is_stereo and not second else ((channel or 0) + 1,)
         return [f"{device.number}:{each}" for each in channels]
     choices = [first, second]
-    while len(choices) < MAX_MICROPHONES and (
+    while len(choices) < MAX_SPEAKERS and (
         choice := click.prompt("Next person's (Enter for none)", "", show_default=False, err=True)
     ):
         choices.append(choice)
@@ -124,7 +127,8 @@ def _table(devices: Sequence["Device"]) -> str:
     lines = [f"Index  {'Host API':{width}}  Channels  Rate (Hz)  Name"]
     for device in devices:
         note = "  (whichever input the system chooses)" if device.is_alias else ""
-        note = "  (what this computer plays, for an online call)" if device.is_loopback else note
+        if device.is_loopback and not device.is_named_output:
+            note = "  (what this computer plays: --mic system, for an online call)"
         lines.append(
             f"{device.number:5}  {device.host_api:{width}}  {device.channels:8}  {device.rate:9}  "
             f"{printable(device.name)}{note}"

@@ -21,8 +21,11 @@ from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
 
 LARGEST_OFFSET_MS = 2000
 _CONTEXT = 2 * tdoa.SEGMENT  # a segment, and the largest offset before it
-_SUSPECT_S = 0.04  # a smaller lag may be a reflection, and is not worth holding audio back for
-_HOLD_SEGMENTS = (2, 15)  # for a lag that was seen once, and for one that repeats: 4 and 30 s
+_HOPS_PER_SEGMENT = 4  # until a pair's first TDOA, so that little goes by before it is held back
+_HOP = tdoa.SEGMENT // _HOPS_PER_SEGMENT
+_EAGER_HOPS = 600  # five minutes; by then there is no leak to wait for
+_NEAR = 512  # samples either side of a lag that is looked for again
+_HOLD_SEGMENTS = (4, 15)  # for a lag that was seen once, and for one that repeats: 8 and 30 s
 _TDOAS_KEPT = 60
 _CORRECTIONS_KEPT = 100
 _VOIDS = (Aspect.GAPS, Aspect.OVERLAP)
@@ -39,23 +42,43 @@ class _Pair:
         self.hold = 0  # segments for which audio is still held back
         self._has_held = False
 
-    def listen(self, context: Audio, now: int, offset_s: float) -> float | None:
-        """Look for each one's newest segment in the other's past; return the offset once proven."""
-        first, second = context[self.first], context[self.second]
-        lead, self.hold = _CONTEXT - tdoa.SEGMENT, max(self.hold - 1, 0)
-        found = tdoa.find_tdoa(second[lead:], first, lead)
-        found = found.swapped() if found else tdoa.find_tdoa(first[lead:], second, lead)
+    def glance(self, context: Audio, now: int, offset_s: float) -> tdoa.Tdoa | None:
+        """Look for each one's newest segment in the other's past, and hold back if it is off."""
+        found = self._find(context[self.first], context[self.second], offset_s)
         if not found:
             return None
-        repeats = any(abs(each.lag_s - found.lag_s) <= tdoa.AGREEMENT_S for each in self.tdoas)
-        self.tdoas.append(found)
+        error_s = found.lag_s - offset_s
         if self.since is None:
-            self.since = max(now - to_frames(tdoa.SEGMENT / tdoa.RATE), 0)
-        if abs(found.lag_s - offset_s) <= _SUSPECT_S:
+            # A leak that comes before its voice has been taken for speech from then on.
+            early_s = abs(error_s) if error_s * found.balance_db < 0 else 0
+            self.since = max(now - to_frames(early_s + _HOP / tdoa.RATE), 0)
+        repeats = any(abs(each.lag_s - found.lag_s) <= tdoa.AGREEMENT_S for each in self.tdoas)
+        if abs(error_s) <= tdoa.SURE_LAG_S:
             self.hold = 0
-        elif not self._has_held:  # or an echo, which is never proven, would hold it again and again
+        # Only once, or an echo, which is never proven, would hold it again and again.
+        elif not self._has_held and (repeats or (self.error_ms is None and not self.tdoas)):
             self.hold, self._has_held = max(self.hold, _HOLD_SEGMENTS[repeats]), repeats
+        return found
+
+    def listen(self, context: Audio, now: int, offset_s: float) -> float | None:
+        """Take a new segment as evidence, and return the offset once it is proven."""
+        self.hold = max(self.hold - 1, 0)
+        if not (found := self.glance(context, now, offset_s)):
+            return None
+        self.tdoas.append(found)
         return tdoa.leak_offset(self.tdoas, found.lag_s)
+
+    def _find(self, first: Audio, second: Audio, offset_s: float) -> tdoa.Tdoa | None:
+        # A search around the last lag is quicker, and finds a fainter leak.
+        lag = round((self.tdoas[-1].lag_s if self.tdoas else offset_s) * tdoa.RATE)
+        start = _CONTEXT - tdoa.SEGMENT
+        at = start - _NEAR - max(lag, 0)
+        if min(at, at + lag - _NEAR) >= 0:
+            near = second[at + lag - _NEAR :][: tdoa.SEGMENT + 2 * _NEAR]
+            if found := tdoa.find_tdoa(first[at:][: tdoa.SEGMENT], near, _NEAR - lag):
+                return found
+        found = tdoa.find_tdoa(second[start:], first, start)
+        return found.swapped() if found else tdoa.find_tdoa(first[start:], second, start)
 
     def settle(self) -> None:
         self.tdoas.clear()
@@ -81,13 +104,13 @@ class Realigner:
         self._held: Audio = np.zeros((0, channels), np.float32)
         self._frames = 0  # given out
         self._resampler = soxr.ResampleStream(rate, tdoa.RATE, channels, quality="LQ")
-        self._heard: Audio = np.zeros((_CONTEXT - tdoa.SEGMENT, channels), np.float32)
+        self._heard: Audio = np.zeros((_CONTEXT - _HOP, channels), np.float32)
         self._in_room = [channel for channel in range(channels) if channel not in far_ends]
         self._pairs = [_Pair(*pair) for pair in combinations(self._in_room, 2)]
         self._groups = np.arange(channels)  # channels with the same number are proven in step
         self._corrections: deque[dict[str, float]] = deque(maxlen=_CORRECTIONS_KEPT)
         self._found: deque[Finding] = deque(maxlen=_CORRECTIONS_KEPT)
-        self._holding = False
+        self._holding, self._hops = False, 0
 
     def push(self, audio: Audio, last: bool = False) -> Audio:
         """Take audio (samples, channels), and return the whole frames that are ready."""
@@ -95,8 +118,10 @@ class Realigner:
         if self._pairs:
             self._heard = np.concatenate((self._heard, self._resampler.resample_chunk(audio)))
         while len(self._heard) >= _CONTEXT:
-            self._check(self._heard[:_CONTEXT].T.copy())
-            self._heard = self._heard[tdoa.SEGMENT :]
+            self._hops += 1
+            check = self._glance if self._hops % _HOPS_PER_SEGMENT else self._check
+            check(self._heard[:_CONTEXT].T)
+            self._heard = self._heard[_HOP:]
         self._holding = not (last or self._by_hand) and any(pair.hold for pair in self._pairs)
         skips = self._skips - self._skips.min()
         frames = 0 if self._holding else max(len(self._held) - int(skips.max()), 0) // self._frame
@@ -131,6 +156,14 @@ class Realigner:
             "corrections": list(self._corrections),
         }
 
+    def _offset_s(self, pair: _Pair) -> float:
+        return int(self._skips[pair.second] - self._skips[pair.first]) / self._rate
+
+    def _glance(self, context: Audio) -> None:
+        for pair in self._pairs:
+            if pair.since is None and pair.error_ms is None and self._hops < _EAGER_HOPS:
+                pair.glance(context, self._frames, self._offset_s(pair))
+
     def _check(self, context: Audio) -> None:
         lost = np.isnan(context).sum(axis=1) > tdoa.RATE / 2
         for pair in self._pairs:
@@ -140,10 +173,8 @@ class Realigner:
                 pair.settle()
             elif self._groups[i] == self._groups[j]:
                 pair.settle()
-            else:
-                offset_s = int(self._skips[j] - self._skips[i]) / self._rate
-                if (late_s := pair.listen(context, self._frames, offset_s)) is not None:
-                    self._join(pair, late_s - offset_s)
+            elif (late_s := pair.listen(context, self._frames, self._offset_s(pair))) is not None:
+                self._join(pair, late_s - self._offset_s(pair))
         if len(set(self._groups[self._in_room])) == 1:  # all are in step: prove it again
             self._groups = np.arange(len(context))
             for pair in self._pairs:
@@ -160,7 +191,7 @@ class Realigner:
             if span[0] < span[1]:
                 seconds = to_seconds(span[1] - span[0])
                 text = (
-                    f"The microphones were {abs(error_ms):.0f} ms out of step for {seconds:.0f} s"
+                    f"The microphones were {abs(error_ms):.0f} ms out of step for {seconds:.1f} s"
                 )
                 self._found.append(Finding("realigned", text, spans=(span,), voids=_VOIDS))
         self._groups[moved] = self._groups[pair.first]

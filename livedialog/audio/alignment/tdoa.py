@@ -8,7 +8,7 @@ second channel runs late by `offset`, it trails the first by
 
 Both must be heard, and agree but for a flight time that a room allows. A line echo shows in one
 direction only, or in both with lags far apart, and so is not taken for an offset. One
-direction is enough only for a lag that is longer than any echo.
+direction is enough only where it cannot be an echo.
 """
 
 from collections.abc import Sequence
@@ -23,6 +23,8 @@ LONGEST_FLIGHT_S = 0.015  # 5 m; uneven seating or a strong reflection can expla
 REPEATS = 3  # two voices can match by chance, but not again and again at one lag
 AGREEMENT_S = 0.004
 LONGEST_ECHO_S = 0.6
+_LOUDEST_ECHO_DB = 6
+SURE_LAG_S = 0.04  # no flight or reflection is this long
 _CONTRAST_DB = 10  # between the directions' balances; the microphones' gains cancel out of it
 _SLICE = 512
 _TAPER = np.hanning(_SLICE).astype(np.float32)
@@ -69,12 +71,18 @@ def leak_offset(tdoas: Sequence[Tdoa], near_s: float) -> float | None:
     repeated = (np.abs(lags - lags[:, None]) <= AGREEMENT_S).sum(axis=1) >= REPEATS
     kept = repeated & (np.abs(lags - near_s) <= 2 * LONGEST_FLIGHT_S)
     balances, lags = balances[kept], lags[kept]
-    if len(lags) >= 2 * REPEATS and balances[-REPEATS] - balances[REPEATS - 1] >= _CONTRAST_DB:
-        voices = np.stack((lags[-REPEATS:], lags[:REPEATS]))
-        first, second = np.median(voices, axis=1)
-        if np.ptp(voices, axis=1).max() <= AGREEMENT_S and first - second >= -0.001:
-            return float(first + second) / 2
-    return float(np.median(lags)) if len(lags) and abs(near_s) > LONGEST_ECHO_S else None
+    if len(lags) >= 2 * REPEATS:
+        low, high = balances[REPEATS - 1], balances[-REPEATS]
+        voices = lags[balances >= high - (high - low) / 4], lags[balances <= low + (high - low) / 4]
+        first, second = (float(np.sort(voice)[len(voice) // 2]) for voice in voices)
+        # With little contrast, as from automatic gain, the flight must tell the voices apart too.
+        least_flights_s = -0.001 if high - low >= _CONTRAST_DB else 0.001
+        if high - low >= _CONTRAST_DB / 3 and first - second >= least_flights_s:
+            return (first + second) / 2
+    # An echo follows its voice closely, and is not much the louder.
+    no_echo = (np.abs(lags) > LONGEST_ECHO_S) | (balances * np.sign(lags) < -_LOUDEST_ECHO_DB)
+    no_echo &= np.abs(lags) > SURE_LAG_S
+    return float(np.median(lags[no_echo])) if no_echo.sum() >= REPEATS else None
 
 
 def _faded(sound: Mono) -> Mono:

@@ -46,7 +46,7 @@ class Track:
             self._start_run(block.start)
         elif abs(error) > _CLOSE_ENOUGH_S:
             most = len(samples) / 100
-            samples = _slip(samples, round(max(-most, min(error * self._device_rate / 8, most))))
+            samples = slip(samples, round(max(-most, min(error * self._device_rate / 8, most))))
         self._next_time += len(samples) / self._device_rate
         self._append(self._resampler.resample_chunk(samples))
 
@@ -79,7 +79,7 @@ class Track:
             self._pieces.popleft()
 
 
-def _slip(samples: Audio, count: int) -> Audio:
+def slip(samples: Audio, count: int) -> Audio:
     """Repeat `count` samples, or drop them if negative, where the wave is flattest.
 
     This is unheard at the few parts in ten thousand by which clocks differ, and costs a tenth of

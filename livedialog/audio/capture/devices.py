@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from livedialog.errors import InputError
+from livedialog.frames import MAX_SPEAKERS
 
-MAX_MICROPHONES = 6
 # ALSA numbers cards in the order in which they were plugged in, so the number is no identity.
 ALSA_CARD = re.compile(r"(?<=\(hw:)\d+")
 WASAPI = "Windows WASAPI"
@@ -40,6 +40,10 @@ class Device(NamedTuple):
     def is_loopback(self) -> bool:
         """Whether it carries what the computer plays: the far end of a call."""
         return self.host_api == LOOPBACK or _MACOS_LOOPBACK.match(self.name) is not None
+
+    @property
+    def is_named_output(self) -> bool:
+        return self.host_api == LOOPBACK and self.name != SYSTEM
 
     @property
     def is_one_microphone(self) -> bool:
@@ -105,8 +109,8 @@ def pick_microphones(choices: Sequence[str], devices: Sequence[Device]) -> list[
                 f"--mic {device.number}:1 --mic {device.number}:2"
             )
         microphones += [] if device.is_one_microphone else [Microphone(device, 1)]
-    if not 0 < len(microphones) <= MAX_MICROPHONES:
-        raise InputError(f"give --mic once for each person, up to {MAX_MICROPHONES} times")
+    if not 0 < len(microphones) <= MAX_SPEAKERS:
+        raise InputError(f"give --mic once for each person, up to {MAX_SPEAKERS} times")
     for microphone in microphones:
         if microphones.count(microphone) > 1:
             raise InputError(

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -47,6 +48,7 @@ class LiveInput:
             raise InputError(f"the rate must be a multiple of 100 from 8000 to 96000, not {rate}")
         self.rate = rate
         self.sources: list[dict[str, Any]] = []
+        self.reminder = ""  # to show once
         self._choices = microphones
         self._offset_ms = offset_ms
         self._watched = watched
@@ -57,6 +59,8 @@ class LiveInput:
         self.sources = [microphone.describe() for microphone in microphones]
         self._aligner = Aligner([device.rate for device, *_ in microphones], self.rate)
         self._far_ends = [c for c, microphone in enumerate(microphones) if microphone.far_end]
+        if self._far_ends:
+            self.reminder = "This call is being analysed: make sure that the others know."
         self._realigner = Realigner(len(self.sources), self.rate, self._offset_ms, self._far_ends)
         self._dropouts = [Dropouts(self.rate) for _ in self.sources]
         tracks = self._aligner.tracks
@@ -76,6 +80,8 @@ class LiveInput:
             self._channels = list(zip(microphones, self._captures, tracks, strict=True))
             self._await_audio()
             self._stack = stack.pop_all()
+        since_zero = timedelta(seconds=host_time() - (self._aligner.zero or 0) / self.rate)
+        self._time_zero = datetime.now().astimezone() - since_zero
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -107,7 +113,7 @@ class LiveInput:
         return lost + self._realigner.findings() + delayed * (len(self.sources) > 1)
 
     def details(self) -> dict[str, Any]:
-        """session.json's `capture`. Its own offsets and drift: the second against the first."""
+        """For session.json. `capture`'s own offsets and drift: the second against the first."""
         tracks, alignment = self._aligner.tracks, self._realigner.details()
         if alignment["alignment"] == "unverified" and len(set(self._captures)) == 1:
             alignment["alignment"] = "one_device"
@@ -130,7 +136,10 @@ class LiveInput:
             key: None if None in (first[key], second[key]) else round(second[key] - first[key], 1)
             for key in ("start_offset_ms", "drift_ppm", "offset_ms")
         }
-        return {"capture": against_first | alignment | {"microphones": microphones}}
+        return {
+            "time_zero": self._time_zero.isoformat(timespec="milliseconds"),
+            "capture": against_first | alignment | {"microphones": microphones},
+        }
 
     def _realigned(self, audio: Audio, last: bool = False) -> Audio:
         audio = self._realigner.push(audio, last)

@@ -1,5 +1,6 @@
 """The terminal's modes: single key presses without Enter or echo, and ANSI escape sequences."""
 
+import codecs
 import os
 import re
 import sys
@@ -7,37 +8,50 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 ReadKeys = Callable[[], str]
+_SAME_KEYS = str.maketrans("\n\b", "\r\x7f", "\0")
 
 
-def plain_keys(pressed: bytes) -> str:
-    r"""The characters among the keys, without arrow and function keys.
+def plain_keys(pressed: str) -> str:
+    r"""Characters without arrow and function keys; Enter is \r, Backspace \x7f and Esc \x1b.
 
-    Those come as an escape sequence, or on Windows as a prefix and then a scan code that looks
-    like a letter.
-
-    >>> plain_keys(b"m\xe0Q\x00;p\x1b[C")
-    'mp'
+    >>> plain_keys("é\x1b[6~\x1bOP\n\x1b")
+    'é\r\x1b'
     """
-    return re.sub(b"(?s)[\x00\xe0].?|\x1b.*", b"", pressed).decode("ascii", "ignore")
+    return re.sub(r"\x1b(\[\[?[0-?]*[ -/]*[@-~]|O.|[^\x1b])", "", pressed).translate(_SAME_KEYS)
 
 
 if sys.platform == "win32":
     import ctypes
     import msvcrt
+    import struct
 
     _ANSI_PROCESSING = 0x0001 | 0x0004  # ENABLE_PROCESSED_OUTPUT, ..._VIRTUAL_TERMINAL_PROCESSING
+    _INPUT_RECORD = struct.Struct("<H2xi6x2s4x")  # its kind, whether down, and the character
+    _KEY_EVENT = 1
 
     @contextmanager
     def keyboard() -> Iterator[ReadKeys]:
         """Gives a function that returns the keys pressed since its last call."""
+        # Not msvcrt.getwch: it gives Page Down as "à" and then "Q".
+        kernel, count = ctypes.windll.kernel32, ctypes.c_ulong()
+        record = ctypes.create_string_buffer(_INPUT_RECORD.size)
+        decode = codecs.getincrementaldecoder("utf-16-le")("ignore").decode
+        console = os.open("CONIN$", os.O_RDWR)  # standard input may be carrying audio
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(console))
 
         def read_keys() -> str:
-            pressed = b""
-            while msvcrt.kbhit():
-                pressed += msvcrt.getch()  # kbhit does not see a scan code that getwch has left
-            return plain_keys(pressed)
+            pressed = ""
+            while kernel.GetNumberOfConsoleInputEvents(handle, ctypes.byref(count)) and count.value:
+                kernel.ReadConsoleInputW(handle, record, 1, ctypes.byref(count))
+                kind, is_down, character = _INPUT_RECORD.unpack(record.raw)
+                if kind == _KEY_EVENT and is_down:
+                    pressed += decode(character)
+            return pressed.translate(_SAME_KEYS)
 
-        yield read_keys
+        try:
+            yield read_keys
+        finally:
+            os.close(console)
 
     @contextmanager
     def ansi_sequences() -> Iterator[None]:
@@ -65,11 +79,12 @@ else:
         terminal = sys.stdin.fileno() if sys.stdin and sys.stdin.isatty() else sys.stdout.fileno()
         saved = termios.tcgetattr(terminal)
         tty.setcbreak(terminal, termios.TCSANOW)
+        decode = codecs.getincrementaldecoder("utf-8")("ignore").decode
 
         def read_keys() -> str:
             with suppress(OSError):
                 if select.select([terminal], [], [], 0)[0]:
-                    return plain_keys(os.read(terminal, 64))
+                    return plain_keys(decode(os.read(terminal, 4096)))
             return ""
 
         try:
