@@ -55,7 +55,7 @@ def main():
         idle, total = idle_and_total_ticks() - before
         monitor.run_on(1)
         monitor.stop()
-        record, lags = monitor.record(), lags_ms(monitor.folder / "audio.wav", played)
+        record, lags = monitor.metadata(), lags_ms(monitor.folder / "audio.wav", played)
     jumps = np.diff(lags, axis=0)
     print(f"{record['end_s']:.0f} s with the cores {1 - idle / total:.0%} busy")
     print("missing spans:", record["missing"])

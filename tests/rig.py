@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from scipy.signal import correlate
+from scipy.signal import correlate, fftconvolve
 
 from livedialog.session.folder.stored import read_session
 from livedialog.session.inputs import open_recording
@@ -21,25 +21,40 @@ from livedialog.session.recording import Selection
 from tests.helpers import read_json, wait_for
 
 SCRIPT = Path(__file__).with_name("virtual-mics")
-PACKAGES = "pipewire-bin pipewire-alsa wireplumber libportaudio2"
+PACKAGES = "pipewire-bin pipewire-alsa pipewire-pulse wireplumber libportaudio2 libpulse0"
+PROGRAMS = ("pw-play", "pipewire-pulse", "wireplumber")
 DEMO = Path(__file__).parents[1] / "recordings" / "demo.ogg"
 PAIR = ("--mic", "mic_a", "--mic", "mic_b")
+STARVED_S = 0.15  # a program that is kept waiting this long can lose audio through no fault
+# Runs beside the sound server: prints its environment, then each time that it was kept waiting.
+KEEPER = f"""
+import json, os, select, time
+print(json.dumps(dict(os.environ)), flush=True)
+while (before := time.monotonic()) and not select.select([0], [], [], 0.02)[0]:
+    if time.monotonic() - before > {STARVED_S}:
+        print(time.monotonic() - before, flush=True)
+"""
 
 
 def installed():
     plugin = any(Path("/usr/lib").glob("*/alsa-lib/libasound_module_pcm_pipewire.so"))
-    return all((plugin, find_library("portaudio"), *map(shutil.which, ("pw-play", "wireplumber"))))
+    return all((plugin, find_library("portaudio"), *map(shutil.which, PROGRAMS)))
 
 
 class Rig(ExitStack):
-    """A private sound server with mic_a, mic_b and a stereo interface, until the block ends."""
+    """A private sound server with the devices of `virtual-mics`, until the block ends."""
 
     def __enter__(self):
-        report = "import json, os; print(json.dumps(dict(os.environ)), flush=True); os.read(0, 1)"
-        command = [SCRIPT, sys.executable, "-c", report]
+        command = [SCRIPT, sys.executable, "-c", KEEPER]
         keeper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.environment = json.loads(self.enter_context(keeper).stdout.readline())
+        self._waits = keeper.stdout
+        os.set_blocking(self._waits.fileno(), False)
         return self
+
+    def starved_s(self):
+        """The longest that the machine has kept a program waiting, if that is enough to matter."""
+        return max(map(float, (self._waits.read() or b"").split()), default=0)
 
     def start(self, *command, **options):
         process = subprocess.Popen(list(map(str, command)), env=self.environment, **options)
@@ -52,7 +67,9 @@ class Rig(ExitStack):
         assert self.start("virtual-mic", *arguments).wait(20) == 0
 
     def play(self, path, target="both_mics"):
-        return self.start("pw-play", "--latency", "500ms", "--target", target, path)
+        layout = ("--channel-map", "FL,FR,FC") if target == "three_mics" else ()
+        player = ("pw-play", "--latency", "500ms", "--target", target, *layout, path)
+        return self.start("nice", "-n", -15, *player, stderr=subprocess.DEVNULL)
 
     def signal_server(self, number):
         with suppress(ProcessLookupError):
@@ -67,7 +84,7 @@ class Monitor:
     def __init__(self, folder, process):
         self.folder, self.process = folder, process
 
-    def record(self):
+    def metadata(self):
         return read_json(self.folder / "session.json")
 
     def wait_until(self, condition):
@@ -76,7 +93,7 @@ class Monitor:
         def met():
             assert self.process.poll() is None, "the monitor has ended"
             exists = (self.folder / "session.json").exists()
-            return exists and condition(record := self.record()) and record
+            return exists and condition(record := self.metadata()) and record
 
         return wait_for(met)
 
@@ -99,13 +116,35 @@ def lag(heard, played):
     return int(correlate(heard, played, method="fft").argmax()) - len(played) + 1
 
 
-def disagreement(folder, played):
-    """The share of a file's frames whose live activity differs from its replay's."""
+def file_activity(path):
+    return label_recording(open_recording([path], Selection())).activity()
+
+
+def live_activity(folder, played):
+    """A recorded session's activity, for the time in which a file was played into it."""
     heard, rate = soundfile.read(folder / "audio.wav", dtype="float32")
     original, original_rate = soundfile.read(played, dtype="float32")
-    late = lag(heard.sum(axis=1)[:: rate // original_rate], original.sum(axis=1))
-    start = round(100 * late / original_rate)
-    expected = label_recording(open_recording([played], Selection())).activity()
-    live = read_session(folder).timings().activity(start, start + len(expected))
-    assert len(live) == len(expected) and expected.any()
-    return float(np.mean(live != expected))
+    start = round(100 * lag(heard[:: rate // original_rate, 0], original[:, 0]) / original_rate)
+    frames = 100 * len(original) // original_rate
+    return read_session(folder).timings().activity(start, start + frames)
+
+
+def disagreement(folder, played):
+    """The share of a file's frames whose live activity differs from its replay's."""
+    expected = file_activity(played)
+    assert expected.any()
+    return float(np.mean(live_activity(folder, played) != expected))
+
+
+def write_call(path, call, seconds=None, echo_db=None):
+    """A call's file, to be played to `call`: with headphones, or with a loudspeaker's echo."""
+    audio, rate = soundfile.read(call, dtype="float32")
+    audio = np.pad(audio[: seconds and seconds * rate], ((0, rate // 2), (0, 0)))
+    if echo_db is not None:
+        rng = np.random.default_rng(0)
+        tail = rng.normal(0, 1, rate // 4) * np.exp(-np.arange(rate // 4) / (0.045 * rate))
+        response = np.r_[np.zeros(round(0.06 * rate)), 1, 0.5 * tail / np.linalg.norm(tail)]
+        echo = fftconvolve(audio[:, 1], response)[: len(audio)]
+        audio[:, 0] += echo * 10 ** (echo_db / 20) * audio[:, 1].std() / echo.std()
+    soundfile.write(path, audio.clip(-1, 1), rate)
+    return path

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from livedialog.audio.alignment.clock import DeviceClock
 from livedialog.audio.alignment.tracks import Aligner
 from livedialog.audio.capture.dropouts import Dropouts
 from livedialog.audio.capture.wire import Stamp
@@ -82,6 +83,13 @@ def test_a_dropout_is_a_finding_that_goes_on_until_audio_returns():
     finding = dropouts.finding(1, "")
     assert finding.spans == ((1, 2), (3, 5)) and not (finding.ongoing or finding.voids)
     assert finding.sentence("AB").startswith("B's microphone has lost 0.03 s")
+
+
+def test_timestamps_younger_than_their_block_are_not_trusted():
+    clock = DeviceClock(RATE)
+    stamps = (Stamp(640 * n, 0.04 * (n + 1), 0.01, False) for n in range(20))
+    blocks = [block for stamp in stamps for block in clock.push(stamp, np.ones(640, np.int16))]
+    assert blocks[-1].start == pytest.approx(0.04 * 19)
 
 
 def test_time_moves_on_when_all_are_lost():

@@ -2,8 +2,16 @@ import os
 
 import pytest
 
-from livedialog.audio.capture.devices import Device, DeviceFinder, pick_microphones
+from livedialog.audio.capture.devices import (
+    LOOPBACK,
+    WASAPI,
+    Device,
+    DeviceFinder,
+    each_once,
+    pick_microphones,
+)
 from livedialog.errors import InputError
+from livedialog.views.dashboard.keyboard import plain_keys
 from tests.helpers import livedialog
 
 
@@ -25,6 +33,8 @@ DEVICES = [
     [
         (["usb", "pro"], [(0, 0), (4, 0)]),
         (["0", "1", "4:2"], [(0, 0), (1, 0), (4, 1)]),
+        (["usb"], [(0, 0)]),
+        (["desk:2"], [(1, 1)]),
         (["desk"], [(1, 0), (1, 1)]),
         (["4:8", "Desk Pro:3"], [(4, 7), (4, 2)]),
         (["hw:1", "1:2"], [(0, 0), (1, 1)]),
@@ -32,7 +42,7 @@ DEVICES = [
 )
 def test_microphones_are_picked_by_index_or_name(choices, expected):
     picked = pick_microphones(choices, DEVICES)
-    assert [(device.number, channel) for device, channel in picked] == expected
+    assert [(device.number, channel) for device, channel, _ in picked] == expected
 
 
 @pytest.mark.parametrize(
@@ -42,8 +52,7 @@ def test_microphones_are_picked_by_index_or_name(choices, expected):
         (["phone", "usb"], "no input.*0 = USB Mic.*4 = Desk Pro"),
         (["2", "usb"], "no input"),
         (["", "usb"], "no input"),
-        (["usb"], "add a second --mic"),
-        (["desk:1"], "add a second --mic"),
+        (["usb", "system"], "what this computer plays cannot be recorded: "),
         (["pro"], "--mic 4:1 --mic 4:2"),
         (["desk:3", "usb"], "no channel 3"),
         (["desk:0", "usb"], "no channel 0"),
@@ -54,6 +63,49 @@ def test_microphones_are_picked_by_index_or_name(choices, expected):
 def test_a_bad_choice_says_what_to_do(choices, message):
     with pytest.raises(InputError, match=message):
         pick_microphones(choices, DEVICES)
+
+
+@pytest.mark.parametrize(("name", "channels"), [("default", 64), ("Microphone Array (Intel)", 4)])
+def test_a_laptops_own_input_is_one_microphone(name, channels):
+    assert len(pick_microphones(["0"], [Device(0, name, "API", channels, 48000)])) == 1
+
+
+def test_windows_devices_are_listed_once():
+    name = "Microphone (Jabra Evolve2 65 Hands-Free)"
+    entries = [
+        ("Mappeur de sons Microsoft - Input", "MME"),
+        (name[:31], "MME"),
+        ("Pilote de capture audio principal", "Windows DirectSound"),
+        (name, "Windows DirectSound"),
+        (name, WASAPI),
+        ("Microphone (Jabra)", "Windows WDM-KS"),
+    ]
+    devices = [Device(number, *entry, 1, 48000) for number, entry in enumerate(entries)]
+    assert each_once(devices) == [devices[4]] and each_once(devices[:4]) == [devices[3]]
+    assert pick_microphones([name[:31]], each_once(devices))[0].device == devices[4]
+
+
+def test_system_is_the_far_end_and_no_name_of_a_microphone_means_an_output():
+    devices = [
+        Device(0, "Headset (Jabra)", WASAPI, 1, 48000),
+        Device(1, "system", LOOPBACK, 1, 48000),
+        Device(2, "system (Headset (Jabra))", LOOPBACK, 1, 48000, "id"),
+    ]
+    for choice, number in ("System", 1), ("system (head", 2), ("2", 2):
+        near, far = pick_microphones(["jabra", choice], devices)
+        assert (near.far_end, far.far_end, far.device.number) == (False, True, number)
+
+
+def test_on_macos_system_is_a_loopback_device():
+    devices = [
+        Device(0, "MacBook Pro Microphone", "Core Audio", 1, 48000),
+        Device(1, "BlackHole 2ch", "Core Audio", 2, 48000),
+    ]
+    assert pick_microphones(["macbook", "system"], devices)[1] == (devices[1], 0, True)
+
+
+def test_arrow_and_function_keys_mean_nothing():
+    assert plain_keys("mé\x1b[6~\x1b[1;5C\x1bOQ\n\b\x1b") == "mé\r\x7f\x1b"
 
 
 def test_a_replugged_device_is_found_under_its_new_numbers():

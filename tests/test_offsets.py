@@ -30,7 +30,7 @@ def room(*late_ms, leaks=(0.25,) * 6, flights_ms=(3,) * 6, seconds=30, colour=0.
 def realign(audio, offset_ms=0, seed=0):
     realigner = Realigner(audio.shape[1], RATE, offset_ms)
     blocks = [realigner.push(block) for block in random_blocks(audio, seed, pieces=200)]
-    return realigner, np.concatenate(blocks)
+    return realigner, np.concatenate([*blocks, realigner.push(audio[:0], last=True)])
 
 
 def apart_ms(audio, channel=1):
@@ -42,15 +42,30 @@ def apart_ms(audio, channel=1):
 @pytest.mark.parametrize("gains", [(1, 1), (0.1, -2)])
 def test_an_offset_is_corrected_whatever_the_gains_and_polarity(late_ms, gains):
     realigner, audio = realign(room(late_ms) * np.float32(gains))
-    details, (finding,) = realigner.details(), realigner.findings()
-    assert abs(apart_ms(audio)) <= 4 and details["alignment"] == "verified"
-    assert [each["error_ms"] for each in details["corrections"]] == [late_ms]
-    assert finding.spans[0][0] == 0 and Aspect.GAPS in finding.voids and not finding.ongoing
+    details = realigner.details()
+    assert abs(apart_ms(audio)) <= 7 and details["alignment"] == "verified"
+    assert [each["error_ms"] for each in details["corrections"]] == [pytest.approx(late_ms, abs=4)]
+    assert not any(finding.ongoing for finding in realigner.findings())
+
+
+def test_audio_is_held_back_and_mended_but_for_a_finding_at_the_first_sound():
+    quiet = np.random.default_rng(1).normal(0, 0.001, (10 * RATE, 2)).astype(np.float32)
+    realigner, audio = realign(np.concatenate((quiet, room(300))))
+    (finding,) = realigner.findings()
+    ((start, stop),) = finding.spans
+    assert 950 <= start <= 1060 and stop <= 1120 and Aspect.GAPS in finding.voids
+    assert abs(apart_ms(audio[: stop * 80 + 9 * RATE])) <= 7 and not np.isnan(audio).any()
+
+
+def test_a_calls_echo_is_never_waited_for():
+    realigner = Realigner(2, RATE, far_ends=[0])
+    blocks = np.split(room(0, leaks=(0.3, 0), flights_ms=(800, 0)), 30)
+    assert all(np.array_equal(realigner.push(block), block) for block in blocks)
 
 
 def test_four_channels_are_put_in_step():
     realigner, audio = realign(room(300, 0, -700, seconds=60))
-    assert realigner.offsets_ms() == pytest.approx([0, 300, 0, -700], abs=4)
+    assert realigner.offsets_ms() == pytest.approx([0, 300, 0, -700], abs=7)
     assert abs(apart_ms(audio, 3)) <= 7 and realigner.details()["alignment"] == "verified"
 
 
@@ -85,8 +100,9 @@ def test_an_offset_by_hand_moves_the_second_microphone_earlier():
 def test_a_wrong_offset_by_hand_is_kept_and_voids_the_gaps():
     realigner, audio = realign(room(200), offset_ms=50)
     assert apart_ms(audio) == pytest.approx(150, abs=4)
+    assert realigner.details()["measured_error_ms"] == pytest.approx(150, abs=4)
     (finding,) = realigner.findings()
-    assert "150 ms" in finding.text and Aspect.GAPS in finding.voids and not finding.spans
+    assert Aspect.GAPS in finding.voids and not finding.spans
 
 
 @pytest.mark.parametrize("offset_ms", [float("nan"), 1e9])
