@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from livedialog.audio.alignment.files import aligned
 from livedialog.audio.files.audio_file import AudioFile, Clock
 from livedialog.audio.files.reading import is_audio_file, open_file
 from livedialog.audio.source import AudioSource, as_float, move_earlier, pick_channels, side_by_side
@@ -51,11 +52,7 @@ def people_in(
         return _with_offset(sources, offset_ms, files[-1].path)
     if not align or sum(source.channels for source in sources) == 1:
         return side_by_side(sources)
-    starts = [start or 0 for start in stated_starts(files)]
-    shifts = (
-        round((starts[0] - start) * each.rate) for each, start in zip(sources, starts, strict=True)
-    )
-    return side_by_side(list(map(move_earlier, sources, shifts)))
+    return aligned(*sources, starts_s=stated_starts(files))
 
 
 def people_channels(

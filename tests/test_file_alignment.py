@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from scipy.signal import correlate
+
+from livedialog.audio.alignment.files import aligned
+from livedialog.audio.source import join_blocks
+from simulation.clocks import as_source, on_own_clock
+from simulation.rooms import Room
+from simulation.voices import RATE
+from tests.detector_scenes import scene
+from tests.helpers import read_json
+
+
+def talk(room=None, seconds=60):
+    return scene(*[room] * bool(room), seconds=seconds)[0].T
+
+
+def samples(source, size=5000):
+    return join_blocks(list(source.blocks(size)))
+
+
+def apart_ms(source, original, *times_s):
+    """How late the second channel is against the original at these times, at the worst."""
+    second = np.nan_to_num(samples(source)[:, 1])
+    parts = [slice(at * RATE, (at + 3) * RATE) for at in times_s]
+    lags = [correlate(second[part], original[part]).argmax() + 1 - 3 * RATE for part in parts]
+    return 1000 * np.abs(lags).max() / RATE
+
+
+@pytest.mark.parametrize(
+    ("late_s", "ppm", "separate"),
+    [(0.05, 0, False), (-7, 0, False), (-0.3, 0, True), (7, -400, True), (600, 0, True)],
+)
+def test_offsets_and_drift_are_removed_from_the_first_second(late_s, ppm, separate):
+    first, second = talk()
+    moved = on_own_clock(second, late_s, ppm)
+    joined = [np.column_stack((first[: len(moved)], moved[: len(first)]))]
+    source = aligned(*map(as_source, (first, moved) if separate else joined))
+    audio, (reference, found) = samples(source), source.details()["alignment"]
+    assert apart_ms(source, second, max(round(-late_s + 0.5), 0), 30, 49) <= 5
+    assert (
+        np.array_equal(audio[: 50 * RATE, 0], first[: 50 * RATE]) and len(audio) == source.samples
+    )
+    assert (reference["state"], found["state"]) == ("reference", "corrected")
+    assert found["offset_ms"] == pytest.approx(1000 * late_s, abs=6)
+    assert found["drift_ppm"] == pytest.approx(ppm, abs=20) and source.findings() == []
+    assert np.isnan(audio[: max(round((-late_s - 0.01) * RATE), 0), 1]).all()
+
+
+def test_files_of_different_rates_and_unknown_length_are_read_through():
+    first, second = talk()
+    fast = as_source(soxr.resample(on_own_clock(second, -2), RATE, 44100), 44100, seekable=False)
+    source = aligned(replace(as_source(first), samples=None), replace(fast, samples=None))
+    assert apart_ms(source, second, 3, 50) <= 5
+
+
+@pytest.mark.parametrize("room", [None, Room(leak_db=None), Room(echo_ms=150, leak_db=-10)])
+def test_what_is_in_step_or_only_echoes_is_not_touched(room):
+    source = as_source(talk(room).T)
+    assert aligned(source).blocks is source.blocks and aligned(source).findings() == []
+
+
+def test_files_that_share_no_sound_get_one_finding_unless_their_starts_are_stated():
+    first, second = map(as_source, talk(Room(leak_db=None)))
+    (finding,) = aligned(first, second, as_source(np.zeros(RATE, np.int16))).findings()
+    assert "Nothing confirms" in finding.text and not finding.voids
+    stated = aligned(first, second, starts_s=[100, 102.5])
+    assert stated.findings() == [] and stated.details()["alignment"][1]["offset_ms"] == -2500
+
+
+def test_the_leak_overrules_a_wrong_stated_start():
+    first, second = talk()
+    source = aligned(as_source(first), as_source(on_own_clock(second, 1)), starts_s=[0, 3600])
+    assert apart_ms(source, second, 0, 50) <= 5
+
+
+def test_a_jump_is_followed_and_the_time_around_it_is_missing():
+    first, second = talk(seconds=120)
+    source = aligned(as_source(first), as_source(np.delete(second, np.s_[70 * RATE : 72 * RATE])))
+    ((start, stop),) = source.findings()[0].spans
+    assert 6000 <= start <= 7000 and 7200 <= stop <= 8200
+    assert np.isnan(samples(source)[160 * (start + 1) : 160 * (stop - 1), 1]).all()
+    assert apart_ms(source, second, 0, 55, 85, 115) <= 5
+
+
+def test_two_recorders_replay_as_one(run, tmp_path):
+    first, second = talk()
+    soundfile.write(tmp_path / "both.wav", talk().T, RATE)
+    soundfile.write(tmp_path / "first.wav", first, RATE)
+    soundfile.write(tmp_path / "second.flac", on_own_clock(second, 3.3, 100), RATE)
+    assert run("replay", "both.wav", "--speed", "max", "--out", "one")[0] == 0
+    assert run("replay", "first.wav", "second.flac", "--speed", "max", "--out", "two")[0] == 0
+    one, two = (read_json(tmp_path / name / "summary.json") for name in ("one", "two"))
+    assert two["overlap_share"] == pytest.approx(one["overlap_share"], abs=0.01)
+    assert two["warnings"] == []
+    assert read_json(tmp_path / "two" / "session.json")["alignment"][1]["state"] == "corrected"
