@@ -91,6 +91,11 @@ def test_other_folders_are_not_taken_for_one_meeting(tmp_path, names):
     assert [path.name for path in inputs_under(tmp_path)] == names.split()
 
 
+def test_a_search_passes_over_subtitles_and_goes_on_below_a_meeting(tmp_path):
+    files = {"audio1987654321.m4a": "", "more/a.vtt": ZOOM, "more/b.vtt": "00:01.0 --> 00:02.0\nhi"}
+    assert list(inputs_under(zoom(tmp_path, files))) == [tmp_path, tmp_path / "more" / "a.vtt"]
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_audio_with_a_timing_file(tmp_path, order):
     labels, sound = tmp_path / "talk.rttm", tmp_path / "talk.wav"

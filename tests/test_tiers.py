@@ -118,6 +118,17 @@ def test_a_speech_detectors_classes_are_no_dialog(tmp_path):
         open_recording([written(tmp_path, "rttm", {"speech": ANN, "nonspeech": BOB})], Selection())
 
 
+def test_a_class_for_both_in_place_of_their_marks_is_missing_time(tmp_path):
+    (timings,) = read_timings(written(tmp_path, "txt", DIALOG | {"both": [(3.5, 3.9)]}))
+    assert (timings.missing.tolist(), voids(timings)) == ([[350, 390]], {Aspect.OVERLAP})
+
+
+def test_the_tiers_of_praats_silence_finder_are_people(tmp_path):
+    tiers = [("silences", [(*span, "sounding") for span in spans]) for spans in (ANN, BOB)]
+    (tmp_path / "a.TextGrid").write_text(textgrid(*tiers))
+    assert len(read_timings(tmp_path / "a.TextGrid")[0].speakers) == 2
+
+
 def test_time_that_was_not_sampled_is_missing(tmp_path):
     (timings,) = read_timings(written(tmp_path, "eaf", DIALOG | {"code": [(0.5, 6.6), (6.9, 20)]}))
     assert (timings.missing.tolist(), timings.frames) == ([[0, 50], [660, 690]], 2000)
@@ -171,6 +182,7 @@ def test_real_marks_that_abut(shared_data):
     calls = read_timings(shared_data / "callfriend" / "callfriend.rttm.gz")
     assert {t.name for t in calls if voids(t)} == {name for name in shares if shares[name] > 0.5}
     clips = read_timings(shared_data / "sspnet_conflict" / "sspnet_conflict.rttm.gz")
+    assert {finding.kind for clip in clips for finding in clip.findings} == {"abutting_marks"}
     assert set().union(*map(voids, clips)) == {Aspect.GAPS, Aspect.SILENCE}
 
 

@@ -75,6 +75,10 @@ def marked_timings(annotation: Annotation, wanted: Collection[str] = ()) -> Timi
     others = [tier for tier in tiers if tier not in speakers]
     missing = [tier.spans() for tier in annotation.tiers if tier.name == MISSING_TIER]
     phases, findings = phases_in(annotation.phases or next(filter(people.is_phases, others), None))
+    for tier in others:
+        if len(spans := _speech_of_nobody(tier, spurts)):
+            missing.append(spans)
+            findings.append(_nobodys(tier))
     return Timings(
         annotation.name,
         _distinct([people.person_name(tier) for tier in speakers]),
@@ -107,6 +111,21 @@ def _not_sampled(others: list[Tier], spurts: Sequence[Ints], frames: int) -> Int
     if len(speech) < 2 * len(sampled) or not people.lies_inside(speech, sampled):
         return no_spans()  # they are codes of something else
     return np.concatenate(([0], sampled.ravel(), [frames])).reshape(-1, 2)
+
+
+def _speech_of_nobody(tier: Tier, spurts: Sequence[Ints]) -> Ints:
+    """A class such as `both` may stand in place of the people's marks, rather than sum them up."""
+    if not (people.is_overlap(tier) or people.is_anybodys_speech(tier)):
+        return no_spans()
+    spans, speech = tier.spans(), merge_spans(np.concatenate([no_spans(), *spurts]))
+    is_summary = people.frames_shared(spans, speech) >= 0.5 * np.diff(spans).sum()
+    return no_spans() if is_summary else spans
+
+
+def _nobodys(tier: Tier) -> Finding:
+    text = f"'{unquote(tier.name)}' marks speech without saying whose, so that time is missing"
+    voids = (Aspect.OVERLAP,) if people.is_overlap(tier) else ()
+    return Finding("speech_of_nobody", text, "mark it for each who speaks", voids=voids)
 
 
 def _unknown(annotation: Annotation) -> list[Finding]:

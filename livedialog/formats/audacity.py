@@ -97,7 +97,8 @@ def _speaker_column(header: list[str]) -> int | None:
 def _refuse_milliseconds(edges: list[float], text: str) -> None:
     lengths = sorted(end - start for start, end in zip(edges[::2], edges[1::2], strict=True))
     usual = lengths[len(lengths) // 2] if lengths else 0
-    if usual > _LONGEST_USUAL_LABEL_S and _END_LABEL not in text:
+    are_whole = all(edge.is_integer() for edge in edges)
+    if usual > _LONGEST_USUAL_LABEL_S * (1 if are_whole else 10) and _END_LABEL not in text:
         raise FormatError(
             f"these are not Audacity labels: the usual one would last {usual:g} s. "
             "If the times are milliseconds, divide them by 1000"

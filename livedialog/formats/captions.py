@@ -25,6 +25,13 @@ _UNPADDED = re.compile(r"^\d+:\d:\d+\.\d{1,3} +-->", re.MULTILINE)
 _FEWEST_FOR_OVERLAP = 20  # cues, before it means anything that none overlaps
 
 
+def names_speakers(opening: str) -> bool:
+    """Whether captions that start like this say who speaks; most subtitles do not."""
+    first_lines = re.findall(r"-->.*\n(.*)", opening)
+    named = [line for line in first_lines if _VOICE.search(line) or _PREFIX.match(line)]
+    return 2 * len(named) >= len(first_lines) > 0
+
+
 def parse_captions(text: str, name: str) -> Annotation:
     """A cue that names nobody, or several people, is missing time."""
     has_voices = bool(_VOICE.search(text))

@@ -15,25 +15,28 @@ from livedialog.frames import merge_spans
 _SAMPLING = re.compile(r"code( periodic| random)?|sampl(e|ed|es|ing)( \w+)?|on off|annotated")
 _NOT_SPEECH = re.compile(
     r"(non|no) ?(speech|energy)|sil|silen(ce|t)s?|pauses?|gaps?|noises?|music|background|laughter"
-    r"|applause|overlap(s|ped|ping)?( speech)?|ovl|crosstalk|phases?|code \w+|codes|context|topics?"
+    r"|applause|phases?|code \w+|codes|context|topics?"
     r"|tasks?|trials?|events?|activit(y|ies)|actions?|markers?|transitions?|ftos?"
     r"|(.* )?(notes?|comments?|remarks?|gestures?|gaze|translations?|gloss(es)?|nods?)( .*)?"
 )
+_OVERLAP = re.compile(r"overlap(s|ped|ping)?( speech)?|ovl|crosstalk|both|ol[nf]")
 _ANYBODYS_SPEECH = re.compile(
-    r"speech|vad|sad|voice activity|sounding|all( speech| speakers)?|any(one|body)?|both"
+    r"speech|vad|sad|voice activity|sounding|all( speech| speakers)?|any(one|body)?"
     r"|transcript(ion)?s?|text|utterances?|segments?|turns?|ipus?|words?|phone(me)?s?|syllables?"
 )
 _SMALLER_UNITS = re.compile(r"\b(words?|wor|tokens?|phone(me)?s?|syllables?)\b")
-_LENA_SOUNDS = {"SIL", "NON", "NOF", "OLN", "OLF", "TVN", "TVF"}
+_LENA_SOUNDS = {"SIL", "NON", "NOF", "TVN", "TVF"}
 _LENA_PEOPLE = {"CHN", "FAN", "MAN", "CXN"}
 _ALIGNER_SUFFIX = re.compile(r" - (words|phones)$")
+_SOUNDING = {"sounding", "sound", SPEECH_LABEL}
+_FEWEST_TURNS = 6  # in a quarrel, somebody may well talk through fewer
 _MOST_COMPARED = 40  # tiers
 
 
 def is_reserved(name: str) -> bool:
     """Whether a tier of this name could be taken for something other than a person."""
     words = _words(name)
-    patterns = (_SAMPLING, _NOT_SPEECH, _ANYBODYS_SPEECH)
+    patterns = (_SAMPLING, _NOT_SPEECH, _OVERLAP, _ANYBODYS_SPEECH)
     return name in _LENA_SOUNDS or any(pattern.fullmatch(words) for pattern in patterns)
 
 
@@ -44,6 +47,14 @@ def is_phases(tier: Tier) -> bool:
 def is_sampling(tier: Tier) -> bool:
     """Whether its name says that it marks the parts of a long recording that were annotated."""
     return bool(_SAMPLING.fullmatch(_words(tier.name)))
+
+
+def is_overlap(tier: Tier) -> bool:
+    return bool(_OVERLAP.fullmatch(_words(tier.name)))
+
+
+def is_anybodys_speech(tier: Tier) -> bool:
+    return bool(_ANYBODYS_SPEECH.fullmatch(_words(tier.name)))
 
 
 def looks_like_words(text: str) -> bool:
@@ -58,6 +69,8 @@ def people_among(tiers: Sequence[Tier], wanted: Collection[str]) -> tuple[list[T
     A tier that is `wanted` by name is always a person.
     """
     certain = {tier for tier in tiers if tier.is_person or unquote(tier.name) in wanted}
+    # Praat's silence finder calls its tier "silences", and marks the speech in it.
+    certain |= {tier for tier in tiers if tier.name == "silences" and _SOUNDING & {*tier.labels}}
     is_lena = len(_LENA_PEOPLE & {tier.name for tier in tiers}) > 1
     people = [
         tier
@@ -66,13 +79,16 @@ def people_among(tiers: Sequence[Tier], wanted: Collection[str]) -> tuple[list[T
         or not (
             tier.is_person is False
             or is_sampling(tier)
+            or is_overlap(tier)
             or _NOT_SPEECH.fullmatch(_words(tier.name))
             or (is_lena and tier.name in _LENA_SOUNDS)
         )
     ]
-    named = [t for t in people if t in certain or not _ANYBODYS_SPEECH.fullmatch(_words(t.name))]
+    named = [t for t in people if t in certain or not is_anybodys_speech(t)]
     if any(tier.edges for tier in named):
         people = named
+    if len(tiers) == 1:  # a person's own file, whatever its tier is called
+        people = list(tiers)
     if len(people) > _MOST_COMPARED or (len(people) < 3 and not any(map(_has_text, people))):
         return people, []
     spans = {tier: tier.spans() for tier in people}
@@ -122,7 +138,8 @@ def _covers_a_dialog(tier: Tier, spans: dict[Tier, Ints]) -> bool:
     return any(
         frames_shared(first, second) < 0.5 * min(_length(first), _length(second))
         and _length(first) + _length(second) >= 0.3 * _length(outer)
-        and len(first) + len(second) > 2
+        and min(len(first), len(second)) >= 2
+        and len(first) + len(second) >= _FEWEST_TURNS
         for first, second in combinations(inside, 2)
     )
 

@@ -59,7 +59,8 @@ def decode(content: bytes) -> str:
         return content.decode()
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    encodings = ["utf-8", "windows-1252", "latin-1"]  # the last takes any byte
+    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
 
 def read_text(path: Path, has_lines: bool = False) -> str:

@@ -4,7 +4,7 @@ import re
 
 from livedialog.formats.tiers import FormatError, check_time
 
-_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+[.,]?\d*|[.,]\d+)(?: ?s)?")
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)(?: ?s)?")
 
 
 def parse_time(text: str) -> float:

@@ -33,22 +33,17 @@ class ZoomFolder:
     parts: list[ZoomPart]
     transcripts: list[Path]  # the likeliest to have names first
     recorded_at: datetime | None
+    entries: set[Path]  # of the folder, that belong to the meeting
 
 
 def zoom_folder(folder: Path, is_audio: Callable[[Path], bool]) -> ZoomFolder | None:
     """None for a folder that is not one Zoom meeting's."""
-    entries = _entries(folder)
-    own = [folder.resolve(), *entries]
-    inner = [
-        _entries(each) for each in own if each.name.lower() == _PEOPLE_FOLDER and each.is_dir()
-    ]
-    people = [path for listed in inner for path in listed if is_audio(path)]
-    sounds = [
-        path
-        for path in entries
-        if is_audio(path) and folder.resolve().name.lower() != _PEOPLE_FOLDER
-    ]
-    people += [path for path in sounds if _CLOUD_PERSON.fullmatch(path.stem)]
+    entries, title = _entries(folder), folder.resolve().name
+    inner = [each for each in entries if each.name.lower() == _PEOPLE_FOLDER and each.is_dir()]
+    people = [path for each in inner for path in _entries(each) if is_audio(path)]
+    sounds = list(filter(is_audio, entries))
+    is_inner = title.lower() == _PEOPLE_FOLDER
+    people += [path for path in sounds if is_inner or _CLOUD_PERSON.fullmatch(path.stem)]
     others = [path for path in sounds if path not in people]
     mixes: dict[str, Path] = {}
     # Of the sound and the video of one part, the sound is quicker to read.
@@ -57,7 +52,7 @@ def zoom_folder(folder: Path, is_audio: Callable[[Path], bool]) -> ZoomFolder | 
             mixes.setdefault(number, path)
         elif not people:
             return None
-    dated = _DATED.match(folder.resolve().name)
+    dated = _DATED.match(title)
     is_marked = people or dated or (folder / "recording.conf").is_file()
     is_named = any(len(n) >= _SHORTEST_NUMBER or "_" in path.stem for n, path in mixes.items())
     meetings = {number if "-" in number else number[1:] for number in mixes}
@@ -69,7 +64,8 @@ def zoom_folder(folder: Path, is_audio: Callable[[Path], bool]) -> ZoomFolder | 
     ]
     captions = [path for path in entries if path.suffix.lower() in (".vtt", ".srt")]
     transcripts = sorted(captions, key=lambda path: "transcript" not in path.name.lower())
-    return ZoomFolder(parts, transcripts, _date(dated[0] if dated else next(iter(mixes), "")))
+    own = {*inner, *people, *captions, *(path for path in others if _mix_number(path))}
+    return ZoomFolder(parts, transcripts, _date(dated[0] if dated else next(iter(mixes), "")), own)
 
 
 def _entries(folder: Path) -> list[Path]:
