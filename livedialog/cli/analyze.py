@@ -93,6 +93,6 @@ def command(
 
 
 def _alert_lines(summary: dict[str, Any] | None) -> list[str]:
-    from livedialog.views.wording import alert_lines
+    from livedialog.views.wording import failure_lines
 
-    return alert_lines(summary) if summary else []
+    return failure_lines(summary) if summary else []

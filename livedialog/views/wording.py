@@ -131,6 +131,12 @@ def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     return lines + [f"  {line}" for line in alert_lines(summary)]
 
 
+def failure_lines(summary: Mapping[str, Any]) -> list[str]:
+    """Why a gate does not pass: the goals that were missed, and the alerts that were raised."""
+    missed = [f"goal: {goal_line(goal)}" for goal in summary["goals"] if is_missed(goal)]
+    return missed + alert_lines(summary)
+
+
 def alert_lines(summary: Mapping[str, Any]) -> list[str]:
     return [
         f"alert: {describe(alert['alert'], alert['speaker'])}: "
