@@ -70,7 +70,9 @@ def test_a_part_of_a_recording_keeps_its_clock(run, session, demo_wav):
     assert run(*advice.partition("it: livedialog ")[2].split(), "--out", "again")[0] == 0
     first, again = (read_json(session.parent / name / "summary.json") for name in ("part", "again"))
     assert first["duration_s"] == again["duration_s"] == 19.5
-    assert first["speakers"] == again["speakers"]
+    for name, measures in first["speakers"].items():
+        differing = {key for key in measures if measures[key] != again["speakers"][name][key]}
+        assert all("level" in key for key in differing)  # which needs the audio
 
 
 def test_settings_that_the_file_cannot_carry_are_named(run, session):
@@ -105,6 +107,22 @@ def test_the_elan_export_links_the_sound(run, tmp_path, demo_audio):
         assert run("export", out, "--format", "eaf")[0] == 0
         link = ElementTree.parse(f"{out}/{out}.eaf").find("HEADER/MEDIA_DESCRIPTOR")
         assert (link.get("RELATIVE_MEDIA_URL"), link.get("MIME_TYPE")) == (linked, "audio/x-wav")
+
+
+def test_elans_links_keep_their_times(run, tmp_path, demo_audio):
+    def links(*arguments):
+        shutil.rmtree("s", ignore_errors=True)
+        run("replay", *arguments, "--speed", "max", "--out", "s")
+        if "--record" in arguments:
+            (tmp_path / "a.wav").unlink()
+        assert run("export", "s", "--format", "eaf")[0] == 0
+        found = ElementTree.parse("s/s.eaf").iter("MEDIA_DESCRIPTOR")
+        return [(link.get("RELATIVE_MEDIA_URL"), link.get("TIME_ORIGIN")) for link in found]
+
+    soundfile.write("a.wav", demo_audio[:160000, 0], 16000)
+    soundfile.write("b.wav", demo_audio[:160000, 1], 16000)
+    assert links("a.wav", "b.wav", "--offset-ms", 250) == [("../a.wav", None), ("../b.wav", "250")]
+    assert links("a.wav", "b.wav", "--record", "--start", 4) == [("./audio.wav", "-4000")]
 
 
 def test_a_batch_is_exported_whole_and_corrections_are_kept(run, tmp_path):

@@ -10,6 +10,7 @@ from livedialog.session.discovery import inputs_under
 from livedialog.session.inputs import open_recording
 from livedialog.session.recording import Selection
 from tests.audio_files import RATE, bursts, missing, near, sounding, tones, write_container
+from tests.helpers import read_json
 from tests.test_timing_formats import RTTM, ZOOM
 
 MEETING = "2026-01-05 10.00.00 Coaching 81234567890"
@@ -106,6 +107,18 @@ def test_audio_with_a_timing_file(tmp_path, order):
     assert (recording.frames, recording.audio.samples, recording.findings()) == (525, 6 * RATE, [])
     soundfile.write(sound, tones(1), RATE)
     assert "belong together" in open_recording([labels, sound], Selection()).findings()[0].advice
+
+
+@pytest.mark.parametrize("extra", [("talk.rttm",), ("--start", 2)])
+def test_a_folder_keeps_labels_that_its_audio_would_not_give(run, tmp_path, demo_audio, extra):
+    (tmp_path / "talk.rttm").write_text(RTTM)
+    soundfile.write("talk.wav", demo_audio[: 8 * RATE], RATE)
+    assert run("replay", "talk.wav", *extra, "--record", "--speed", "max", "--out", "a")[0] == 0
+    assert run("replay", "a", "--record", "--speed", "max", "--out", "b")[0] == 0
+    assert run("replay", "b", "--speed", "max", "--out", "c")[0] == 0
+    first, last = (read_json(tmp_path / name / "summary.json") for name in "ac")
+    assert first["speakers"] == last["speakers"]
+    assert (tmp_path / "a/audio.wav").read_bytes() == (tmp_path / "b/audio.wav").read_bytes()
 
 
 @pytest.mark.parametrize(

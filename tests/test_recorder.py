@@ -1,4 +1,4 @@
-import resource
+import sys
 import wave
 from contextlib import closing
 
@@ -42,12 +42,13 @@ def test_missing_audio_is_silence_and_full_scale_does_not_wrap(recorder, path):
 
 
 def test_the_file_is_private_and_never_overwrites(recorder, path):
-    assert path.stat().st_mode & 0o077 == 0
+    assert path.stat().st_mode & 0o077 == 0 or sys.platform == "win32"
     with pytest.raises(FileExistsError):
         WavRecorder(path, 16000, 2)
 
 
 def test_a_full_disk_leaves_a_whole_file_and_later_audio_keeps_its_time(recorder, path):
+    resource = pytest.importorskip("resource", reason="Windows has no limit on a file's size")
     recorder.write(PCM)
     size, limits = path.stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size + 1001, limits[1]))

@@ -105,9 +105,9 @@ def _export_batch(batch: Path, form: str | None, out: Path | None, as_json: bool
 def _write(stored: "StoredSession", form: str, path: Path) -> None:
     from livedialog.cli.output import write_output
     from livedialog.formats.export import exported_text
-    from livedialog.session.inputs import media_of
+    from livedialog.session.inputs import media_origins
 
-    write_output(path, exported_text(stored.timings(), form, media_of(stored), path.parent))
+    write_output(path, exported_text(stored.timings(), form, media_origins(stored), path.parent))
 
 
 def _say_how_to_replay(stored: "StoredSession", path: Path) -> None:

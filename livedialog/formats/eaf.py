@@ -1,7 +1,7 @@
 """ELAN's annotation files: an independent tier a speaker."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -116,14 +116,19 @@ def _seconds(milliseconds: str) -> float:
     return parse_seconds(milliseconds) / 1000
 
 
-def write_eaf(timings: Timings, media: Sequence[Path] = (), folder: Path = Path()) -> str:
-    """ELAN opens `media` beside the tiers, also after they move along with the eaf's `folder`."""
+def write_eaf(timings: Timings, media: Mapping[Path, int] = {}, folder: Path = Path()) -> str:
+    """ELAN opens `media` beside the tiers, also after they move along with the eaf's `folder`.
+
+    Each comes with its own time at the tiers' time zero, in milliseconds.
+    """
     date = datetime.now(UTC).isoformat(timespec="seconds")
     schema = {_SCHEMA_ATTRIBUTE: "http://www.mpi.nl/tools/elan/EAFv3.0.xsd"}
     root = Element("ANNOTATION_DOCUMENT", schema, AUTHOR="", DATE=date, FORMAT="3.0", VERSION="3.0")
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-    for path in media:
-        SubElement(header, "MEDIA_DESCRIPTOR", _media_link(path.resolve(), folder.resolve()))
+    for path, origin_ms in media.items():
+        link = SubElement(header, "MEDIA_DESCRIPTOR", _media_link(path.resolve(), folder.resolve()))
+        if origin_ms:
+            link.set("TIME_ORIGIN", str(origin_ms))
     SubElement(header, "PROPERTY", NAME=_LENGTH_PROPERTY).text = str(timings.frames * _MS_PER_FRAME)
 
     time_order = SubElement(root, "TIME_ORDER")

@@ -1,6 +1,6 @@
 """Writes who spoke when in another tool's format, to be corrected there and replayed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from livedialog.errors import InputError
@@ -27,9 +27,9 @@ def choose_format(named: str | None, out: Path | None) -> str:
 
 
 def exported_text(
-    timings: Timings, form: str, media: Sequence[Path] = (), folder: Path = Path()
+    timings: Timings, form: str, media: Mapping[Path, int] = {}, folder: Path = Path()
 ) -> str:
-    """The file's content. An eaf links `media`, as seen from the `folder` that it goes into."""
+    """The file's content. Only an eaf links `media`: see `write_eaf`."""
     if form == "eaf":
         return write_eaf(timings, media, folder)
     writers = {"textgrid": write_textgrid, "rttm": write_rttm, "audacity": write_audacity}

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from livedialog.arrays import Ints
-from livedialog.findings import Aspect
+from livedialog.findings import Aspect, voided
 from livedialog.formats.people import is_reserved
 from livedialog.formats.tiers import (
     MISSING_TIER,
@@ -29,7 +29,8 @@ def speaker_tiers(timings: Timings) -> dict[str, list[Mark]]:
 
 def other_tiers(timings: Timings) -> dict[str, list[Mark]]:
     """The missing spans, the phases, and what the session could not measure, if any."""
-    voided = {aspect for finding in timings.findings for aspect in finding.voids} - {Aspect.LEVEL}
+    aspects = (aspect for aspect in Aspect if aspect is not Aspect.LEVEL)
+    unknown = [each for each in aspects if voided(timings.findings, [each], 0, timings.frames)]
     tiers = {
         MISSING_TIER: _marks(timings.missing, MISSING_TIER),
         PHASES_TIER: [
@@ -37,7 +38,7 @@ def other_tiers(timings: Timings) -> dict[str, list[Mark]]:
             for phase in timings.phases
             if phase.start < min(phase.end, timings.frames)
         ],
-        UNKNOWN_TIER: [Mark(0, timings.frames, ",".join(sorted(voided)))] if voided else [],
+        UNKNOWN_TIER: [Mark(0, timings.frames, ",".join(unknown))] if unknown else [],
     }
     return {name: marks for name, marks in tiers.items() if marks}
 

@@ -10,7 +10,7 @@ from livedialog.audio.files.audio_file import AudioFile, UnknownFormatError
 from livedialog.audio.files.opening import people_in
 from livedialog.audio.files.pcm import open_pcm
 from livedialog.audio.files.reading import is_audio_file, open_file
-from livedialog.audio.source import AudioSource
+from livedialog.audio.source import AudioSource, move_earlier
 from livedialog.errors import InputError
 from livedialog.findings import Finding
 from livedialog.formats.annotations import a_file_each, tiers_left_out, to_timings
@@ -113,14 +113,25 @@ def open_pipe(
 
 
 def media_of(stored: StoredSession) -> tuple[Path, ...]:
-    """The files that hold a session's sound: its stored audio, or else those that it came from."""
-    if stored.audio:
+    """The files with a session's sound from time zero: its stored audio, or else its sources."""
+    if stored.audio and not stored.audio_start:
         return (stored.audio,)
     sources = stored.metadata.get("sources") or [{}]
     names = sources[0].get("media") or [source.get("path", "") for source in sources]
     paths = tuple(Path(str(name)) for name in names)
     is_sound = "media" in sources[0] or all(map(is_audio_file, paths))
     return paths if is_sound and all(path.is_file() for path in paths) else ()
+
+
+def media_origins(stored: StoredSession) -> dict[Path, int]:
+    """Those files, or else the stored part, with each one's own time at time zero, in ms."""
+    media = media_of(stored)
+    if not media:
+        return {stored.audio: round(-1000 * to_seconds(stored.audio_start))} if stored.audio else {}
+    given = stored.metadata.get("selection", {}).get("offset_ms", 0)
+    found = [each.get("offset_ms", 0) for each in stored.metadata.get("alignment", ())]
+    offsets = found if len(found) == len(media) else [0, given, *[0] * len(media)]
+    return {path: round(offset) for path, offset in zip(media, offsets, strict=False)}
 
 
 def _unnamed(audio: AudioSource) -> tuple[str, ...]:
@@ -197,12 +208,14 @@ def _from_folder(path: Path, selection: Selection) -> Recording:
     if not stored.audio or stored.metadata.get("audio_has_holes"):
         return recording
     audio = open_file(stored.audio).source  # aligned before it was stored
+    audio = move_earlier(audio, -stored.audio_start * audio.rate // FRAMES_PER_SECOND)
     heard = replace(recording, content=audio)
     if heard.frames is not None and heard.frames < timings.frames - _AUDIO_SHORTFALL:
         return recording
     were_given = any(each.get("role") == "labels" for each in stored.metadata.get("sources", ()))
-    # Labels that a person made, or that were told apart by voice, are not made again.
-    if were_given or selection.speakers or audio.channels != len(stored.speakers):
+    # Labels that were given, told apart by voice, or found with more audio are not made again.
+    is_mix = audio.channels != len(stored.speakers)
+    if were_given or is_mix or stored.audio_start or selection.speakers:
         sources[0]["role"] = "labels"
         return replace(recording, audio=audio)
     return heard
