@@ -28,7 +28,7 @@ def test_the_demo_answers_keys_survives_resizing_and_restores_the_terminal(tmp_p
         screen = terminal.wait_for("● speaking")
         for words in ("REPLAY 4x", "audio is not stored", "[bold]A", "Timeline", "q quit"):
             assert words in screen
-        terminal.press("m", "+")
+        terminal.press("m", "n", "t", "q", "é", "x", "BSpace", "Enter", "+")
         terminal.wait_for("REPLAY 8x")
         terminal.wait_for("because of")
         terminal.press("Space")
@@ -45,7 +45,9 @@ def test_the_demo_answers_keys_survives_resizing_and_restores_the_terminal(tmp_p
     assert "Session folder: out" in screen
     assert "Timeline" not in screen
     assert read_json(tmp_path / "out" / "session.json")["ended"] == "quit"
-    assert [row["kind"] for row in read_rows(tmp_path / "out" / "turns.csv")].count("marker") == 1
+    rows = read_rows(tmp_path / "out" / "turns.csv")
+    assert [row["detail"] for row in rows if row["kind"] == "marker"] == ["", "qé"]
+    assert len(read_json(tmp_path / "out" / "summary.json")["phases"]) == 2
 
 
 @needs_tmux
@@ -74,7 +76,7 @@ def shown(request, demo_wav, tmp_path_factory):
         source = tmp_path_factory.mktemp("six") / "talk.rttm"
         write_conversation(source, conversation(90, speakers=6), "ABCDEF")
     recording = open_recording([source], Selection())
-    setup = set_up(configure(None, {"names": names}, recording, None))
+    setup = set_up(configure(None, {"names": names, "preset": "parent-child"}, recording, None))
     with replaying(recording, Selection(), setup, watched=True) as session:
         session.run(watching := Watching(setup))
     return Stage(setup, session.source, session.controls, False), watching.board.picture

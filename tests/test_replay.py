@@ -39,7 +39,7 @@ def same_results(first, second):
 
 def test_the_folder_keeps_the_contract(replay, demo_wav):
     out = replay(demo_wav, "--names", "Coach,Client")
-    assert stat.S_IMODE(out.stat().st_mode) == 0o700
+    assert sys.platform == "win32" or stat.S_IMODE(out.stat().st_mode) == 0o700
     assert not (out / "audio.wav").exists()
     record, summary = read_json(out / "session.json"), read_json(out / "summary.json")
     assert (record["format_version"], record["ended"], record["missing"]) == (2, "complete", [])

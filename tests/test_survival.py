@@ -50,6 +50,10 @@ def test_after_kill_9_in_mid_speech_every_file_opens_and_replay_rebuilds_the_res
     assert summary["speakers"]["A"]["talk_s"] == pytest.approx(len(kept) / 100 - 2)
 
 
+signals = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signals to send")
+
+
+@signals
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_finishes_the_folder_although_the_input_is_idle(tmp_path, demo_audio, name):
     out = tmp_path / "out"
@@ -64,6 +68,7 @@ def test_a_signal_finishes_the_folder_although_the_input_is_idle(tmp_path, demo_
     assert np.array_equal(soundfile.read(out / "audio.wav", dtype="int16")[0], demo_audio[:80_000])
 
 
+@signals
 def test_output_that_nobody_reads_holds_up_neither_live_input_nor_the_exit(tmp_path, demo_audio):
     out = tmp_path / "out"
     with start("-", "--rate", "16000", "--json", "--out", out, stdin=subprocess.PIPE) as run:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from livedialog.api import arguments
 from livedialog.api.arguments import ModelChoice, PathName, PhaseChoice
+from livedialog.audio.alignment.files import aligned
 from livedialog.audio.source import AudioSource
 from livedialog.engine.events import Event, EventStream
 from livedialog.engine.updates import Setup
@@ -96,4 +97,6 @@ def _opened(source: Any, rate: int | None, selection: Selection) -> Recording:
         length,
         lambda size: (samples[at : at + size] for at in range(0, length, size)),
     )
-    return Recording("array", letters(max(channels, 2)), audio, [{"name": "array", "path": None}])
+    return Recording(
+        "array", letters(max(channels, 2)), aligned(audio), [{"name": "array", "path": None}]
+    )

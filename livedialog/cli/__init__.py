@@ -14,6 +14,7 @@ import click
 from livedialog import __version__
 from livedialog.errors import LivedialogError
 from livedialog.text import printable
+from livedialog.views.dashboard.keyboard import ansi_sequences
 
 COMMANDS = (
     "demo",
@@ -56,7 +57,8 @@ def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     _prepare_streams()
     try:
-        sys.exit(group(prog_name="livedialog", standalone_mode=False))
+        with ansi_sequences():
+            sys.exit(group(prog_name="livedialog", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)

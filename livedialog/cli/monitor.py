@@ -74,4 +74,4 @@ def command(
     setup, watched = set_up(settings), shows_dashboard(as_json)
     chosen = settings.microphones or choose_microphones()
     with LiveInput(chosen, settings.sample_rate, settings.mic_offset_ms, watched) as live:
-        present(monitoring(live, setup, storage, duration), as_json)
+        present(monitoring(live, setup, storage, duration), as_json, live.reminder)

@@ -20,7 +20,7 @@ _CUES: dict[Verdict, str] = {
     "met": "on target",
     "above": "above the target",
     "below": "below the target",
-    "no_occasion": "has not come up",
+    "no_occasion": "nothing to judge",
     "not_measured": "too little to go by",
 }
 

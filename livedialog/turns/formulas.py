@@ -123,8 +123,12 @@ def level_change(totals: Totals, who: Who) -> float | None:
 
 
 def silence_now(totals: Totals, who: Who) -> float:
-    """The silence in progress, if it follows the speech of one of these people."""
-    return to_seconds(totals.tally.silence_so_far() * (totals.tally.floor.holder in who.speakers))
+    return to_seconds(totals.tally.silence_so_far())
+
+
+def wait_now(totals: Totals, who: Who) -> float | None:
+    """The silence in progress, while one of these people has the floor."""
+    return silence_now(totals, who) if totals.tally.floor.holder in who.speakers else None
 
 
 def monologue(totals: Totals, who: Who) -> float:

@@ -131,7 +131,7 @@ MEASURES: dict[str, Measure] = {
     "barge_ins.longest_stop_s": _occasional(_person(events(longest, *BARGE_INS), OVERLAP)),
     # The present moment.
     "silence_now_s": _now(_group(formulas.silence_now, Aspect.SILENCE), "dead_air.longest_s"),
-    "wait_now_s": _now(_person(formulas.silence_now, Aspect.SILENCE)),
+    "wait_now_s": _now(_occasional(_person(formulas.wait_now, Aspect.SILENCE))),
     "monologue_s": _now(_person(formulas.monologue), "longest_monologue_s"),
     "last_offset_s": _now(_person(formulas.last_offset, GAPS)),
 }

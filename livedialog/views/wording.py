@@ -121,7 +121,7 @@ def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     lines.append(f"  influence: {influence(summary['influence'])}")
     lines += [f"  goal: {goal_line(goal)}" for goal in summary["goals"]]
     lines += [
-        f"  phase {phase['name']}, {clock(phase['start_s'])} to {clock(phase['end_s'])}: talk "
+        f"  {phase['name']}, {clock(phase['start_s'])} to {clock(phase['end_s'])}: talk "
         + ", ".join(
             f"{name} {percent(own['talk_share'])}" for name, own in phase["speakers"].items()
         )

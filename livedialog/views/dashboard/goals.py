@@ -52,14 +52,15 @@ def _tile(canvas: Canvas, watch: Watch, standing: Standing, width: int) -> list[
     return [
         text(canvas.fit(watch.title, width - 1) + " ", "bold"),
         *(text(canvas.fit(row.rstrip(), width), style) for row in digits),
-        text(canvas.fit(_cue(canvas, standing), width), f"bold {style}"),
+        text(canvas.fit(_cue(canvas, standing), width - 1) + " ", f"bold {style}"),
         text(canvas.fit(wording.band(goal.measure, goal.below, goal.above), width), "dim"),
     ]
 
 
 def _line(canvas: Canvas, watch: Watch, standing: Standing, width: int) -> Line:
     words = f"{watch.title}: {wording.figure(watch.goal.measure, standing.value)} "
-    words += _cue(canvas, standing) if standing.value is not None else ""
+    cue = _cue(canvas, standing) if standing.value is not None else ""
+    words += cue if len(words + cue) < width else cue[:1]
     return text(canvas.fit(words, width - 1) + " ", _STYLES.get(standing.verdict, "dim"))
 
 
