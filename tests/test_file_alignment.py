@@ -64,6 +64,15 @@ def test_what_is_in_step_or_only_echoes_is_not_touched(room):
     assert aligned(source).blocks is source.blocks and aligned(source).findings() == []
 
 
+@pytest.mark.parametrize("sound", ["one clip", "tones"])
+def test_sides_that_take_turns_with_like_sounds_are_not_moved(sound):
+    time = np.arange(60 * RATE) / RATE
+    clip = np.resize(talk()[0, : 4 * RATE], len(time))
+    sounds = (clip, clip) if sound == "one clip" else 0.2 * np.sin(np.outer([1900, 3100], time))
+    source = as_source(np.float32([sounds[n] * (time // 4 % 2 == n) for n in (0, 1)]).T)
+    assert aligned(source).blocks is source.blocks
+
+
 def test_files_that_share_no_sound_get_one_finding_unless_their_starts_are_stated():
     first, second = map(as_source, talk(Room(leak_db=None)))
     (finding,) = aligned(first, second, as_source(np.zeros(RATE, np.int16))).findings()

@@ -23,7 +23,7 @@ LARGEST_OFFSET_S = 630  # between separate files: ten minutes, and a margin
 NEAR_OFFSET_S = 15  # between the channels of one file, or at a jump
 LARGEST_DRIFT = 500e-6
 _SEGMENT_S = SEGMENT / RATE
-_REACH_S = 0.25  # of a probe, either side of where its sound is expected; drift adds to it
+_REACH_S = 0.3  # of a probe, either side of where its sound is expected; drift adds to it
 _FEW_PROBES, _PROBES, _MOST_PROBES = 6, 48, 200
 _NEAR_S, _FAR_S = 40, 900  # of audio, searched for an offset that is near, or far
 _SHORTEST_STRETCH_S = 20
@@ -155,7 +155,9 @@ class ClockFit:
             # One voice is enough to confirm what was expected: an echo is never that quick.
             line = ClockLine(densest if offset_s is None else offset_s, drift, *inliers[[0, -1]])
             is_expected = self._differ(line, self._expected) <= LONGEST_FLIGHT_S
-            if offset_s is not None or (is_expected and len(inliers) >= tdoa.REPEATS):
+            # One clip that both sides happen to play matches for a few seconds only.
+            lasts = np.ptp(inliers) >= min(np.ptp(self._overlap(guess)) / 3, _SHORTEST_STRETCH_S)
+            if (offset_s is not None and lasts) or (is_expected and len(inliers) >= tdoa.REPEATS):
                 return line
         return None
 

@@ -22,6 +22,8 @@ class Excerpts:
     def __init__(self, source: AudioSource) -> None:
         self._source, self._seek = source, source.excerpt
         self._scratch: IO[bytes] | None = None
+        # The next excerpt is mostly another channel of the same audio: this halves the decoding.
+        self._last: tuple[int, Mono] = 0, np.zeros((0, source.channels), np.float32)
 
     def close(self) -> None:
         if self._scratch:
@@ -47,11 +49,15 @@ class Excerpts:
         return sound
 
     def _part(self, channel: int, first: int, count: int) -> Mono:
+        at, last = self._last
+        if at <= first and first + count <= at + len(last):
+            return last[first - at :, channel]
         if self._seek:
             try:
                 scale = self._source.rate / RATE
-                block = self._seek(round(first * scale), round(count * scale))[:, channel]
-                return np.asarray(soxr.resample(_sane(as_float(block)), scale, 1, "LQ"))
+                block = _sane(as_float(self._seek(round(first * scale), round(count * scale))))
+                self._last = first, soxr.resample(block, scale, 1, "LQ")
+                return self._last[1][:, channel]
             except InputError:
                 self._seek = None
         scratch, channels = self._decoded(), self._source.channels

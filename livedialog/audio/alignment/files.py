@@ -31,7 +31,7 @@ def aligned(*sources: AudioSource, starts_s: Sequence[float | None] = ()) -> Aud
     stated = [
         None if None in (origin_s, each) else (origin_s or 0) - (each or 0) for each in starts
     ]
-    expected = [ClockLine(stated[n] or 0) for n, _ in places]
+    expected = [ClockLine(stated[n] or 0.0) for n, _ in places]
     found = _find_maps(sources, places, expected)
     maps = [lines or [line] for lines, line in zip(found, expected, strict=True)]
     states = [

@@ -14,17 +14,18 @@ import numpy as np
 import soxr
 
 from livedialog.audio.alignment import tdoa
-from livedialog.audio.alignment.tracks import Audio, blank_whole_frames
+from livedialog.audio.alignment.samples import Audio, blank_whole_frames
 from livedialog.errors import InputError
 from livedialog.findings import Aspect, Finding
 from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
 
 LARGEST_OFFSET_MS = 2000
-_CONTEXT = 2 * tdoa.SEGMENT  # a segment, and the largest offset before it
 _HOPS_PER_SEGMENT = 4  # until a pair's first TDOA, so that little goes by before it is held back
 _HOP = tdoa.SEGMENT // _HOPS_PER_SEGMENT
 _EAGER_HOPS = 600  # five minutes; by then there is no leak to wait for
 _NEAR = 512  # samples either side of a lag that is looked for again
+_LEAD = tdoa.SEGMENT + _NEAR  # before a segment: more than the largest offset
+_CONTEXT = _LEAD + tdoa.SEGMENT + _NEAR
 _HOLD_SEGMENTS = (4, 15)  # for a lag that was seen once, and for one that repeats: 8 and 30 s
 _TDOAS_KEPT = 60
 _CORRECTIONS_KEPT = 100
@@ -71,14 +72,14 @@ class _Pair:
     def _find(self, first: Audio, second: Audio, offset_s: float) -> tdoa.Tdoa | None:
         # A search around the last lag is quicker, and finds a fainter leak.
         lag = round((self.tdoas[-1].lag_s if self.tdoas else offset_s) * tdoa.RATE)
-        start = _CONTEXT - tdoa.SEGMENT
-        at = start - _NEAR - max(lag, 0)
+        at = _LEAD - max(lag, 0)
         if min(at, at + lag - _NEAR) >= 0:
             near = second[at + lag - _NEAR :][: tdoa.SEGMENT + 2 * _NEAR]
             if found := tdoa.find_tdoa(first[at:][: tdoa.SEGMENT], near, _NEAR - lag):
                 return found
-        found = tdoa.find_tdoa(second[start:], first, start)
-        return found.swapped() if found else tdoa.find_tdoa(first[start:], second, start)
+        if found := tdoa.find_tdoa(second[_LEAD:-_NEAR], first, _LEAD):
+            return found.swapped()
+        return tdoa.find_tdoa(first[_LEAD:-_NEAR], second, _LEAD)
 
     def settle(self) -> None:
         self.tdoas.clear()

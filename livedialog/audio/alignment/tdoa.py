@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 RATE = 8000  # of all audio here
 SEGMENT = 16384  # the samples behind one TDOA
+EDGE = 256  # samples at each end of a context, in which a segment is not looked for
 LONGEST_FLIGHT_S = 0.015  # 5 m; uneven seating or a strong reflection can explain such an offset
 REPEATS = 3  # two voices can match by chance, but not again and again at one lag
 AGREEMENT_S = 0.004
@@ -58,7 +59,8 @@ def find_tdoa(segment: Mono, context: Mono, lead: int) -> Tdoa | None:
     phases[band] = _phase(second[band] * first[band].conj())
     # Magnitudes, because one microphone may be wired the other way round.
     sums = np.abs(np.fft.irfft(phases))
-    at = int(sums[: len(context) - len(segment) + 1].argmax())
+    # Near the ends, the two cuts match each other.
+    at = EDGE + int(sums[EDGE : len(context) - len(segment) - EDGE].argmax())
     if sums[at] <= _CLEAR_PEAK * np.sqrt(sums @ sums / size):
         return None
     balance_db = _balance_db(segment, context[at : at + len(segment)])
@@ -81,12 +83,12 @@ def leak_offset(tdoas: Sequence[Tdoa], near_s: float) -> float | None:
             return (first + second) / 2
     # An echo follows its voice closely, and is not much the louder.
     no_echo = (np.abs(lags) > LONGEST_ECHO_S) | (balances * np.sign(lags) < -_LOUDEST_ECHO_DB)
-    no_echo &= np.abs(lags) > SURE_LAG_S
+    # Nor is a copy at the same level a leak: both sides may have played one clip.
+    no_echo &= (np.abs(lags) > SURE_LAG_S) & (np.abs(balances) > 1)
     return float(np.median(lags[no_echo])) if no_echo.sum() >= REPEATS else None
 
 
 def _faded(sound: Mono) -> Mono:
-    """Cuts at the same moment in both channels would look like a sound that they share."""
     faded, half = sound.copy(), _SLICE // 2
     faded[:half] *= _TAPER[:half]
     faded[-half:] *= _TAPER[half:]

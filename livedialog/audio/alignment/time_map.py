@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from livedialog.arrays import Samples
-from livedialog.audio.alignment.tracks import slip
+from livedialog.audio.alignment.samples import slip
 from livedialog.audio.source import (
     AudioSource,
     absent,
@@ -24,8 +24,8 @@ _STEP = 1 << 14  # samples between adjustments for drift
 class ClockLine:
     """From `start_s` to `stop_s`, the channel has the session's time t at t + offset_at(t)."""
 
-    offset_s: float = 0
-    drift: float = 0  # seconds a second
+    offset_s: float = 0.0
+    drift: float = 0.0  # seconds a second
     start_s: float = 0
     stop_s: float = math.inf
 

@@ -8,10 +8,9 @@ import soxr
 from numpy.typing import NDArray
 
 from livedialog.audio.alignment.clock import CONFIRM_S, DeviceClock, TimedBlock
+from livedialog.audio.alignment.samples import Audio, blank_whole_frames, slip
 from livedialog.audio.capture.wire import Stamp
 from livedialog.frames import FRAMES_PER_SECOND
-
-Audio = NDArray[np.float32]
 
 PATIENCE_S = CONFIRM_S + 0.3  # audio that is later than this is missing
 LONGEST_READ_S = 10
@@ -79,18 +78,6 @@ class Track:
             self._pieces.popleft()
 
 
-def slip(samples: Audio, count: int) -> Audio:
-    """Repeat `count` samples, or drop them if negative, where the wave is flattest.
-
-    This is unheard at the few parts in ten thousand by which clocks differ, and costs a tenth of
-    what a variable-rate resampler does.
-    """
-    flattest = np.abs(samples[1:] - samples[:-1]).argpartition(abs(count))[: abs(count)]
-    repeats = np.ones(len(samples), np.intp)
-    repeats[flattest] = 2 if count > 0 else 0
-    return samples.repeat(repeats)
-
-
 class Aligner:
     """Reads tracks side by side, from the moment when all of them deliver."""
 
@@ -151,11 +138,3 @@ class Aligner:
         np.maximum(np.minimum(np.rint(audio, out=audio), 32767, out=audio), -32768, out=audio)
         audio *= 1 / 32768
         return blank_whole_frames(audio, self._frame)
-
-
-def blank_whole_frames(audio: Audio, frame: int) -> Audio:
-    """Make a channel's frame missing, in place, where any of its samples is."""
-    if np.isnan(audio.sum()):
-        frames = audio.reshape(-1, frame, audio.shape[1])
-        np.copyto(frames, np.nan, where=np.isnan(frames.sum(axis=1, keepdims=True)))
-    return audio

@@ -80,6 +80,8 @@ class Capture:
         self.arrival = threading.Event()
         # Sound servers work in powers of two, and deliver other sizes unevenly.
         block = 1 << int(device.rate * block_s).bit_length() - 1
+        if device.host_api == WASAPI:  # and Windows in periods of 10 ms
+            block -= block % (device.rate // 100)
         self._config = wire.StreamConfig(device, list(devices), self.channels, block, 0)
         self._wake_up_s = 2.0  # Bluetooth is this slow; the first opening shows the true figure
         self._failures = 0

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from livedialog.audio.alignment.realigner import Realigner
-from livedialog.audio.alignment.tracks import Aligner, Audio
+from livedialog.audio.alignment.samples import Audio
+from livedialog.audio.alignment.tracks import Aligner
 from livedialog.audio.capture.device_capture import (
     LONG_BLOCK_S,
     SHORT_BLOCK_S,
