@@ -151,5 +151,7 @@ class Monitor:
         events: list[Event] = []
         for samples in blocks:
             with arguments.one_blas_thread() if len(samples) > _LARGE_BLOCK else nullcontext():
-                events += self._events.of(self._session.push(self._front_end.label(samples)))
+                block = self._front_end.label(samples)
+                if len(block.activity) or self._session.sinks:  # most 20 ms blocks settle nothing
+                    events += self._events.of(self._session.push(block))
         return events

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Container, Sequence
 from copy import deepcopy
+from functools import partial
 
 from livedialog.frames import MAX_FRAMES
 from livedialog.turns.events import Kind, Level, TurnEvent
@@ -20,8 +21,9 @@ class Totals:
         self.frames: Counter[int] = Counter()  # by joint state
         self.levels = [[0.0, 0] for _ in range(tally.speakers)]  # the sum in dB, and the seconds
         self.contested_moment = 0  # the interruptions' lengths times their starts, for a trend
-        self._lengths: defaultdict[Kind, Counter[tuple[int, int | None, int]]]
-        self._lengths = defaultdict(Counter)  # by speaker, counterpart and length
+        # By kind, then by speaker and counterpart.
+        self._lengths: defaultdict[Kind, defaultdict[tuple[int, int | None], Histogram]]
+        self._lengths = defaultdict(partial(defaultdict, Counter))
         tally.totals.append(self)
 
     @property
@@ -50,11 +52,17 @@ class Totals:
         self, kind: Kind, speakers: Container[int], counterparts: Container[int] | None = None
     ) -> Histogram:
         """Of these speakers' events toward these counterparts, open ones included."""
-        still_open = [((e.speaker, e.counterpart, e.length), 1) for e in self.open_events(kind)]
+
+        def is_wanted(speaker: int, other: int | None) -> bool:
+            return speaker in speakers and (counterparts is None or other in counterparts)
+
         lengths: Histogram = Counter()
-        for (speaker, other, length), times in (*self._lengths[kind].items(), *still_open):
-            if speaker in speakers and (counterparts is None or other in counterparts):
-                lengths[length] += times
+        for people, part in self._lengths[kind].items():
+            if is_wanted(*people):
+                lengths.update(part)
+        for event in self.open_events(kind):
+            if is_wanted(event.speaker, event.counterpart):
+                lengths[event.length] += 1
         return lengths
 
     def _count(
@@ -66,10 +74,10 @@ class Totals:
                 self.frames[state] += sign * max(min(end, last) - max(start, first), 0)
         for kind, start, end, speaker, counterpart in events:
             if first <= start < last:
-                counts, key = self._lengths[kind], (speaker, counterpart, end - start)
-                counts[key] += sign
-                if not counts[key]:
-                    del counts[key]
+                counts, length = self._lengths[kind][speaker, counterpart], end - start
+                counts[length] = counts.get(length, 0) + sign
+                if not counts[length]:
+                    del counts[length]
                 if kind in INTERRUPTIONS:
                     self.contested_moment += sign * (end - start) * start
         for frame, speaker, db in levels:
