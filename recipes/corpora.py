@@ -1,13 +1,48 @@
-"""Switchboard and AMI, read as the commands read them, and the tasks in Map Task."""
+"""The public corpora, each a folder of DATA with NAME.rttm.gz, dialogs.csv and speakers.csv."""
 
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
+import numpy as np
+
+from livedialog.formats.tables import TableRow, read_table
+from livedialog.formats.timing_files import read_timings
 from livedialog.models.roles.meetings import Meeting
 from livedialog.training.corpora.corpus import Described, corpus_of, read_described
 from livedialog.training.corpora.meetings import meetings_of
 from livedialog.training.study import Example
 from livedialog.training.styles.corpus import Corpus
-from recipes.setting.corpora import map_task
+from livedialog.turns.timings import Timings
+
+
+@cache
+def dialogs(data: Path, corpus: str) -> list[tuple[Timings, TableRow]]:
+    """Each dialog with its row, without those whose marks mostly abut."""
+    table = read_table(data / corpus / "dialogs.csv", ["dialog_id"])
+    rows = {row["dialog_id"]: row for row in table}
+    found = [(each, rows[each.name]) for each in read_timings(data / corpus / f"{corpus}.rttm.gz")]
+    return [(each, row) for each, row in found if float(row.get("abutting_share") or 0) <= 0.5]
+
+
+def random_pieces(
+    whole: Sequence[Timings], frames: int, count: int, random: np.random.Generator
+) -> list[Timings]:
+    """Every moment of the dialogs is about equally likely to be in a piece."""
+    size, pieces = np.array([each.frames for each in whole]), []
+    for index in random.choice(len(whole), count, p=size / size.sum()):
+        start, each = random.integers(max(size[index] - frames, 1)), whole[index]
+        activity = each.activity(start, start + frames)
+        pieces.append(Timings.from_activity(each.name, each.speakers, activity))
+    return pieces
+
+
+def map_task(data: Path) -> list[tuple[Timings, TableRow]]:
+    """With the giver first."""
+    return [
+        (timings.pick(np.argsort([name.endswith("_f") for name in timings.speakers])), row)
+        for timings, row in dialogs(data, "maptask")
+    ]
 
 
 def switchboard(data: Path) -> Corpus:

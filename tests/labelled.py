@@ -22,6 +22,18 @@ def talk(kind, seconds, seed, lead=1.0):
     return lanes[0] + 2 * lanes[1]
 
 
+def quarrel(seconds, seed):
+    """Turns of about six seconds, most of which start two or three seconds early."""
+    rng, activity = np.random.default_rng(seed), np.zeros(seconds * 100, np.int16)
+    now, speaker = 0, 0
+    while now < len(activity):
+        length = rng.integers(550, 850)
+        activity[now : now + length] |= 1 << speaker
+        now += length - (rng.integers(180, 320) if rng.random() < 0.9 else -20)
+        speaker ^= 1
+    return activity
+
+
 def examples(each=5, lead=1.0):
     return [
         Example(Timings.from_activity(kind, "AB", talk(kind, 90, n, lead)), kind, f"{kind} {n}")

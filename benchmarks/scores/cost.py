@@ -10,7 +10,7 @@ from benchmarks.scores.held_out import MINUTE
 from livedialog.models.files import load_model
 from livedialog.models.influence_tracker import InfluenceTracker
 from livedialog.turns.smoothing import TimingRules
-from recipes.setting.corpora import dialogs
+from recipes.corpora import dialogs
 
 _REPEATS = 5
 

@@ -22,7 +22,8 @@ from livedialog.training.methods import train_examples
 from livedialog.training.study import Study
 from livedialog.turns.activity import Activity
 from livedialog.turns.timings import Timings
-from recipes.setting.corpora import dialogs, setting_examples
+from recipes.corpora import dialogs
+from recipes.setting.corpora import setting_examples
 from recipes.setting.recipe import RECIPE, with_variations
 from recipes.setting.variations import whole_utterances, with_overlap, without_overlap
 from simulation.scenes import render

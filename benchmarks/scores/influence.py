@@ -10,7 +10,7 @@ from benchmarks.scores.held_out import MINUTE
 from livedialog.models.influence_tracker import InfluenceTracker
 from livedialog.turns.activity import Activity
 from livedialog.turns.smoothing import TimingRules
-from recipes.setting.corpora import dialogs
+from recipes.corpora import dialogs
 
 _SEEN_IN_DEVELOPMENT = 800  # calls
 _PAIRS = 1000

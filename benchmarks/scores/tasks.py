@@ -9,8 +9,8 @@ from benchmarks.papers.markdown import percent, table
 from livedialog.models.classifier import SpeakerOrder
 from livedialog.training.methods import evaluate_examples
 from livedialog.training.study import Example, Recipe
-from recipes.corpora import eye_contact, giver_or_follower
-from recipes.setting.corpora import dialogs, setting_examples, switchboard
+from recipes.corpora import dialogs, eye_contact, giver_or_follower
+from recipes.setting.corpora import setting_examples, switchboard
 from recipes.setting.recipe import RECIPE, with_variations
 
 _SHUFFLES = 40

@@ -51,6 +51,7 @@ class Classifier:
     card: Card = field(default_factory=Card)
 
     needs = ALL_TIMING
+    window_s = None
 
     @property
     def per_person(self) -> bool:
@@ -104,16 +105,8 @@ class Classifier:
             SpeakerOrder.ORDERED: ("first", "second"),
             SpeakerOrder.PER_PERSON: ("person", "partner"),
         }[self.order]
-        states = self.quantizer.state_names
-        shown = []
-        for label, model in zip(self.classes, self.influence, strict=True):
-            title = f"{label}: Θ, the influence of each column on each row"
-            shown.append(Matrix(title, people, people, model.theta))
-            for target, source in ((0, 0), (1, 1), (1, 0), (0, 1)):
-                title = f"{label}: from the state of '{people[source]}' to the next of "
-                title += f"'{people[target]}'"
-                shown.append(Matrix(title, states, states, model.transitions[target, source]))
-        return shown
+        states, pairs = self.quantizer.state_names, zip(self.classes, self.influence, strict=True)
+        return [each for label, model in pairs for each in model.matrices(label, people, states)]
 
     def check(self) -> None:
         count = len(self.classes)

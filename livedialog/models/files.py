@@ -30,6 +30,7 @@ _RENAMED |= {"sharpness": "inverse_temperature", "doubt": "label_smoothing"}
 # Each kind's dataclass, as module:class under livedialog.models; see card.Storable.
 _KINDS = {
     "classifier": "classifier:Classifier",
+    "conflict": "conflict:ConflictModel",
     "style": "styles.model:StyleModel",
     "roles": "roles.model:RoleModel",
 }

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from livedialog.arrays import Floats, Ints
+from livedialog.models.card import Matrix
 from livedialog.models.checks import check_probabilities, check_shapes, require, sums_to_one
 from livedialog.models.numerics import normalised
 from livedialog.turns.activity import MISSING
@@ -68,6 +69,19 @@ class InfluenceModel:
         """The log-likelihood of a sequence whose chains are in the model's order."""
         rows = _after_break(sequence)
         return float(self.log_steps(rows[:-1], rows[1:]).sum())
+
+    def matrices(
+        self, label: str, chains: tuple[str, ...], states: tuple[str, ...]
+    ) -> list[Matrix]:
+        """A model of two chains, for its card."""
+        title = f"{label}: Θ, the influence of each column on each row"
+        shown = [Matrix(title, chains, chains, self.theta)]
+        for target, source in ((0, 0), (1, 1), (1, 0), (0, 1)):
+            title = (
+                f"{label}: from the state of '{chains[source]}' to the next of '{chains[target]}'"
+            )
+            shown.append(Matrix(title, states, states, self.transitions[target, source]))
+        return shown
 
     def check(self, chains: int, states: int) -> None:
         check_shapes((chains, chains, states, states), transitions=self.transitions)

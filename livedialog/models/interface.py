@@ -61,5 +61,9 @@ class Model(Protocol):
     def needs(self) -> tuple[Aspect, ...]:
         """The aspects of the labels that the scores rest on."""
 
+    @property
+    def window_s(self) -> int | None:
+        """The seconds that a score covers, if the model keeps to a window of its own."""
+
     def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
         """A new running state, with a rolling window of `window_s` seconds."""

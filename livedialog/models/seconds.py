@@ -1,14 +1,19 @@
 """The one-second grid on which scores are kept, and sums over a rolling window of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from livedialog.arrays import Floats, Ints
-from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES
 from livedialog.turns.activity import MISSING, NO_ACTIVITY, Activity
 from livedialog.turns.periods import Periods, Segmenter
 from livedialog.turns.smoothing import Smoother, TimingRules
+
+TICKS_PER_SECOND = 10
+_TICK = FRAMES_PER_SECOND // TICKS_PER_SECOND
 
 
 class WholeSeconds:
@@ -107,3 +112,29 @@ def count_table(
     index = (row * shape[1] + cell).ravel()
     counts = np.bincount(index, None if weight is None else weight.ravel(), shape[0] * shape[1])
     return np.asarray(counts, float).reshape(shape)
+
+
+class TickHistory:
+    """Samples activity every 0.1 s, and puts the last `length` such ticks before each block."""
+
+    def __init__(self, length: int) -> None:
+        self.length, self._past = length, np.full(length, MISSING, np.int16)
+
+    def push(self, activity: Activity) -> Activity:
+        ticks = np.concatenate((self._past, activity[_TICK - 1 :: _TICK]))
+        self._past = ticks[-self.length :].copy()
+        return ticks
+
+
+def run_ages(values: NDArray[Any]) -> Ints:
+    """Along the last axis, how many steps ago each run of equal values began.
+
+    The first run counts as very old.
+
+    >>> run_ages(np.array([5, 7, 7, 7, 5]))[1:]
+    array([0, 1, 2, 0])
+    """
+    index = np.arange(values.shape[-1])
+    began = np.full(values.shape, -MAX_FRAMES)
+    began[..., 1:] = np.where(values[..., 1:] != values[..., :-1], index[1:], -MAX_FRAMES)
+    return np.asarray(index - np.maximum.accumulate(began, axis=-1))

@@ -12,7 +12,7 @@ from livedialog.models import patterns
 from livedialog.models.changes import ChangeFinder
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.quantizer import Quantizer
-from livedialog.models.seconds import PeriodStream, RollingSum
+from livedialog.models.seconds import PeriodBlock, PeriodStream, RollingSum
 from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.smoothing import TimingRules
 
@@ -47,28 +47,41 @@ class WindowStatistics:
         )
 
 
+class RollingLikelihood:
+    """Log-likelihoods of shape (moments, orderings, classes), from a `step_table`."""
+
+    def __init__(self, quantizer: Quantizer, steps: Floats, window_s: int) -> None:
+        self._quantizer, self._steps = quantizer, steps
+        self._last_label = np.zeros(1, np.int64)
+        self._sums = RollingSum(window_s, steps[0, 0].size)
+
+    @property
+    def total(self) -> Floats:
+        return self._sums.total.reshape(1, 2, -1)
+
+    def push(self, block: PeriodBlock, state: Activity) -> Floats:
+        """`state` has the two chains' joint state for each of `block.which`."""
+        labels = joint_labels(self._quantizer, block.length, state)
+        before = np.concatenate((self._last_label, labels[: block.closed]))
+        self._last_label = before[-1:]
+        steps = self._steps[before[block.which], labels].reshape(-1, self._steps[0, 0].size)
+        return block.window_sums(steps, self._sums).reshape(-1, *self._steps.shape[2:])
+
+
 class RollingStatistics:
     def __init__(
         self, rules: TimingRules, quantizer: Quantizer, steps: Floats, window_s: int
     ) -> None:
-        self._quantizer, self._steps = quantizer, steps
-        self._stream = PeriodStream(rules)
-        self._changes = ChangeFinder()
-        self._last_label = np.zeros(1, np.int64)
+        self._stream, self._changes = PeriodStream(rules), ChangeFinder()
         self._window = RollingSum(window_s, patterns.WIDTH)
         self._recent = RollingSum(patterns.recent_s(window_s), patterns.WIDTH)
-        self._scores = RollingSum(window_s, steps[0, 0].size)
+        self._likelihood = RollingLikelihood(quantizer, steps, window_s)
 
     def push(self, activity: Activity) -> WindowStatistics:
         """The rolling window after each second that this block completes."""
         block = self._stream.push(activity)
         state, closed = block.periods.state[block.which], block.closed
-        labels = joint_labels(self._quantizer, block.length, state)
-        before = np.concatenate((self._last_label, labels[:closed]))
-        self._last_label = before[-1:]
-        steps = self._steps[before[block.which], labels].reshape(-1, self._steps[0, 0].size)
-        scores = block.window_sums(steps, self._scores).reshape(-1, *self._steps.shape[2:])
-
+        scores = self._likelihood.push(block, state)
         changes = self._changes.push(block.begun)
         fresh = patterns.count_patterns(changes, block.periods[:-1], block.second_of, block.seconds)
         window, recent = self._window.push(fresh), self._recent.push(fresh)
@@ -79,7 +92,7 @@ class RollingStatistics:
         return WindowStatistics(patterns.by_recency(window, recent), scores, enough)
 
     def overall(self) -> WindowStatistics:
-        ended = deepcopy(self, {id(self._quantizer): self._quantizer})
+        ended = deepcopy(self)
         ended.push(self._stream.closing)
-        total, scores = ended._window.total[None], ended._scores.total.reshape(1, 2, -1)
+        total, scores = ended._window.total[None], ended._likelihood.total
         return WindowStatistics(total, scores, patterns.is_enough(total, total))

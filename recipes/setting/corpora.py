@@ -1,24 +1,13 @@
 """The timing corpora as labelled examples, with each person in one group."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from livedialog.formats.tables import TableRow, read_table
-from livedialog.formats.timing_files import read_timings
 from livedialog.training.study import Example
-from livedialog.turns.timings import Timings
+from recipes.corpora import dialogs, map_task
 
 _CIRCLES = 5
-
-
-@cache
-def dialogs(data: Path, corpus: str) -> list[tuple[Timings, TableRow]]:
-    rows = {
-        row["dialog_id"]: row for row in read_table(data / corpus / "dialogs.csv", ["dialog_id"])
-    }
-    return [(each, rows[each.name]) for each in read_timings(data / corpus / f"{corpus}.rttm.gz")]
 
 
 def switchboard(data: Path) -> list[Example]:
@@ -46,14 +35,6 @@ def _circles(pairs: np.ndarray) -> np.ndarray:
         pull = np.bincount(circle, calls[person], _CIRCLES) / degree[person] - load
         circle[person] = np.where(load < 1.1 / _CIRCLES, pull, -np.inf).argmax()
     return circle
-
-
-def map_task(data: Path) -> list[tuple[Timings, TableRow]]:
-    """With the giver first."""
-    return [
-        (timings.pick(np.argsort([name.endswith("_f") for name in timings.speakers])), row)
-        for timings, row in dialogs(data, "maptask")
-    ]
 
 
 def setting_examples(data: Path) -> list[Example]:
