@@ -52,7 +52,7 @@ class Settings:
     record: bool = False
     pretrained_folder: str = ""
 
-    models: tuple[str, ...] = ("setting", "style")
+    models: tuple[str, ...] = ("conflict", "setting", "style")
     window_s: Annotated[int, between(5, 3600)] = 60
 
     min_pause_ms: Annotated[int, between(0, 2000)] = 200

@@ -10,6 +10,7 @@ import soundfile
 import livedialog
 from livedialog.session.presets import preset_names
 from tests.helpers import conversation, drawn, read_json, read_rows, write_conversation
+from tests.labelled import quarrel
 
 PHASES = "name,start,end\nbaseline,0,0:15\nplay,15,\n"
 
@@ -141,3 +142,14 @@ def test_only_the_analysed_part_is_stored(run, demo_wav, demo_audio):
     assert (
         livedialog.analyze("o").summary["speakers"] == read_json(Path("o/summary.json"))["speakers"]
     )
+
+
+def test_one_quarrel_in_a_calm_session_misses_the_goal_and_raises_the_alert(run, tmp_path):
+    activity = np.concatenate((conversation(240), quarrel(60, 0), conversation(120)))
+    path = write_conversation(tmp_path / "talk.rttm", activity)
+    printed = run("replay", path, "--preset", "mediation", "--speed", "max", "--out", "o")[1]
+    summary = read_json(Path("o/summary.json"))
+    assert summary["classes"]["conflict"]["dispute"] < 0.5
+    assert summary["goals"][0]["verdict"] == "above"
+    assert 240 < float(read_rows(Path("o/alerts.csv"))[0]["time_s"]) < 275
+    assert "of dispute, from 4:" in printed

@@ -56,7 +56,7 @@ models = click.option(
     "models",
     multiple=True,
     metavar="NAME_OR_FILE",
-    help="A model to run; repeat for several.  [default: setting and style]",
+    help="A model to run; repeat for several.  [default: conflict, setting, style]",
 )
 preset = click.option(
     "--preset",

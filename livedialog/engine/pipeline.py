@@ -12,6 +12,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from livedialog.arrays import Floats
 from livedialog.engine.alerts import Alerts
 from livedialog.engine.goals import Standing, Watch, watches
 from livedialog.engine.phases import Phases
@@ -49,9 +50,12 @@ class Pipeline:
         self.influence = InfluenceTracker(settings.window_s, speakers)
         self.alerts = Alerts(settings, setup.models, start)
         self.stretches = {
-            m.name: [StretchFinder(m.classes, settings.window_s) for _ in setup.subjects(m)]
+            m.name: [
+                StretchFinder(m.classes, m.window_s or settings.window_s) for _ in setup.subjects(m)
+            ]
             for m in setup.models
         }
+        self._peaks: dict[str, Floats] = {}
         self._latest_scores: dict[str, Scores] = {}
         self._unscored_levels: list[Level] = []
         self._markers: list[Marker] = []
@@ -96,7 +100,7 @@ class Pipeline:
         for scorer in self.scorers.values():
             scorer.push(self._unscored)
         if any(rule.whole_session for rule in self.setup.settings.alerts):
-            overall = {model.name: self.overall_scores(model) for model in self.setup.models}
+            overall = {m.name: self.to_judge(m, self.overall_scores(m)) for m in self.setup.models}
             update.alerts += self.alerts.finish(self.totals, overall, self.findings)
         return update
 
@@ -107,6 +111,11 @@ class Pipeline:
 
     def overall_scores(self, model: Model) -> Scores:
         return self._vouched(self.scorers[model.name].overall(), model, *self.totals.span)
+
+    def to_judge(self, model: Model, overall: Scores) -> Scores:
+        """What the session's goals go by. A model of episodes has its peak: one quarrel counts."""
+        peak = self._peaks.get(model.name, overall.probability)
+        return replace(overall, probability=np.fmax(peak, overall.probability))
 
     def overall_influence(self) -> Influence:
         return self._vouched_influence(self.influence.overall(), *self.totals.span)
@@ -121,6 +130,9 @@ class Pipeline:
         for model in self.setup.models:
             scores = self._vouched(self.scorers[model.name].push(activity), model, *heard)
             update.scores[model.name] = scores
+            if model.window_s:
+                peak = np.fmax.reduce(scores.probability, keepdims=True)
+                self._peaks[model.name] = np.fmax(peak, self._peaks.get(model.name, peak))
             for subject, finder in enumerate(self.stretches[model.name]):
                 finder.push(scores.probability[:, subject], scores.status[:, subject])
         update.influence = self._vouched_influence(self.influence.push(activity), *heard)

@@ -27,10 +27,11 @@ def number(value: float) -> float | None:
 def summarise(pipeline: Pipeline) -> Json:
     setup = pipeline.setup
     summary: Json = turn_summary(pipeline) | {"classes": {}}
-    overall = {model.name: pipeline.overall_scores(model) for model in setup.models}
+    judged = {}
     origin_s = setup.scope.start // FRAMES_PER_SECOND
     for model in setup.models:
-        scores = overall[model.name]
+        scores = pipeline.overall_scores(model)
+        judged[model.name] = pipeline.to_judge(model, scores)
         for subject, name in enumerate(setup.subjects(model)):
             owner = summary if name is None else summary["speakers"][name]
             probabilities = map(number, scores.probability[0, subject])
@@ -46,7 +47,7 @@ def summarise(pipeline: Pipeline) -> Json:
                 owner.setdefault(section, {})[model.name] = value
     summary["influence"] = directions(pipeline.overall_influence(), 0, setup.names)
     summary["alerts"] = pipeline.alerts.summary()
-    summary["goals"] = _goals(pipeline.goals, pipeline.totals, overall, pipeline.findings)
+    summary["goals"] = _goals(pipeline.goals, pipeline.totals, judged, pipeline.findings)
     return summary
 
 

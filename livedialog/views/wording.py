@@ -88,6 +88,20 @@ def verdict(probabilities: Mapping[str, float | None], status: str) -> str:
     return f"resembles {label} ({probability(value)})"
 
 
+def overall(owner: Mapping[str, Any], model: str) -> str:
+    """A model's word on a whole session, from the summary or one speaker's part of it."""
+    status = owner["class_status"][model]
+    if model != "conflict" or status != "ok":
+        return verdict(owner["classes"][model], status)
+    # A quarrel in a calm hour matters, though the hour resembles calm talk.
+    episodes = [each for each in owner["stretches"][model] if each["class"] == "dispute"]
+    starts = ", ".join(clock(each["start_s"]) for each in episodes[:5]) + ", ..." * (
+        len(episodes) > 5
+    )
+    lasted = clock(sum(each["end_s"] - each["start_s"] for each in episodes))
+    return f"{lasted} of dispute, from {starts}" if episodes else "no sustained fight for the floor"
+
+
 def influence(directions: Sequence[Mapping[str, Any]]) -> str:
     """A direction is named only where it beats time-shifted partners."""
     clear = [direction for direction in directions if direction["beats_chance"]]
@@ -115,8 +129,8 @@ def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     ]
     for name, owner in ((None, summary), *people.items()):
         lines += [
-            f"  {describe(model, name)}: {verdict(classes, owner['class_status'][model])}"
-            for model, classes in owner.get("classes", {}).items()
+            f"  {describe(model, name)}: {overall(owner, model)}"
+            for model in owner.get("classes", {})
         ]
     lines.append(f"  influence: {influence(summary['influence'])}")
     lines += [f"  goal: {goal_line(goal)}" for goal in summary["goals"]]

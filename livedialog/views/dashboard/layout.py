@@ -73,7 +73,7 @@ def _models(
 ) -> list[list[Line]]:
     influence = scores.influence(canvas, board, names, window_s)
     left = rows - len(influence) - len(names) - 2  # after the timeline
-    return [scores.classes(canvas, board, window_s, 0 if brief else left), influence]
+    return [scores.classes(canvas, board, 0 if brief else left), influence]
 
 
 def _status(stage: Stage, picture: Picture, canvas: Canvas) -> Line:

@@ -25,7 +25,7 @@ from livedialog.views.dashboard.canvas import (
 _HISTORY_SHOWN_S = 120
 
 
-def classes(canvas: Canvas, board: Scoreboard, window_s: int, rows: int) -> list[Line]:
+def classes(canvas: Canvas, board: Scoreboard, rows: int) -> list[Line]:
     """Each model in full while there is room, and then only its leading class."""
     if not board.readings:
         return []
@@ -33,7 +33,7 @@ def classes(canvas: Canvas, board: Scoreboard, window_s: int, rows: int) -> list
     labels = [label for reading in board.readings for label in reading.model.classes]
     title_width = min(max(map(cell_len, titles)), canvas.width // 4)
     label_width = min(max(map(cell_len, labels)), canvas.width // 4)
-    lines = [canvas.heading(f"The timing of the last {window_s} s resembles", "last 2 minutes")]
+    lines = [canvas.heading("The recent timing resembles", "last 2 minutes")]
     models = [list(same) for _, same in groupby(board.readings, lambda each: each.model.name)]
     spare = rows - 1 - len(models)
     for readings in models:
@@ -70,6 +70,9 @@ def _reading(
         return [text(wording.NO_SCORE[reading.status.name.lower()], "italic")]
     labels, latest = reading.model.classes, reading.history[-1]
     leader = int(latest.argmax())
+    if reading.model.window_s and not in_full:  # a model of episodes says what it hears
+        words = f"{labels[leader]} ({wording.probability(latest[leader])}): "
+        return [text(canvas.fit(words + ", ".join(reading.reasons), room), "bold red" * leader)]
     bar_width = max(room - label_width - 8, 2) // 2
     lines = []
     for index, label in enumerate(labels):
