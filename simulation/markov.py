@@ -1,4 +1,4 @@
-"""Synthetic dialogs, sampled from the two papers' models."""
+"""Synthetic dialogs, sampled from the two papers' models and from a model of listening."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from livedialog.arrays import Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.semi_markov import STATES, SemiMarkov
+from livedialog.turns.activity import Activity
 from livedialog.turns.periods import Periods
 
 
@@ -32,3 +33,25 @@ def sample_periods(model: SemiMarkov, frames: int, random: np.random.Generator) 
         edges.append(min(now, frames))
         context = (context * (STATES + 1) + state) % len(thresholds)
     return Periods(np.array(edges[:-1]), np.diff(edges), np.array(states, np.int16))
+
+
+def sample_listeners(
+    seconds: int, listening: tuple[float, float], random: np.random.Generator
+) -> Activity:
+    """Two people who start and stop at random, each heeding the other by so much, from 0 to 1.
+
+    One who listens seldom starts while the other talks, often starts when the other has just
+    stopped, and soon stops in an overlap.
+    """
+    talks, age, states = [False, False], [0, 0], []
+    for draws in random.random((seconds * 10, 2)).tolist():
+        before = talks.copy()
+        for me, other in ((0, 1), (1, 0)):
+            if before[me]:
+                rate, heed = 0.045, 3 if before[other] else 0.8
+            else:
+                rate, heed = 0.04, 0.2 if before[other] else 3.5 if age[other] < 8 else 1.3
+            talks[me] ^= age[me] >= 2 and draws[me] < rate * heed ** listening[me]
+        age = [(age[me] + 1) * (talks[me] == before[me]) for me in (0, 1)]
+        states.append(talks[0] + 2 * talks[1])
+    return np.repeat(states, FRAMES_PER_SECOND // 10).astype(np.int16)

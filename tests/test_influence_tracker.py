@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from livedialog.frames import spans_of
 from livedialog.models.influence import InfluenceModel
-from livedialog.models.influence_tracker import InfluenceTracker
+from livedialog.models.influence_tracker import InfluenceTracker, Verdict
 from livedialog.turns.activity import MISSING, reorder
 from livedialog.turns.periods import segment
+from simulation.markov import sample_listeners
 from tests.helpers import activities, random_blocks
 from tests.labelled import talk
 
@@ -61,6 +62,19 @@ def test_only_the_direction_that_exists_is_claimed():
     assert influence.gain[0, 1, 0] > 3 * influence.gain_error[0, 1, 0]
 
 
+def test_a_direction_is_named_only_when_one_side_listens_more():
+    random = np.random.default_rng(0)
+
+    def verdicts(*listening):
+        return [overall(sample_listeners(300, listening, random)).verdict[0] for _ in range(10)]
+
+    one_way = [[Verdict.UNKNOWN, Verdict.MORE], [Verdict.LESS, Verdict.UNKNOWN]]
+    assert sum(each.tolist() == one_way for each in verdicts(1, 0)) >= 9
+    assert sum(each[0, 1] == Verdict.LINKED for each in verdicts(1, 1)) >= 9
+    scripted = [overall(talk("calm", 90, seed)).verdict[0, 0, 1] for seed in range(30)]
+    assert scripted.count(Verdict.LINKED) >= 28
+
+
 def test_people_in_different_conversations_show_no_influence():
     talks = [talk("calm", 120, seed) for seed in range(41)]
     unrelated = [overall(a & 1 | b & 2) for a, b in pairwise(talks)]
@@ -73,3 +87,4 @@ def test_nothing_is_estimated_from_silence():
     assert influence.theta.shape == (90, 2, 2)
     assert np.isnan([influence.theta, influence.gain, influence.z]).all()
     assert not influence.beats_chance.any()
+    assert (influence.verdict == Verdict.UNKNOWN).all()

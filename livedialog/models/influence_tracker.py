@@ -1,9 +1,12 @@
 """The session's own influence model, re-estimated each second, and whether it beats chance."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
@@ -26,8 +29,18 @@ _SMOOTHING = 0.5
 _NEWTON_STEPS_A_SPEAKER = 2
 _LONGEST_BLOCK = 300 * FRAMES_PER_SECOND  # bounds the memory of one estimate
 _MIN_STEPS = 10
-# Each direction passes by chance about once in 100.
+# For one pair, a direction passes by chance about once in 100, and a difference once in 50.
 _Z_TO_CLAIM = 2.3
+
+
+class Verdict(IntEnum):
+    """What can be said of a target and a source; logs hold the name in lower case."""
+
+    UNKNOWN = 0  # there is too little to tell
+    NONE = 1  # neither one's timing responds to the other beyond chance
+    LINKED = 2  # their timing is linked, and neither responds more than the other beyond chance
+    MORE = 3  # the target responds more to the source than the source does to the target
+    LESS = 4
 
 
 @dataclass(frozen=True)
@@ -35,10 +48,13 @@ class Influence:
     """Arrays of shape (moments, target, source). Only `theta` has values on the diagonal."""
 
     theta: Floats  # NaN where there is too little
-    gain: Floats  # bits a minute by which the source beats its time-shifted self
+    gain: Floats  # this and the next four are those of a `TestStatistic`
     gain_error: Floats
     z: Floats
+    strength: Floats
+    strength_error: Floats
     beats_chance: Flags
+    verdict: NDArray[np.int8]
 
 
 class InfluenceTracker:
@@ -63,7 +79,7 @@ class InfluenceTracker:
         theta = np.concatenate([self._rolling_theta(block) for block in blocks])
         heard = np.concatenate([block.activity for block in blocks])
         if not len(heard):
-            return Influence(theta, theta, theta, theta, theta > 0)
+            return _influence(theta, [theta[:, 0, :1]] * len(TestStatistic._fields))
         return _influence(theta, self._responsiveness.push(heard))
 
     def overall(self) -> Influence:
@@ -122,8 +138,21 @@ def _theta_row(transitions: Floats, kinds: Ints, counts: Floats) -> Floats:
     return np.where(counts.sum(axis=1, keepdims=True) >= _MIN_STEPS, theta, np.nan)
 
 
-def _influence(theta: Floats, test: TestStatistic) -> Influence:
-    gain, error, z = np.full((3, *theta.shape), np.nan)
-    others = ~np.eye(theta.shape[1], dtype=bool)
-    gain[:, others], error[:, others], z[:, others] = test.gain, test.error, test.z
-    return Influence(theta, gain, error, z, z > _Z_TO_CLAIM)
+def _influence(theta: Floats, by_pair: Sequence[Floats]) -> Influence:
+    speakers = theta.shape[1]
+    arrays = np.full((len(by_pair), *theta.shape), np.nan)
+    arrays[..., ~np.eye(speakers, dtype=bool)] = by_pair
+    test = TestStatistic(*arrays)
+    # With more pairs the limit rises, so that a false claim about any of them stays as rare.
+    limit = np.sqrt(_Z_TO_CLAIM**2 + 2 * np.log(speakers * (speakers - 1) / 2))
+    return Influence(theta, *test, test.z > limit, verdicts(test, limit))
+
+
+def verdicts(test: TestStatistic, limit: float) -> NDArray[np.int8]:
+    """A `Verdict` for each target and source. Only a difference beyond chance names a direction."""
+    error = np.hypot(test.strength_error, test.strength_error.mT)
+    beats_chance = test.z > limit
+    more = beats_chance & (test.strength - test.strength.mT > limit * error)
+    cases = (more, more.mT, beats_chance | beats_chance.mT, np.isfinite(test.z + test.z.mT))
+    choices = (Verdict.MORE, Verdict.LESS, Verdict.LINKED, Verdict.NONE)
+    return np.select(cases, choices, Verdict.UNKNOWN).astype(np.int8)

@@ -10,17 +10,21 @@ seconds earlier, who has the same habits but cannot be answered.
     shifted         .....###......####...     one of several
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from livedialog.arrays import Floats
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.seconds import RollingSum, count_table
+from livedialog.models.seconds import (
+    TICKS_PER_SECOND,
+    RollingSum,
+    TickHistory,
+    count_table,
+    run_ages,
+)
 from livedialog.turns.activity import MISSING, Activity
 
-_TICK = 10  # frames
-_TICKS_PER_SECOND = FRAMES_PER_SECOND // _TICK
 _SHIFTS = np.array([0, 53, 79, 107, 137, 163, 191])  # ticks; the first is the real partner
 _OLDEST = 64  # ticks; older runs are all alike
 _OWN_AGES = np.searchsorted([2, 4, 6, 9, 14, 22, 36], np.arange(_OLDEST + 1), "right")
@@ -34,37 +38,33 @@ _MIN_CHANGES = 10
 _MIN_HEARD_S = 20
 
 
-@dataclass(frozen=True)
-class TestStatistic:
+class TestStatistic(NamedTuple):
     """Arrays of shape (moments, ordered pairs); NaN where there is too little to tell."""
 
     gain: Floats  # bits a minute, above that of the shifted partners
-    error: Floats  # the gain's standard error
+    gain_error: Floats  # standard errors
     z: Floats  # about standard normal for people who cannot hear each other
+    strength: Floats  # from 0 to 1, like a correlation: the same gain, for each start or stop
+    strength_error: Floats
 
 
 class Responsiveness:
     def __init__(self, window_s: int, speakers: int) -> None:
         self._person, self._partner = (~np.eye(speakers, dtype=bool)).nonzero()
         self._speakers = np.arange(speakers)[:, None]
-        self._past = np.full(_SHIFTS[-1] + _OLDEST + 1, MISSING, np.int16)
+        self._ticks = TickHistory(_SHIFTS[-1] + _OLDEST + 1)
         self._rhythm = np.zeros((2, speakers * 2 * _OWN))  # changes and ticks, by person and age
         self._sums = RollingSum(window_s, 2 * len(self._person) * _CELLS + 1)
 
     def push(self, activity: Activity) -> TestStatistic:
         """Take whole seconds; return the rolling window's result after each."""
         seconds = len(activity) // FRAMES_PER_SECOND
-        ticks = np.concatenate((self._past, activity[_TICK - 1 :: _TICK]))
-        now = np.arange(len(self._past), len(ticks))
-        self._past = ticks[-len(self._past) :].copy()
-        heard = ticks != MISSING
-        talks = np.where(heard, ticks >> self._speakers & 1, -1)
-        index = np.arange(len(ticks))
-        began = np.zeros(talks.shape, int)
-        began[:, 1:] = (talks[:, 1:] != talks[:, :-1]) * index[1:]
-        age = np.minimum(index - np.maximum.accumulate(began, axis=1), _OLDEST)
+        ticks = self._ticks.push(activity)
+        now, heard = np.arange(self._ticks.length, len(ticks)), ticks != MISSING
+        talks = np.where(heard, ticks >> self._speakers & 1, MISSING)
+        age = np.minimum(run_ages(talks), _OLDEST)
 
-        second = (now - now[0]) // _TICKS_PER_SECOND
+        second = (now - now[0]) // TICKS_PER_SECOND
         counted = heard[now] & heard[now - 1]
         was = np.maximum(talks[:, now - 1], 0)
         changed = (talks[:, now] != was) & counted
@@ -92,7 +92,7 @@ class Responsiveness:
         rows = (
             count_table(second[when, None], cell[who, :, when], shape),
             count_table(second, cell, shape, expected[:, None].repeat(len(_SHIFTS), axis=1)),
-            counted.reshape(seconds, -1).sum(axis=1, keepdims=True) / _TICKS_PER_SECOND,
+            counted.reshape(seconds, -1).sum(axis=1, keepdims=True) / TICKS_PER_SECOND,
         )
         return _test(self._sums.push(np.concatenate(rows, axis=1)))
 
@@ -116,12 +116,20 @@ def _test(sums: Floats) -> TestStatistic:
     variance = 2 / (9 * _FREEDOM)
     z = (np.cbrt(real / (widening * _FREEDOM)) - 1 + variance) / np.sqrt(variance)
     spread = widening * (2 * widening * _FREEDOM + 4 * np.maximum(real - chance, 0))
-    enough = changes.reshape(lanes)[..., :2].sum(axis=-1) >= _MIN_CHANGES
-    known = np.where(enough & (heard_s > _MIN_HEARD_S - 0.05), 1, np.nan)
+    count = changes.reshape(lanes)[..., :2].sum(axis=-1)
+    known = np.where((count >= _MIN_CHANGES) & (heard_s > _MIN_HEARD_S - 0.05), 1, np.nan)
     to_bits_a_minute = known * 60 / np.maximum(heard_s, 1) / (2 * np.log(2))
-    return TestStatistic(
-        (real - chance) * to_bits_a_minute, np.sqrt(spread) * to_bits_a_minute, z * known
+    gain, error = (real - chance) * to_bits_a_minute, np.sqrt(spread) * to_bits_a_minute
+
+    def strength(excess: Floats) -> Floats:  # Linfoot's informational correlation
+        return np.asarray(
+            np.sqrt(1 - np.exp(-np.maximum(excess, 0) / np.maximum(count, 1))) * known
+        )
+
+    low, high = (
+        strength(np.maximum(real - chance, 0) + side * np.sqrt(spread)) for side in (-1, 1)
     )
+    return TestStatistic(gain, error, z * known, strength(real - chance), (high - low) / 2)
 
 
 def _log_ratio(observed: Floats, expected: Floats) -> Floats:
