@@ -79,6 +79,9 @@ class InfluenceScore:
     gain: float | None
     gain_error: float | None
     beats_chance: bool
+    strength: float | None
+    strength_error: float | None
+    verdict: str
 
 
 Event = SpeechChange | SignalChange | Span | ClassScore | InfluenceScore | AlertChange

@@ -10,7 +10,7 @@ from livedialog.engine.goals import Watch
 from livedialog.engine.pipeline import FIVE_MINUTES, Pipeline
 from livedialog.findings import Finding, voided
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
-from livedialog.models.influence_tracker import Influence
+from livedialog.models.influence_tracker import Influence, Verdict
 from livedialog.models.interface import Scores, Status
 from livedialog.turns.measures import DIRECTED, MEASURES, measure
 from livedialog.turns.totals import Totals
@@ -151,6 +151,9 @@ def directions(influence: Influence, moment: int, names: Sequence[str]) -> list[
             "gain": number(influence.gain[moment, target, source]),
             "gain_error": number(influence.gain_error[moment, target, source]),
             "beats_chance": bool(influence.beats_chance[moment, target, source]),
+            "strength": number(influence.strength[moment, target, source]),
+            "strength_error": number(influence.strength_error[moment, target, source]),
+            "verdict": Verdict(influence.verdict[moment, target, source]).name.lower(),
         }
         for source, target in permutations(range(len(names)), 2)
     ]

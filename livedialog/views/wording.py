@@ -1,6 +1,7 @@
 """Figures in plain words, shared by the dashboard, the plain lines and the closing summary."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from livedialog.engine.alerts import describe
@@ -103,12 +104,21 @@ def overall(owner: Mapping[str, Any], model: str) -> str:
 
 
 def influence(directions: Sequence[Mapping[str, Any]]) -> str:
-    """A direction is named only where it beats time-shifted partners."""
-    clear = [direction for direction in directions if direction["beats_chance"]]
-    if len(clear) == len(directions):
-        return "each one's timing responds to the other" + "s" * (len(clear) > 2)
-    named = (f"{each['target']}'s timing responds to {each['source']}" for each in clear)
-    return "; ".join(named) or "no clear influence"
+    """A direction is named only where the difference between the two beats chance."""
+    if all(each["gain"] is None for each in directions):
+        return "too little to tell"
+    if more := [each for each in directions if each.get("verdict") == "more"]:
+        said = (f"{each['target']} responds more to {each['source']}" for each in more)
+        return f"{'; '.join(said)} than the reverse"
+    if not any(
+        each.get("verdict", "linked" * each["beats_chance"]) == "linked" for each in directions
+    ):
+        return "no link beyond chance"
+    strength = fmean(each.get("strength") or 0 for each in directions)
+    if len(directions) > 2 or not strength:  # format version 1 logged no strength
+        return "their timing is linked"
+    degree = "weakly" if strength < 0.3 else "moderately" if strength < 0.5 else "strongly"
+    return f"their timing is {degree} linked"
 
 
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:

@@ -11,19 +11,21 @@ from livedialog.arrays import Floats
 from livedialog.engine.events import LOGGED
 from livedialog.engine.updates import Setup, Update
 from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.models.influence_tracker import Verdict
 from livedialog.models.interface import Status
 from livedialog.session.folder.layout import LEVELS
 from livedialog.text import spreadsheet_text
 
 HEADERS = {
     "scores.csv": "time_s,model,speaker,class,probability,log_likelihood,status\n",
-    "influence.csv": "time_s,source,target,weight,gain,gain_error,beats_chance\n",
+    "influence.csv": "time_s,source,target,weight,gain,gain_error,beats_chance,strength,strength_error,verdict\n",
     "turns.csv": "kind,detail,start_s,end_s,duration_s,speaker,counterpart\n",
     "alerts.csv": "time_s,alert,speaker,state,value\n",
     LEVELS: "time_s,speaker,level_db\n",
 }
 _STATUS_WORDS = np.array([status.name.lower() for status in Status], object)
-_VERDICTS = np.array(["false", "true", ""], object)
+_TRUTHS = np.array(["false", "true", ""], object)
+_VERDICTS = np.array([*(verdict.name.lower() for verdict in Verdict), ""], object)
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -44,9 +46,9 @@ def _numbers(template: str, *columns: Floats) -> list[str]:
     return (f"{template} " * columns[0].size % tuple(values)).replace("nan", "").split(" ")[:-1]
 
 
-def _each_second(seconds: range, labels: list[str], numbers: list[str], words: list[str]) -> str:
-    rows = zip(product(map(str, seconds), labels), numbers, words, strict=True)
-    return "".join([f"{time},{label},{figures},{word}\n" for (time, label), figures, word in rows])
+def _each_second(seconds: range, labels: list[str], *columns: list[str]) -> str:
+    starts = map(",".join, product(map(str, seconds), labels))
+    return "\n".join(map(",".join, zip(starts, *columns, strict=True))) + "\n"
 
 
 class RowWriter:
@@ -91,12 +93,15 @@ class RowWriter:
         if update.influence is None:
             return ""
         influence = update.influence
-        columns = (influence.theta, influence.gain, influence.gain_error)
         # The arrays run by target, then source; the rows run by source, then target.
-        numbers = _numbers("%.6f,%.4f,%.4f", *(column.mT for column in columns))
-        verdicts = np.where(np.isnan(influence.gain), 2, influence.beats_chance).mT
-        words = _VERDICTS[verdicts.ravel()].tolist()
-        return _each_second(update.seconds, self._pairs, numbers, words)
+        gains = _numbers(
+            "%.6f,%.4f,%.4f", influence.theta.mT, influence.gain.mT, influence.gain_error.mT
+        )
+        strengths = _numbers("%.4f,%.4f", influence.strength.mT, influence.strength_error.mT)
+        untested = np.isnan(influence.gain)
+        beats = _TRUTHS[np.where(untested, 2, influence.beats_chance).mT.ravel()].tolist()
+        verdicts = _VERDICTS[np.where(untested, -1, influence.verdict).mT.ravel()].tolist()
+        return _each_second(update.seconds, self._pairs, gains, beats, strengths, verdicts)
 
     def _turns(self, update: Update) -> str:
         events = [

@@ -11,7 +11,7 @@ from livedialog.frames import to_seconds
 from livedialog.session.controls import Controls
 from livedialog.session.interface import Medium, Source
 from livedialog.views import wording
-from livedialog.views.dashboard import goals, people, scores
+from livedialog.views.dashboard import goals, influence, people, scores
 from livedialog.views.dashboard.board import Picture, Scoreboard
 from livedialog.views.dashboard.canvas import BLANK, Canvas, Line, line_width, text
 
@@ -45,12 +45,12 @@ def draw(
     panels = [people.people(canvas, picture, names)]
     rows = height - 1 - len(panels[0]) - len(footer)
     if matrices:
-        panels.append(scores.matrices(canvas, board, names))
+        panels = [influence.matrices(canvas, board, names, setup.settings.window_s)]
     else:
         if picture.goals:
             panels.insert(0, goals.goals(canvas, picture.goals, max(rows - 2 * len(names) - 8, 8)))
             rows -= len(panels[0])
-        slow = _models(canvas, board, names, setup.settings.window_s, rows, bool(picture.goals))
+        slow = _models(canvas, board, names, rows, bool(picture.goals))
         spare = rows - sum(map(len, slow)) - len(names)
         if spare >= 0:
             lane_height = min(max((spare - 2) // (2 * len(names)), 1), 4)
@@ -69,11 +69,11 @@ def draw(
 
 @lru_cache(maxsize=1)
 def _models(
-    canvas: Canvas, board: Scoreboard, names: tuple[str, ...], window_s: int, rows: int, brief: bool
+    canvas: Canvas, board: Scoreboard, names: tuple[str, ...], rows: int, brief: bool
 ) -> list[list[Line]]:
-    influence = scores.influence(canvas, board, names, window_s)
-    left = rows - len(influence) - len(names) - 2  # after the timeline
-    return [scores.classes(canvas, board, 0 if brief else left), influence]
+    matrix = influence.influence(canvas, board, names)
+    left = rows - len(matrix) - len(names) - 2  # after the timeline
+    return [scores.classes(canvas, board, 0 if brief else left), matrix]
 
 
 def _status(stage: Stage, picture: Picture, canvas: Canvas) -> Line:
