@@ -21,7 +21,7 @@ _CUES: dict[Verdict, str] = {
     "above": "above the target",
     "below": "below the target",
     "no_occasion": "nothing to judge",
-    "not_measured": "too little to go by",
+    "not_measured": "too little talk",
 }
 
 
@@ -69,6 +69,8 @@ class Watch:
         if value is None:
             if obstacle := self.obstacle(findings, *totals.span):
                 return Standing(None, "not_measured", obstacle.sentence(self.names))
+            if goal.measure == "level_change_db" and not any(totals.tally.first_levels):
+                return Standing(None, "not_measured", "needs audio")
             excused = not self.model and MEASURES[goal.measure].occasional and heard(totals)
             verdict = "no_occasion" if excused else "not_measured"
         elif goal.above is not None and value > goal.above:

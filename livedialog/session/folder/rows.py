@@ -18,7 +18,8 @@ from livedialog.text import spreadsheet_text
 
 HEADERS = {
     "scores.csv": "time_s,model,speaker,class,probability,log_likelihood,status\n",
-    "influence.csv": "time_s,source,target,weight,gain,gain_error,beats_chance,strength,strength_error,verdict\n",
+    "influence.csv": "time_s,source,target,weight,gain,gain_error,beats_chance,"
+    "strength,strength_error,verdict\n",
     "turns.csv": "kind,detail,start_s,end_s,duration_s,speaker,counterpart\n",
     "alerts.csv": "time_s,alert,speaker,state,value\n",
     LEVELS: "time_s,speaker,level_db\n",

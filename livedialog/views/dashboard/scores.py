@@ -80,8 +80,9 @@ def _reading(
                 + text(_sparkline(canvas, reading.history[:, index].tolist(), bar_width), "blue")
             )
     if in_full:
+        because = "because of " * (not reading.model.window_s)
         wordings = (
-            f"because of {', '.join(reading.reasons[: n + 1])}" for n in range(len(reading.reasons))
+            f"{because}{', '.join(reading.reasons[: n + 1])}" for n in range(len(reading.reasons))
         )
         reasons = max((words for words in wordings if len(words) <= room), key=len, default="")
         lines.append(text(canvas.fit(reasons, room), "italic"))
