@@ -135,6 +135,28 @@ def test_a_table_that_does_not_fit_is_refused(corpus, tmp_path, rows, message):
         read_described(corpus, tmp_path / "table.csv")
 
 
+def ages(corpus, tmp_path, first, column="age"):
+    rows = [f"p{n},{20 + n if n else first}" for n in range(12)]
+    (tmp_path / "table.csv").write_text("\n".join((f"speaker,{column}", *rows)), "utf-8")
+    return corpus_of(read_described(corpus, tmp_path / "table.csv")).traits[0]
+
+
+@pytest.mark.parametrize(
+    "cell", ["#VALUE!", "#N/A", "#NV", "#¡DIV/0!", "Err:502", "###", ".", "NULL"]
+)
+def test_an_error_cell_among_traits_is_unknown(corpus, tmp_path, cell):
+    found, blank = ages(corpus, tmp_path, cell), ages(corpus, tmp_path, "")
+    assert (found.categories, found.values.tolist()) == (blank.categories, blank.values.tolist())
+    assert (len(found.categories), found.values[0]) == (4, -1)
+
+
+def test_a_word_among_numbers_and_a_broken_id_are_named(corpus, tmp_path):
+    with pytest.raises(InputError, match="age holds numbers, and also 'about 30'"):
+        ages(corpus, tmp_path, "about 30")
+    with pytest.raises(InputError, match="line 2: the person_id is #REF!"):
+        ages(corpus, tmp_path, "#REF!", "person_id")
+
+
 def test_people_without_a_row_are_named(run, corpus, tmp_path):
     (tmp_path / "table.csv").write_text("speaker,sex\np0,F\np1,M")
     assert (

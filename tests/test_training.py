@@ -13,6 +13,7 @@ from livedialog.models.files import load_model
 from livedialog.session.recording import Selection
 from livedialog.training.api import evaluate
 from livedialog.training.corpora.labelled import read_examples
+from livedialog.training.corpora.screening import Screening
 from livedialog.training.evaluation import accuracy_interval, calibration_error
 from livedialog.training.methods import evaluate_examples, train_examples
 from livedialog.training.study import Recipe, Study, no_progress
@@ -29,7 +30,7 @@ def data(tmp_path):
 
 
 def read(path, order=SpeakerOrder.UNORDERED):
-    return read_examples(path, Selection(), order, no_progress)
+    return read_examples(path, Selection(), order, no_progress, Screening())
 
 
 def table(data, text):
@@ -125,6 +126,34 @@ def test_audio_timings_and_sessions_mix(run, data, demo_wav):
     assert [example.timings.frames for example in found if example.audio] == [4000]
 
 
+def test_labels_that_hide_gaps_are_named_and_left_out(run, data):
+    def write_abutting(name, step):
+        line = "SPEAKER x 1 {} {} <NA> <NA> {} <NA> <NA>\n"
+        lines = (line.format(n * step, step, "AB"[n % 2]) for n in range(60))
+        (data / "calm" / f"{name}.rttm").write_text("".join(lines), "utf-8")
+
+    write_abutting("tiled", 2)
+    report = json.loads(run("evaluate", data, "--json", "--method", "oim")[1])
+    assert report["recordings"] == [5, 5]
+    assert report["warnings"][0].startswith("Left out tiled: ")
+    for n in range(5):
+        write_abutting(f"calm{n}", 3 + n)
+    status, _, err = run("train", data)
+    assert status == 2
+    assert "Left out calm0: " in err
+    assert "Likewise calm1, calm2, calm3 and 2 more." in err
+
+
+def test_three_speakers_need_a_choice(run, data):
+    write_conversation(
+        data / "calm" / "three.rttm",
+        np.append(talk("calm", 40, 7), talk("calm", 40, 8) << 1),
+        "ABC",
+    )
+    assert "pick two with --speakers" in run("evaluate", data)[2]
+    assert run("evaluate", data, "--speakers", "A,B", "--method", "oim")[0] == 0
+
+
 def test_a_table_labels_parts_and_orders_speakers(data):
     rows = "Path;Label;Start;End;Speaker\r\ncalm\\calm0.rttm;Calm;0;20,5;B\r\n\r\n"
     second, first = read(table(data, rows + "calm/calm0.rttm;calm ;0:30;;\r\n"))
@@ -155,6 +184,7 @@ def test_copies_and_named_groups_are_kept_together(data):
         ("path,label\ncalm/calm0.rttm,a\ncalm/calm0.rttm,b", "labelled both"),
         ("path,label\ncalm/calm0.rttm,a\ncalm/calm1.rttm,a", "two classes"),
         ("path,label\ncalm/calm0.rttm,a\ncalm/calm1.rttm,b", "in one recording or group"),
+        ("path,label,group\ncalm/calm0.rttm,a,#REF!", "line 2: the group is #REF!"),
         ("path,label\ncalm/calm0.rttm,\x1b[31m", "one line"),
     ],
 )

@@ -94,12 +94,19 @@ def _train(data: Path, table: Path | None, out: Path) -> dict[str, Any]:
     from livedialog.models.files import check_destination, check_label, save_model
     from livedialog.training.corpora.corpus import read_described
     from livedialog.training.corpora.meetings import meetings_of
+    from livedialog.training.corpora.screening import Screening
     from livedialog.training.roles import train_roles
 
     check_destination(out)
-    meetings = meetings_of(read_described(data, table, about=True))
+    screening = Screening()
+    meetings = meetings_of(read_described(data, table, True, screening))
     for name in (out.stem, *(role for meeting in meetings for role in meeting.roles)):
         check_label(name)
     model = train_roles(out.stem, meetings)
     save_model(model, out)
-    return {"model": str(out), "roles": model.classes, "accuracy": model.card.accuracy}
+    return {
+        "model": str(out),
+        "roles": model.classes,
+        "accuracy": model.card.accuracy,
+        "warnings": screening.warnings(),
+    }

@@ -81,6 +81,7 @@ def command(
     """
     from livedialog.models.files import check_destination, check_label, save_model
     from livedialog.training.corpora.corpus import corpus_of, read_described
+    from livedialog.training.corpora.screening import Screening
     from livedialog.training.styles.clustering import find_styles
     from livedialog.training.styles.results import describe_group, describe_styles
     from livedialog.views.styles import styles_text
@@ -93,11 +94,12 @@ def command(
     if out:
         check_destination(out)
         check_label(out.stem)
-    newcomers = corpus_of(read_described(group)) if group else None
-    corpus = corpus_of(read_described(data, table), traits)
+    screening = Screening()
+    newcomers = corpus_of(read_described(group, screening=screening)) if group else None
+    corpus = corpus_of(read_described(data, table, screening=screening), traits)
     sums = corpus.statistics(history)
     styles = find_styles(sums, history, count, restarts, seed)
-    results = describe_styles(corpus, sums, styles, names)
+    results = describe_styles(corpus, sums, styles, names) | {"warnings": screening.warnings()}
     if newcomers:
         members = styles.assign(newcomers.statistics(history))
         results["group"] = describe_group(corpus, styles, names, members, seed)

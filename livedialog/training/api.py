@@ -1,6 +1,8 @@
 """Trains and evaluates on a user's labelled data. The commands and the Python API call these."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypedDict, Unpack
@@ -13,6 +15,7 @@ from livedialog.models.files import check_label
 from livedialog.models.quantizer import MAX_COMPONENTS
 from livedialog.session.recording import Selection
 from livedialog.training.corpora.labelled import read_examples
+from livedialog.training.corpora.screening import Screening
 from livedialog.training.evaluation import Evaluation
 from livedialog.training.methods import (
     METHODS,
@@ -49,25 +52,37 @@ def train(data: str | PathLike[str], name: str = "custom", **options: Unpack[Opt
     path,label. For example: `save_model(train("sessions", "mood").model, "mood.json")`.
     """
     check_label(name)
-    with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
-        examples, recipe, progress = _prepare(Path(data), options, TRAINABLE)
-        return train_examples(examples, recipe, name, progress)
+    with _prepared(Path(data), options, TRAINABLE) as (examples, recipe, progress, warnings):
+        trained = train_examples(examples, recipe, name, progress)
+    return replace(trained, evaluation=replace(trained.evaluation, warnings=warnings))
 
 
 def evaluate(data: str | PathLike[str], **options: Unpack[Options]) -> Evaluation:
     """How well a method tells apart the classes in a folder or a label table."""
-    with threadpool_limits(1, "blas"):
-        return evaluate_examples(*_prepare(Path(data), options, ("default", *METHODS)))
+    with _prepared(Path(data), options, ("default", *METHODS)) as (
+        examples,
+        recipe,
+        progress,
+        warnings,
+    ):
+        return replace(evaluate_examples(examples, recipe, progress), warnings=warnings)
 
 
-def _prepare(
+@contextmanager
+def _prepared(
     data: Path, options: Options, methods: Sequence[str]
-) -> tuple[list[Example], Recipe, Progress]:
+) -> Iterator[tuple[list[Example], Recipe, Progress, tuple[str, ...]]]:
     recipe, progress = _recipe(options), options.get("progress", no_progress)
     if recipe.method not in methods:
         raise InputError(f"There is no method '{recipe.method}' here; use {', '.join(methods)}")
     selection = Selection(tuple(options.get("channels", ())), tuple(options.get("speakers", ())))
-    return read_examples(data, selection, recipe.order, progress), recipe, progress
+    screening = Screening()
+    with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
+        examples = read_examples(data, selection, recipe.order, progress, screening)
+        try:
+            yield examples, recipe, progress, tuple(screening.warnings())
+        except InputError as error:
+            raise screening.explained(error) from None
 
 
 def _recipe(options: Options) -> Recipe:

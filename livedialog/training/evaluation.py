@@ -46,6 +46,7 @@ class Evaluation:
     calibration_error: float
     confusion: list[list[float]]  # windows by true class, then predicted; a tie is shared
     by_seconds: tuple[LengthResult, ...]
+    warnings: tuple[str, ...] = ()  # the findings of the recordings, and which were left out
 
     @property
     def headline(self) -> str:

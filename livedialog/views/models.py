@@ -71,7 +71,7 @@ def evaluation_text(evaluation: "Evaluation") -> str:
     elif min(evaluation.recordings) < _FEW_RECORDINGS:
         verdict += f" With under {_FEW_RECORDINGS} recordings in a class, the figures are rough."
     parts = (
-        _wrapped(data),
+        "\n".join((_wrapped(data), *(_wrapped(each, "- ") for each in evaluation.warnings))),
         f"{_wrapped(evaluation.headline)}\n"
         f"Expected calibration error: {evaluation.calibration_error:.3f}.",
         f"Confusion matrix, in windows\n{columns(confusion)}",

@@ -25,4 +25,6 @@ def roles_text(results: dict[str, Any]) -> str:
 
 
 def training_text(results: dict[str, Any]) -> str:
-    return "\n".join(map(printable, (*results["accuracy"], f"Wrote {results['model']}")))
+    return "\n".join(
+        map(printable, (*results["warnings"], *results["accuracy"], f"Wrote {results['model']}"))
+    )

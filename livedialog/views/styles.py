@@ -31,7 +31,7 @@ def styles_text(results: dict[str, Any]) -> str:
         ]
     if model := results.get("model"):
         parts.append("\n".join((*model["accuracy"], printable(f"Wrote {model['path']}"))))
-    return "\n\n".join(parts)
+    return "\n\n".join((*parts, *map(printable, results["warnings"])))
 
 
 def _states(styles: list[dict[str, Any]]) -> str:

@@ -70,7 +70,12 @@ class RoleModel:
 
     def warnings(self, meetings: Sequence[Meeting]) -> list[str]:
         shortest, longest = self.lengths_s
-        return [
+        found = [
+            f"{meeting.timings.name}: {finding.sentence(meeting.timings.speakers)}"
+            for meeting in meetings
+            for finding in meeting.timings.findings
+        ]
+        return found + [
             f"{meeting.timings.name} lasts {meeting.length_s / 60:.1f} min and the model was "
             f"trained on {shortest / 60:.1f} to {longest / 60:.1f} min, so doubt this answer."
             for meeting in meetings

@@ -13,6 +13,7 @@ from livedialog.session.inputs import choose_speakers, open_recordings
 from livedialog.session.labelling import label_recording
 from livedialog.session.recording import Selection
 from livedialog.text import folded
+from livedialog.training.corpora.screening import Screening, is_error_cell, refuse_error_cells
 from livedialog.training.styles.corpus import Corpus, Dialog
 from livedialog.training.styles.traits import MAX_CATEGORIES, Trait
 from livedialog.turns.timings import Timings
@@ -20,6 +21,7 @@ from livedialog.turns.timings import Timings
 SPEAKERS_TABLE = "speakers.csv"
 DIALOGS_TABLE = "dialogs.csv"
 _NOT_TRAITS = ("dialog_id", "speaker", "person_id", "channel")
+_IDENTIFIERS = ("dialog_id", "speaker", "person_id", "role", "group", "series", "phase")
 _INITIATORS = ("caller", "initiator")
 _MOST_CONFLICTS = 0.1  # beyond this share of people, a column describes dialogs, not people
 
@@ -35,7 +37,9 @@ class Described:
     speakers: tuple[Cells, ...]
 
 
-def read_described(path: Path, table: Path | None = None, about: bool = False) -> list[Described]:
+def read_described(
+    path: Path, table: Path | None = None, about: bool = False, screening: Screening | None = None
+) -> list[Described]:
     """The tables are by default in the folder, or beside the file; `about` reads the dialogs'."""
     if not path.exists():
         raise InputError(f"{path} does not exist; check the name and the folder")
@@ -53,7 +57,7 @@ def read_described(path: Path, table: Path | None = None, about: bool = False) -
                 for name in timings.speakers
             ),
         )
-        for timings in _recordings(path)
+        for timings in _recordings(path, screening or Screening())
     ]
     if table and not any(any(recording.speakers) for recording in described):
         first = described[0].timings
@@ -83,7 +87,7 @@ def corpus_of(recordings: Sequence[Described], traits: Sequence[str] = ()) -> Co
     return Corpus(tuple(index), tuple(dialogs), _traits([rows[p] for p in index], traits), unlisted)
 
 
-def _recordings(path: Path) -> list[Timings]:
+def _recordings(path: Path, screening: Screening) -> list[Timings]:
     inputs = (open_recordings([file], Selection(), pair=False) for file in inputs_under(path))
     found = [
         label_recording(choose_speakers(each, (), pair=False))
@@ -94,6 +98,8 @@ def _recordings(path: Path) -> list[Timings]:
     name, count = Counter(timings.name for timings in found).most_common(1)[0]
     if count > 1:
         raise InputError(f"{path} holds {count} recordings called {name}; keep one, or rename them")
+    if not (found := list(filter(screening.passes, found))):
+        raise screening.explained(InputError(f"{path} holds nothing to learn from"))
     return sorted(found, key=lambda timings: timings.name)
 
 
@@ -109,7 +115,9 @@ def _column(name: str) -> str:
 def _index(table: Path, required: str) -> dict[tuple[str, str], Cells]:
     rows: dict[tuple[str, str], TableRow] = {}
     for read in read_table(table, [required]):
-        row = TableRow({_column(name): cell for name, cell in read.items()}, read.line)
+        cells = {_column(name): cell for name, cell in read.items()}
+        refuse_error_cells(cells, _IDENTIFIERS, f"{table}, line {read.line}")
+        row = TableRow({k: "" if is_error_cell(c) else c for k, c in cells.items()}, read.line)
         first = rows.setdefault(_key(row.get("dialog_id", ""), row.get("speaker", "")), row)
         if first != row:
             raise InputError(
@@ -134,7 +142,8 @@ def _traits(people: list[list[Cells]], wanted: Sequence[str]) -> tuple[Trait, ..
             {folded(row[column]): row[column] for row in rows if row.get(column)} for rows in people
         ]
         conflicts = sum(len(given) > 1 for given in answers)
-        if column not in _NOT_TRAITS and conflicts <= _MOST_CONFLICTS * len(people):
+        asked = not wanted or column in map(_column, wanted)
+        if asked and column not in _NOT_TRAITS and conflicts <= _MOST_CONFLICTS * len(people):
             cells = ["".join(given.values()) if len(given) == 1 else "" for given in answers]
             trait = Trait.from_cells(column, cells)
             if 2 <= len(trait.categories) <= MAX_CATEGORIES:
@@ -144,6 +153,6 @@ def _traits(people: list[list[Cells]], wanted: Sequence[str]) -> tuple[Trait, ..
             raise InputError(
                 f"{name} is not a trait: it needs a column with one value a person and 2 to "
                 f"{MAX_CATEGORIES} categories, or numbers. "
-                f"The table has: {', '.join(traits) or 'none'}"
+                f"The table has: {', '.join(c for c in columns if c not in _NOT_TRAITS) or 'none'}"
             )
     return tuple(traits[name] for name in dict.fromkeys(map(_column, wanted or list(traits))))

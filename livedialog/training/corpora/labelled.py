@@ -11,14 +11,16 @@ from scipy.sparse.csgraph import connected_components
 
 from livedialog.audio.files.opening import is_audio_file
 from livedialog.errors import InputError
-from livedialog.formats.timing_files import recording_stem
+from livedialog.formats.manifest import ManifestRow
+from livedialog.formats.timing_files import is_timing_file, recording_stem
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
 from livedialog.models.classifier import SpeakerOrder
 from livedialog.models.files import MAX_CLASSES, check_label
 from livedialog.session.inputs import choose_speakers, open_recordings
 from livedialog.session.labelling import label_recording
 from livedialog.session.recording import Recording, Selection
-from livedialog.training.corpora.label_lists import Entry, list_entries
+from livedialog.training.corpora.label_lists import list_entries
+from livedialog.training.corpora.screening import Screening
 from livedialog.training.study import Example, Progress
 from livedialog.turns.activity import letters
 from livedialog.turns.timings import Timings
@@ -31,17 +33,17 @@ Labelled = dict[str, tuple[Recording, Timings]]  # by name
 
 @dataclass(frozen=True)
 class _Part:
-    entry: Entry
+    entry: ManifestRow
     example: Example
     recording: Hashable
 
 
 def read_examples(
-    data: Path, selection: Selection, order: SpeakerOrder, progress: Progress
+    data: Path, selection: Selection, order: SpeakerOrder, progress: Progress, screening: Screening
 ) -> list[Example]:
     """In an order, and with groups, that do not depend on the order of the table's rows."""
     entries = sorted(list_entries(data), key=lambda entry: entry.paths)
-    spelling = {label.casefold(): label for label in sorted(entry.label for entry in entries)}
+    spelling = {label.casefold(): label for label in sorted(e.cells["label"] for e in entries)}
     if len(spelling) > MAX_CLASSES:
         raise InputError(f"{data} has {len(spelling)} classes; the limit is {MAX_CLASSES}")
     parts: list[_Part] = []
@@ -50,34 +52,45 @@ def read_examples(
         recordings: Labelled = {}  # an input is read once, however many rows label it
         for entry in same_file:
             try:
-                check_label(entry.label)
-                recordings = recordings or _read(entry.paths, selection)
-                spelt = replace(entry, label=spelling[entry.label.casefold()])
-                parts += _parts(spelt, recordings, selection)
+                check_label(label := spelling[entry.cells["label"].casefold()])
+                recordings = recordings or _read(same_file, selection)
+                for recording, labels in _named(entry, recordings):
+                    example = _example(entry, label, recording, labels, selection)
+                    if screening.passes(
+                        labels, example.start, example.start + example.timings.frames
+                    ):
+                        parts.append(_Part(entry, example, (entry.paths, recording.name)))
             except InputError as error:
                 raise InputError(f"{entry.place}: {error}".removeprefix(": ")) from None
         progress("Reading", done, len(files))
     parts = _without_repeats(parts, order)
-    groups = _groups(parts)
+    groups = _groups(parts) if parts else []
     return [replace(part.example, group=group) for part, group in zip(parts, groups, strict=True)]
 
 
-def _read(paths: tuple[Path, ...], selection: Selection) -> Labelled:
-    recordings = open_recordings(paths, Selection(selection.channels * is_audio_file(paths[0])))
-    return {recording.name: (recording, label_recording(recording)) for recording in recordings}
+def _read(entries: Sequence[ManifestRow], selection: Selection) -> Labelled:
+    paths, people = entries[0].paths, {name for entry in entries for name in entry.speakers}
+    if any(map(is_timing_file, paths)):
+        selection = Selection(speakers=(*people, *selection.speakers))  # these tiers are people
+    else:
+        selection = Selection(selection.channels * is_audio_file(paths[0]))
+    return {each.name: (each, label_recording(each)) for each in open_recordings(paths, selection)}
 
 
-def _parts(entry: Entry, recordings: Labelled, selection: Selection) -> list[_Part]:
-    names = [entry.recording] if entry.recording and len(recordings) > 1 else list(recordings)
-    if names[0] not in recordings:
+def _named(entry: ManifestRow, recordings: Labelled) -> list[tuple[Recording, Timings]]:
+    if not entry.recording or len(recordings) == 1:
+        return list(recordings.values())
+    if entry.recording not in recordings:
         known = ", ".join(list(recordings)[:3])
-        raise InputError(f"{entry.paths[0]} has no recording '{names[0]}'; it has {known}, ...")
-    return [
-        _Part(entry, _example(entry, *recordings[n], selection), (entry.paths, n)) for n in names
-    ]
+        raise InputError(
+            f"{entry.paths[0]} has no recording '{entry.recording}'; it has {known}, ..."
+        )
+    return [recordings[entry.recording]]
 
 
-def _example(entry: Entry, recording: Recording, labels: Timings, selection: Selection) -> Example:
+def _example(
+    entry: ManifestRow, label: str, recording: Recording, labels: Timings, selection: Selection
+) -> Example:
     audio = None if isinstance(recording.content, Timings) else recording.content
     wanted, names = entry.speakers or selection.speakers, labels.speakers
     if audio and names == letters(len(names)):
@@ -101,7 +114,7 @@ def _example(entry: Entry, recording: Recording, labels: Timings, selection: Sel
     timings = Timings.from_activity(whole.name, whole.speakers, whole.activity(start, end))
     first = names.index(whole.speakers[0])
     second = names.index(whole.speakers[1]) if whole.speakers[1] in names else int(not first)
-    return Example(timings, entry.label, "", audio=audio, channels=(first, second), start=start)
+    return Example(timings, label, "", audio=audio, channels=(first, second), start=start)
 
 
 def _without_repeats(parts: Sequence[_Part], order: SpeakerOrder) -> list[_Part]:
@@ -126,7 +139,10 @@ def _without_repeats(parts: Sequence[_Part], order: SpeakerOrder) -> list[_Part]
                 f"{later.example.timings.name} is labelled both '{earlier.example.label}' and "
                 f"'{later.example.label}'; keep one (for a label a person, give --per-person)"
             )
-        if not overlap or (span(earlier), earlier.entry.group) != (span(later), later.entry.group):
+        if not overlap or (span(earlier), earlier.entry.cells.get("group")) != (
+            span(later),
+            later.entry.cells.get("group"),
+        ):
             kept.append(later)
     return kept
 
@@ -139,8 +155,8 @@ def _groups(parts: Sequence[_Part]) -> list[str]:
         keys: list[Hashable] = [part.recording, frozenset(s.tobytes() for s in timings.spurts)]
         if timings.name == recording_stem(path):  # a recording, and the labels made from it
             keys.append(path.parent / timings.name)
-        if part.entry.group:
-            keys.append(part.entry.group.casefold())
+        if group := part.entry.cells.get("group"):
+            keys.append(group.casefold())
         links += [(index, key) for key in keys]
     first_with = {key: index for index, key in reversed(links)}
     pairs = np.array([(index, first_with[key]) for index, key in links]).T

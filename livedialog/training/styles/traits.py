@@ -16,7 +16,22 @@ SMALLEST_GROUP = 10  # below this, an estimate for the group is a guess about it
 MAX_CATEGORIES = 20
 _MAX_NUMBERS = 10  # with more distinct numbers than this, a trait is cut into quarters
 _DRAWS = 4000
-_NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-", "?")
+_FEW_CODES = 5  # so few numbers beside words are codes of categories
+_NO_NUMBER = (
+    "",
+    "na",
+    "n/a",
+    "n.a",
+    "nan",
+    "null",
+    "none",
+    "unknown",
+    "missing",
+    "-",
+    "–",
+    "—",
+    "?",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +45,15 @@ class Trait:
     @classmethod
     def from_cells(cls, name: str, cells: Sequence[str]) -> "Trait":
         """Blank cells are unknown, and so are the likes of NA among numbers."""
-        numbers = ["" if folded(cell) in _NO_NUMBER else cell for cell in cells]
-        if _numbers([cell for cell in numbers if cell]) is not None:
-            cells = numbers
+        stated = ["" if folded(cell) in _NO_NUMBER else cell for cell in cells]
+        words = [cell for cell in stated if cell and _numbers([cell]) is None]
+        numbers = set(stated) - {"", *words}
+        if words and len(numbers) > max(_FEW_CODES, len(words)):
+            raise InputError(
+                f"the column {name} holds numbers, and also '{words[0][:40]}'; make that a number "
+                "or leave it empty, or pick other columns with --trait"
+            )
+        cells = cells if words else stated
         known = np.array([bool(cell) for cell in cells])
         values = np.full(len(cells), -1)
         categories, values[known] = _categorised([cell for cell in cells if cell])
