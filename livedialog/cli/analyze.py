@@ -2,15 +2,19 @@
 
 import json
 import sys
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from livedialog.cli import options
+from livedialog.errors import InputError
 from livedialog.text import printable
 
-_PROBLEMS_SHOWN = 10
+if TYPE_CHECKING:
+    from livedialog.session.batch.conclusion import Batch
+    from livedialog.session.batch.job import BatchOptions, Job
 
 
 @click.command("analyze")
@@ -19,80 +23,160 @@ _PROBLEMS_SHOWN = 10
     "--out",
     type=click.Path(path_type=Path),
     metavar="FOLDER",
-    help="Gets a folder a recording, and sessions.csv.  [default: recordings/analysis]",
+    help="Gets a folder a recording, and the tables.  [default: recordings/analysis]",
 )
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Processes.  [default: all cores]"
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
-@click.option("--fail-on-alert", is_flag=True, help="Exit with status 1 if any alert is raised.")
+@click.option(
+    "--fail-on-alert",
+    "gating",
+    is_flag=True,
+    help="Exit with status 1 if any recording misses a goal or raises an alert.",
+)
+@click.option(
+    "--baseline",
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="An earlier --out, or its batch.json. Exit with status 1 on a clear regression.",
+)
+@click.option(
+    "--junit",
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="Write the verdicts as JUnit XML.",
+)
 @options.analysis
 @options.selection
+@options.phases
+@options.details
 def command(
     paths: tuple[Path, ...],
     out: Path | None,
     jobs: int | None,
     scheduler: str | None,
-    fail_on_alert: bool,
+    gating: bool,
+    baseline: Path | None,
+    junit: Path | None,
     names: tuple[str, ...],
     preset: str | None,
     models: tuple[str, ...],
     config: Path | None,
+    phases: Path | None,
+    date: str | None,
+    tags: dict[str, str],
     as_json: bool,
     **selected: Any,
 ) -> int:
     """Analyse many recordings, without the dashboard.
 
-    PATHS are audio files, timing files, session folders, or folders to search for those. Run it
-    again to resume: finished recordings are skipped unless they or the settings have changed.
+    PATHS are audio files, timing files, session folders, folders to search for those, or
+    manifests: CSV tables with a `path` column. Run it again to resume: finished recordings are
+    skipped unless they or the settings have changed.
     """
-    from livedialog.errors import InputError
-    from livedialog.session.batch.jobs import BatchOptions, Outcome
-    from livedialog.session.batch.plan import TABLE, assign_folders, find_jobs, release
-    from livedialog.session.batch.table import session_row, table_text
-    from livedialog.session.batch.workers import cores, outcomes, workers
-    from livedialog.session.folder.layout import replace_file
+    from livedialog.formats.phases import read_phases
+    from livedialog.session.batch.conclusion import conclude, read_baseline
+    from livedialog.session.batch.job import BatchOptions, Request
+    from livedialog.session.batch.listing import find_jobs
+    from livedialog.session.batch.output import claimed
+    from livedialog.session.batch.workers import run_all
+    from livedialog.session.details import Details
     from livedialog.session.recording import Selection
 
-    selection = Selection(**options.given(**selected))
-    batch = BatchOptions.checked(
-        selection, config, options.given(names=names, preset=preset, models=models)
+    if junit:
+        _remove_earlier_verdicts(junit)
+    shared = BatchOptions.checked(config, options.given(names=names, preset=preset, models=models))
+    out = out or Path(shared.settings.sessions_folder) / "analysis"
+    request = Request(
+        Selection(**options.given(**selected)),
+        phases=tuple(read_phases(phases) if phases else ()),
+        details=Details.checked(date, tags),
     )
-    out = out or batch.default_out
-    found = find_jobs(paths, selection, out)
-    results: dict[int, Outcome] = {}
-    with workers(min(jobs or cores(), len(found)), scheduler) as executor:
-        folder, planned = assign_folders(found, out)
-        finishing = outcomes(planned, batch, executor)
+    for path in paths:
+        if path.resolve().is_relative_to(out.resolve()):
+            raise InputError(f"{path} is inside the output folder; give --out another folder")
+    found = find_jobs(paths, request)
+    if gating:
+        _refuse_gate_without_rules(shared, found)
+    earlier = read_baseline(baseline, out, len(found)) if baseline else None
+    with claimed(out, found) as planned:
         hidden = not sys.stderr.isatty()
         with click.progressbar(
-            finishing, len(found), "Analysing", hidden=hidden, show_pos=True, file=sys.stderr
+            length=len(found), label="Analysing", hidden=hidden, show_pos=True, file=sys.stderr
         ) as progress:
-            results.update(progress)
-    if len(found) == 1 and results[0].bad_input and release(folder):
-        raise InputError(results[0].error)
+            outcomes = run_all(planned, shared, jobs, scheduler, progress.update)
+        if len(outcomes) == 1 and outcomes[0].bad_input:
+            raise InputError(outcomes[0].error)
+        batch = conclude(out, planned, outcomes, earlier)
+        if junit:
+            _write_junit(junit, batch, gating)
+    return _present(batch, out, gating, as_json)
 
-    rows = [session_row(job, results[index]) for index, job in enumerate(planned)]
-    replace_file(out / TABLE, table_text(rows))
-    failures = [f"{row['recording']}: {row['error']}" for row in rows if row["error"]]
-    alerts = [
-        f"{job.folder.name}: {line}"
-        for index, job in enumerate(planned)
-        for line in _alert_lines(results[index].summary)
-    ]
-    for problem in (*failures[:_PROBLEMS_SHOWN], *alerts[:_PROBLEMS_SHOWN]):
-        click.echo(printable(problem), err=True)
+
+def _remove_earlier_verdicts(junit: Path) -> None:
+    """Or a run that is refused would leave CI the passes of the one before."""
+    if junit.is_file():
+        with junit.open("rb") as file:
+            opening = file.read(500)
+        if opening and b"<testsuite" not in opening:
+            raise InputError(f"{junit} exists and is not JUnit XML; give --junit a new name")
+        junit.unlink()
+
+
+def _write_junit(junit: Path, batch: "Batch", gating: bool) -> None:
+    from livedialog.session.batch.output import write_file
+    from livedialog.views.batch.junit import junit_text
+
+    write_file(junit, junit_text(batch.outcomes, batch.record.watched, gating))
+
+
+def _refuse_gate_without_rules(shared: "BatchOptions", jobs: "list[Job]") -> None:
+    from livedialog.session.folder.stored import is_session_folder
+    from livedialog.views.batch.gate import can_fail
+
+    stored = (job for job in jobs if is_session_folder(job.paths[0]))  # these bring their own
+    own = (shared.settings_for(job, job.open()) for job in stored)
+    if not any(can_fail((*each.goals, *each.alerts)) for each in chain([shared.settings], own)):
+        raise InputError(
+            "--fail-on-alert has no rule to check, so it could never fail; "
+            "give --preset voice-agent, or a --config with goals or alerts"
+        )
+
+
+def _present(batch: "Batch", out: Path, gating: bool, as_json: bool) -> int:
+    """Print the outcome, and return the exit status."""
+    from livedialog.session.batch.output import SESSIONS
+    from livedialog.session.batch.record import pooled_row
+    from livedialog.views.batch.gate import failures
+    from livedialog.views.batch.lines import pooled_lines, problem_lines
+
+    outcomes, figures = batch.outcomes, batch.record.watched
+    errors = sum(bool(outcome.error) for outcome in outcomes.values())
+    results = {name: each.result for name, each in outcomes.items() if each.result and gating}
+    broken = {name: lines for name, result in results.items() if (lines := failures(result))}
+    regressed = any(figure.verdict == "regression" for figure in figures)
+    status = int(bool(errors or broken or regressed))
+    for line in problem_lines(outcomes, gating):
+        click.echo(printable(line), err=True)
     if as_json:
-        click.echo(json.dumps({"table": str(out / TABLE), "sessions": rows}))
+        printed = {"table": str(out / SESSIONS), "sessions": batch.sessions}
+        pooled = {"pooled": [*map(pooled_row, figures)]}
+        gate = {"gate": {"passed": not status, "failures": broken}} if gating else {}
+        click.echo(json.dumps(printed | pooled | gate))
+        return status
+    lines = list(pooled_lines(figures)) if len(outcomes) > 1 else []
+    reused = sum(outcome.reused for outcome in outcomes.values())
+    counts = f"{len(outcomes) - errors - reused} analysed, {reused} unchanged"
+    if gating:
+        lines.append(f"{counts}. Results: {out / SESSIONS}")
+        lines.append(
+            f"Gate {'FAILED' if status else 'passed'}: of {len(outcomes)} calls, "
+            f"{len(results) - len(broken)} passed and {len(broken) + errors} failed"
+            + f" ({errors} could not be analysed)" * bool(errors)
+            + "; a clear regression from the baseline" * regressed
+        )
     else:
-        reused = sum(outcome.reused for outcome in results.values())
-        done = len(rows) - len(failures) - reused
-        counts = f"{done} analysed, {reused} unchanged, {len(failures)} failed"
-        click.echo(printable(f"{counts}. Results: {out / TABLE}"))
-    return int(bool(failures or (fail_on_alert and alerts)))
-
-
-def _alert_lines(summary: dict[str, Any] | None) -> list[str]:
-    from livedialog.views.wording import failure_lines
-
-    return failure_lines(summary) if summary else []
+        lines.append(f"{counts}, {errors} failed. Results: {out / SESSIONS}")
+    click.echo("\n".join(map(printable, lines)))
+    return status

@@ -1,1 +1,1 @@
-"""Many recordings at once: find them, plan the output folder, run them, list the results."""
+"""Many recordings at once: find them, run them into one output folder, and pool the results."""

@@ -2,20 +2,42 @@
 
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from threading import Thread
 
 from livedialog.errors import InputError, LivedialogError
-from livedialog.session.batch.jobs import BatchOptions, Job, Outcome, run_jobs
+from livedialog.session.batch.job import BatchOptions, Job
+from livedialog.session.batch.running import Outcome, run_jobs
 from livedialog.session.folder.layout import SUMMARY
 
 _MOST_JOBS_A_TASK = 16
+_MOST_PROCESSES = 61  # Windows can wait for no more
 
 
-def outcomes(
+def run_all(
+    jobs: Sequence[Job],
+    batch: BatchOptions,
+    processes: int | None,
+    scheduler: str | None,
+    advance: Callable[[int], None],
+) -> list[Outcome]:
+    """The outcomes in the jobs' order. `advance` is told of each one that ends."""
+    outcomes = {}
+    with (
+        _workers(min(processes or _cores(), len(jobs), _MOST_PROCESSES), scheduler) as executor,
+        closing(_finishing(jobs, batch, executor)) as finishing,
+    ):
+        for index, outcome in finishing:
+            outcomes[index] = outcome
+            advance(1)
+    return [outcomes[index] for index in range(len(jobs))]
+
+
+def _finishing(
     jobs: Sequence[Job], batch: BatchOptions, executor: Executor | None
-) -> Iterator[tuple[int, Outcome]]:
+) -> Generator[tuple[int, Outcome], None, None]:
     """Each job's index and outcome, as they finish."""
     if executor is None:
         for index, job in enumerate(jobs):
@@ -43,7 +65,7 @@ def outcomes(
 
 
 @contextmanager
-def workers(processes: int, scheduler: str | None) -> Iterator[Executor | None]:
+def _workers(processes: int, scheduler: str | None) -> Iterator[Executor | None]:
     """None stands for this process alone."""
     if scheduler:
         with _cluster(scheduler) as executor:
@@ -51,19 +73,27 @@ def workers(processes: int, scheduler: str | None) -> Iterator[Executor | None]:
     elif processes > 1:
         from concurrent.futures import ProcessPoolExecutor
 
-        with ProcessPoolExecutor(processes, initializer=_die_on_ctrl_c) as pool:
+        with ProcessPoolExecutor(processes, initializer=_end_with_parent) as pool:
             yield pool
     else:
         yield None
 
 
-def cores() -> int:
+def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _die_on_ctrl_c() -> None:
-    """Without a traceback; the next run redoes the unfinished folder."""
+def _end_with_parent() -> None:
+    """However it ends, and without a traceback; the next run redoes the unfinished folder."""
+    from multiprocessing import parent_process
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -1,0 +1,130 @@
+"""What a batch takes from one finished session folder."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from livedialog.engine.summary import Json
+from livedialog.errors import InputError
+from livedialog.findings import Aspect, voided
+from livedialog.frames import to_frames
+from livedialog.session.details import Details
+from livedialog.session.folder.layout import SUMMARY
+from livedialog.session.folder.stored import StoredSession, read_session
+from livedialog.settings import Goal
+from livedialog.text import spreadsheet_text
+
+_KINDS = ("turn", "wait", "barge_in", "interruption")
+_OFFSETS_NEED = (Aspect.SPEAKERS, Aspect.GAPS, Aspect.OVERLAP)
+
+
+class Logged(NamedTuple):
+    """A row of a session's turns.csv, in frames."""
+
+    start: int
+    end: int
+    kind: str
+    detail: str
+    speaker: int
+    answers: bool  # for a turn: it is a response to the turn before
+
+
+class Turn(NamedTuple):
+    """In frames. The offset is from the end of the turn before, and negative in overlap."""
+
+    speaker: int
+    previous: int | None
+    start: int
+    end: int
+    offset: int | None
+    is_response: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    summary: Json
+    details: Details
+    time_zero: str | None  # the wall-clock time of the recording's first sample
+    rules: tuple[Goal, ...]
+    turns: list[Turn]
+    lengths: dict[str, list[list[int]]]  # in frames: by the measures' group, then by speaker
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.summary["speakers"])
+
+
+def read_result(folder: Path, summary: Json | None = None) -> Result:
+    """Raises InputError if the folder is unfinished or damaged."""
+    stored = read_session(folder)
+    try:
+        summary = summary or msgspec.json.decode((folder / SUMMARY).read_bytes(), type=dict)
+        events = logged_events(stored)
+        counted = summary["turns"]["count"] is not None
+        turns = _turns(stored, [each for each in events if each.kind == "turn" and counted])
+        rules = [*stored.settings["goals"], *stored.settings["alerts"]]
+        return Result(
+            summary,
+            stored.details,
+            stored.metadata.get("time_zero") or _with_time(stored.details.date),
+            msgspec.convert(rules, tuple[Goal, ...]),
+            turns,
+            _lengths(stored, events, turns),
+        )
+    except (OSError, ValueError, KeyError, TypeError, csv.Error, msgspec.MsgspecError) as error:
+        raise InputError(f"{folder} is damaged ({error!r}); run analyze again") from None
+
+
+def logged_events(stored: StoredSession) -> list[Logged]:
+    """A finished session's turns, waits, barge-ins and interruptions, in time order."""
+    places = {spreadsheet_text(name): place for place, name in enumerate(stored.speakers)}
+    lines = (stored.path / "turns.csv").read_text("utf-8-sig").split("\n")
+    rows = csv.reader(line for line in lines if line.startswith(_KINDS))
+    return sorted(
+        Logged(to_frames(float(start)), to_frames(float(end)), kind, detail, places[who], bool(to))
+        for kind, detail, start, end, _, who, to in rows
+    )
+
+
+def _turns(stored: StoredSession, logged: Sequence[Logged]) -> list[Turn]:
+    turns, losses = [], stored.missing.tolist()
+    for before, turn in zip([None, *logged], logged, strict=False):
+        previous = offset = None
+        if before and not any(before.start < lost < turn.start for lost, _ in losses):
+            previous = before.speaker
+            if not voided(stored.findings, _OFFSETS_NEED, before.start, turn.end):
+                offset = turn.start - before.end
+        turns.append(Turn(turn.speaker, previous, turn.start, turn.end, offset, turn.answers))
+    return turns
+
+
+def _lengths(
+    stored: StoredSession, events: Sequence[Logged], turns: Sequence[Turn]
+) -> dict[str, list[list[int]]]:
+    """Only those that no finding puts in doubt."""
+    groups = {"wait": ("waits", Aspect.GAPS), "barge_in": ("barge_ins", Aspect.OVERLAP)}
+    lengths: dict[str, list[list[int]]] = {
+        name: [[] for _ in stored.speakers] for name in ("responses", "waits", "barge_ins")
+    }
+    for turn in turns:
+        if turn.is_response and turn.offset is not None:
+            lengths["responses"][turn.speaker].append(turn.offset)
+    for start, end, kind, _, speaker, _ in events:
+        if kind in groups:
+            name, aspect = groups[kind]
+            if not voided(stored.findings, (Aspect.SPEAKERS, aspect), start - 1, end + 1):
+                lengths[name][speaker].append(end - start)
+    return lengths
+
+
+def _with_time(date: str | None) -> str | None:
+    """A date alone says nothing of when the recording began."""
+    has_time = date and len(date) > len("2027-03-14")
+    return (
+        datetime.fromisoformat(str(date)).isoformat(timespec="milliseconds") if has_time else None
+    )

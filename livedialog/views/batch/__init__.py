@@ -1,0 +1,1 @@
+"""What people and CI servers are shown of a batch."""
