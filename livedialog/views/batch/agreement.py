@@ -1,0 +1,117 @@
+"""The agreement of two labellings as terminal lines, as JSON and as a table."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean, stdev
+
+from livedialog.engine.summary import Json
+from livedialog.frames import to_seconds
+from livedialog.session.batch.labellings import Compared, Difference
+from livedialog.turns.agreement import NEAR, Agreement
+from livedialog.views.wording import NOT_MEASURED, clock, offset
+
+_HEADLINES = (
+    *("talk_share", "silence_share", "overlap_share", "turns.count", "turns.median_s"),
+    *("responses.median_s", "conversational_turns", "backchannels.count", "interruptions.count"),
+)
+
+
+def agreement_json(compared: Mapping[str, Compared]) -> Json:
+    recordings = [
+        {
+            "recording": name,
+            **each.agreement.figures(),
+            "speakers": [
+                {"first": a, "second": b, "kappa": each.agreement.kappa(place)}
+                for place, (a, b) in enumerate(each.speakers)
+            ],
+            "measures": [_measure_row(each, difference) for difference in each.differences],
+            "warnings": each.warnings,
+        }
+        for name, each in compared.items()
+    ]
+    return _pooled(compared).figures() | {"recordings": recordings}
+
+
+def agreement_rows(compared: Mapping[str, Compared]) -> list[Json]:
+    """A row for each recording, speaker and measure; figures of agreement have only a `value`."""
+    rows: list[Json] = []
+    for name, each in compared.items():
+        rows += [
+            {"recording": name, "speaker": None, "measure": measure, "value": value}
+            for measure, value in each.agreement.figures().items()
+        ]
+        rows += [{"recording": name, **_measure_row(each, row)} for row in each.differences]
+    return rows
+
+
+def agreement_lines(compared: Mapping[str, Compared]) -> Iterator[str]:
+    figures, only = _pooled(compared).figures(), next(iter(compared.values()))
+    shares = {name: _percent(value) for name, value in figures.items()}
+    if len(compared) == 1:
+        who = ", ".join(f"{a or 'nobody'} = {b or 'nobody'}" for a, b in only.speakers)
+    else:
+        who = f"{len(compared)} recordings"
+    yield f"{clock(figures['compared_s'] or 0)} compared; {who}"
+    yield f"Frames             kappa {_number(figures['kappa'])}, {shares['frame_agreement']} alike"
+    yield (
+        f"Diarization error  {shares['diarization_error']}: {shares['missed']} missed, "
+        f"{shares['false_alarm']} false alarm, {shares['confusion']} confusion"
+    )
+    yield (
+        f"Boundary error     median {offset(figures['boundary_error_s']).lstrip('+')}; the second "
+        f"starts {offset(figures['onset_bias_s'])} and stops {offset(figures['offset_bias_s'])}"
+    )
+    yield (
+        f"{'':19}within {to_seconds(NEAR)} s: {shares['boundary_recall']} of the first's "
+        f"boundaries, {shares['boundary_precision']} of the second's"
+    )
+    yield ""
+    yield from _measure_lines(list(compared.values()))
+    if len(compared) > 1:
+        kappas = sorted((each.agreement.kappa() or 0, name) for name, each in compared.items())
+        yield ""
+        yield "Lowest kappa: " + ", ".join(f"{name} {kappa:.2f}" for kappa, name in kappas[:3])
+
+
+def _pooled(compared: Mapping[str, Compared]) -> Agreement:
+    return Agreement.pooled([each.agreement for each in compared.values()])
+
+
+def _speaker(compared: Compared, place: int | None) -> str | None:
+    return None if place is None else compared.speakers[place][0] or compared.speakers[place][1]
+
+
+def _measure_row(compared: Compared, row: Difference) -> Json:
+    values = {"first": row.first, "second": row.second, "difference": row.change}
+    return {"speaker": _speaker(compared, row.speaker), "measure": row.measure, **values}
+
+
+def _measure_lines(compared: Sequence[Compared]) -> Iterator[str]:
+    """For many recordings: the means, and the standard deviation of the differences."""
+    many, groups = len(compared) > 1, defaultdict(list)
+    for each in compared:
+        for row in each.differences:
+            if row.measure in _HEADLINES and row.change is not None:
+                if row.speaker is None:
+                    groups[row.measure].append(row)
+                elif row.measure == "talk_share":
+                    who = f"speaker {row.speaker + 1}" if many else _speaker(each, row.speaker)
+                    groups[f"talk_share ({who})"].append(row)
+    width = max(map(len, groups), default=0)
+    heads = ("first", "second", "difference", *["its SD"] * many)
+    yield f"{'Means' if many else '':{width}}" + "".join(f"{head:>12}" for head in heads)
+    for title, rows in groups.items():
+        columns = [[value or 0 for value in (r.first, r.second, r.change)] for r in rows]
+        cells: list[float | None] = [fmean(column) for column in zip(*columns, strict=True)]
+        if many:
+            cells.append(stdev(row[2] for row in columns) if len(rows) > 1 else None)
+        yield f"{title:{width}}" + "".join(f"{_number(cell):>12}" for cell in cells)
+
+
+def _number(value: float | None) -> str:
+    return NOT_MEASURED if value is None else f"{round(value, 3 if abs(value) < 10 else 1):g}"
+
+
+def _percent(share: float | None) -> str:
+    return NOT_MEASURED if share is None else f"{share:.1%}"
