@@ -24,6 +24,7 @@ COMMANDS = (
     "analyze",
     "report",
     "export",
+    "agree",
     "edit",
     "presets",
     "train",

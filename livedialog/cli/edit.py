@@ -44,6 +44,7 @@ def command(
     """
     from livedialog.cli.output import open_session
     from livedialog.formats.phases import read_phases
+    from livedialog.session.batch.reports import remove_reports
     from livedialog.session.details import Details
     from livedialog.session.editing import edit_session
     from livedialog.settings import checked_names
@@ -61,6 +62,5 @@ def command(
     edit_session(
         stored, new, Details.checked(date, tags), read_phases(phases) if phases else None, numbered
     )
+    remove_reports(session)  # they hold the old names
     click.echo(printable(f"Changed {session}; its speakers are {listed(new)}."))
-    if (session / "report.html").exists():
-        click.echo("Its report is now out of date; make it again.")

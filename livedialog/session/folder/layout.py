@@ -108,7 +108,7 @@ def _check_free(path: Path) -> None:
 class Folder:
     """A new or empty folder, claimed for one session; or one that `analyze` takes up again."""
 
-    def __init__(self, path: Path, reuse: bool = False) -> None:
+    def __init__(self, path: Path, reuse: bool = False, inherits_privacy: bool = False) -> None:
         if not reuse:
             _check_free(path)
         self.path = path
@@ -117,7 +117,8 @@ class Folder:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{path} cannot be made ({error.strerror}); give --out") from None
-        keep_private(path)
+        if not inherits_privacy:
+            keep_private(path)
 
     @classmethod
     def dated(cls, parent: Path) -> "Folder":
