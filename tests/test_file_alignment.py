@@ -7,6 +7,7 @@ import soxr
 from scipy.signal import correlate
 
 from livedialog.audio.alignment.files import aligned
+from livedialog.audio.alignment.pipes import realigned
 from livedialog.audio.source import join_blocks
 from simulation.clocks import as_source, on_own_clock
 from simulation.rooms import Room
@@ -94,6 +95,15 @@ def test_a_jump_is_followed_and_the_time_around_it_is_missing():
     assert 6000 <= start <= 7000 and 7200 <= stop <= 8200
     assert np.isnan(samples(source)[160 * (start + 1) : 160 * (stop - 1), 1]).all()
     assert apart_ms(source, second, 0, 55, 85, 115) <= 5
+
+
+def test_a_pipe_is_corrected_as_it_comes_and_unchanged_if_in_step():
+    first, second = talk()
+    assert np.array_equal(samples(realigned(as_source(talk().T))), talk().T)
+    late = as_source(np.column_stack((first, on_own_clock(second, 0.5)[: len(first)])))
+    source = realigned(late)
+    assert apart_ms(source, second, 5, 50) <= 7
+    assert source.details()["alignment"][1]["state"] == "corrected"
 
 
 def test_two_recorders_replay_as_one(run, tmp_path):

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import soxr
 
+from livedialog.arrays import Flags
 from livedialog.audio.alignment import tdoa
-from livedialog.audio.alignment.samples import Audio, blank_whole_frames
+from livedialog.audio.alignment.samples import Audio
 from livedialog.errors import InputError
 from livedialog.findings import Aspect, Finding
 from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
@@ -22,7 +23,9 @@ from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
 LARGEST_OFFSET_MS = 2000
 _HOPS_PER_SEGMENT = 4  # until a pair's first TDOA, so that little goes by before it is held back
 _HOP = tdoa.SEGMENT // _HOPS_PER_SEGMENT
-_EAGER_HOPS = 600  # five minutes; by then there is no leak to wait for
+_EAGER_HOPS = 240  # two minutes; by then there is hardly a leak to wait for
+_REST_HOPS = (32, 120)  # between checks: 16 s where no sound is shared, a minute after a proof
+_FAINT_DB = 25  # a match with more between the levels may be chance, until it repeats
 _NEAR = 512  # samples either side of a lag that is looked for again
 _LEAD = tdoa.SEGMENT + _NEAR  # before a segment: more than the largest offset
 _CONTEXT = _LEAD + tdoa.SEGMENT + _NEAR
@@ -40,6 +43,7 @@ class _Pair:
         self.error_ms: float | None = None  # the offset that is left, once it is proven
         self.tdoas: deque[tdoa.Tdoa] = deque(maxlen=_TDOAS_KEPT)
         self.since: int | None = None  # the frame from which they have looked out of step
+        self.proven_at = 0  # frame
         self.hold = 0  # segments for which audio is still held back
         self._has_held = False
 
@@ -49,15 +53,18 @@ class _Pair:
         if not found:
             return None
         error_s = found.lag_s - offset_s
-        if self.since is None:
+        if self.error_ms is not None:
+            self.since = self.proven_at
+        elif self.since is None:
             # A leak that comes before its voice has been taken for speech from then on.
             early_s = abs(error_s) if error_s * found.balance_db < 0 else 0
             self.since = max(now - to_frames(early_s + _HOP / tdoa.RATE), 0)
         repeats = any(abs(each.lag_s - found.lag_s) <= tdoa.AGREEMENT_S for each in self.tdoas)
+        is_first = self.error_ms is None and not self.tdoas and abs(found.balance_db) <= _FAINT_DB
         if abs(error_s) <= tdoa.SURE_LAG_S:
             self.hold = 0
         # Only once, or an echo, which is never proven, would hold it again and again.
-        elif not self._has_held and (repeats or (self.error_ms is None and not self.tdoas)):
+        elif not self._has_held and (repeats or is_first):
             self.hold, self._has_held = max(self.hold, _HOLD_SEGMENTS[repeats]), repeats
         return found
 
@@ -90,20 +97,26 @@ class Realigner:
     """Moves late channels earlier. An offset given by hand is checked, but never overruled.
 
     A positive `offset_ms` says that the second channel is that much late. The channels in
-    `far_ends` are not in the room, so what they share with the others is an echo.
+    `far_ends` are not in the room, so what they share with the others is an echo. Audio comes out
+    in multiples of `step` samples.
     """
 
     def __init__(
-        self, channels: int, rate: int, offset_ms: float = 0, far_ends: Collection[int] = ()
+        self,
+        channels: int,
+        rate: int,
+        offset_ms: float = 0,
+        far_ends: Collection[int] = (),
+        step: int = 1,
     ) -> None:
         if not abs(offset_ms) <= LARGEST_OFFSET_MS:
             raise InputError(f"give --offset-ms from -{LARGEST_OFFSET_MS} to {LARGEST_OFFSET_MS}")
-        self._rate, self._frame = rate, rate // FRAMES_PER_SECOND
+        self._rate, self._step = rate, step
         self._by_hand = offset_ms != 0
         self._skips = np.zeros(channels, np.int64)  # where each channel's output is in `_held`
         self._skips[1:2] = round(offset_ms * rate / 1000)
         self._held: Audio = np.zeros((0, channels), np.float32)
-        self._frames = 0  # given out
+        self._given = 0  # samples
         self._resampler = soxr.ResampleStream(rate, tdoa.RATE, channels, quality="LQ")
         self._heard: Audio = np.zeros((_CONTEXT - _HOP, channels), np.float32)
         self._in_room = [channel for channel in range(channels) if channel not in far_ends]
@@ -111,26 +124,25 @@ class Realigner:
         self._groups = np.arange(channels)  # channels with the same number are proven in step
         self._corrections: deque[dict[str, float]] = deque(maxlen=_CORRECTIONS_KEPT)
         self._found: deque[Finding] = deque(maxlen=_CORRECTIONS_KEPT)
-        self._holding, self._hops = False, 0
+        self._holding, self._hops, self._rest_until = False, 0, 0
 
     def push(self, audio: Audio, last: bool = False) -> Audio:
-        """Take audio (samples, channels), and return the whole frames that are ready."""
+        """Take audio (samples, channels), and return what is ready."""
         self._held = np.concatenate((self._held, audio))
         if self._pairs:
             self._heard = np.concatenate((self._heard, self._resampler.resample_chunk(audio)))
         while len(self._heard) >= _CONTEXT:
             self._hops += 1
-            check = self._glance if self._hops % _HOPS_PER_SEGMENT else self._check
-            check(self._heard[:_CONTEXT].T)
+            self._hop(self._heard[:_CONTEXT].T)
             self._heard = self._heard[_HOP:]
         self._holding = not (last or self._by_hand) and any(pair.hold for pair in self._pairs)
         skips = self._skips - self._skips.min()
-        frames = 0 if self._holding else max(len(self._held) - int(skips.max()), 0) // self._frame
-        count = frames * self._frame
+        count = 0 if self._holding else max(len(self._held) - int(skips.max()), 0)
+        count -= count % self._step
         ready = np.column_stack([self._held[s : s + count, c] for c, s in enumerate(skips)])
         self._held = self._held[count:]
-        self._frames += frames
-        return blank_whole_frames(ready, self._frame)
+        self._given += count
+        return ready
 
     def offsets_ms(self) -> list[float]:
         """How much earlier than the first each channel is moved."""
@@ -160,13 +172,22 @@ class Realigner:
     def _offset_s(self, pair: _Pair) -> float:
         return int(self._skips[pair.second] - self._skips[pair.first]) / self._rate
 
-    def _glance(self, context: Audio) -> None:
-        for pair in self._pairs:
-            if pair.since is None and pair.error_ms is None and self._hops < _EAGER_HOPS:
-                pair.glance(context, self._frames, self._offset_s(pair))
+    @property
+    def _frames(self) -> int:
+        return self._given * FRAMES_PER_SECOND // self._rate
 
-    def _check(self, context: Audio) -> None:
-        lost = np.isnan(context).sum(axis=1) > tdoa.RATE / 2
+    def _hop(self, context: Audio) -> None:
+        if self._hops % _HOPS_PER_SEGMENT == 0:
+            lost = np.isnan(context).sum(axis=1) > tdoa.RATE / 2
+            if lost.any() or self._hops >= self._rest_until:
+                self._check(context, lost)
+        elif self._hops < _EAGER_HOPS:
+            for pair in self._pairs:
+                if pair.since is None and pair.error_ms is None and not self._rest_until:
+                    pair.glance(context, self._frames, self._offset_s(pair))
+
+    def _check(self, context: Audio, lost: Flags) -> None:
+        self._rest_until = 0
         for pair in self._pairs:
             i, j = pair.first, pair.second
             if lost[i] or lost[j]:  # a device that reconnects may come back with another latency
@@ -176,14 +197,17 @@ class Realigner:
                 pair.settle()
             elif (late_s := pair.listen(context, self._frames, self._offset_s(pair))) is not None:
                 self._join(pair, late_s - self._offset_s(pair))
-        if len(set(self._groups[self._in_room])) == 1:  # all are in step: prove it again
-            self._groups = np.arange(len(context))
+        if len(set(self._groups[self._in_room])) == 1:  # all are in step: later, prove it again
+            self._groups, self._rest_until = np.arange(len(context)), self._hops + _REST_HOPS[1]
             for pair in self._pairs:
                 pair.settle()
+        elif self._hops > _EAGER_HOPS and not (lost.any() or any(p.tdoas for p in self._pairs)):
+            self._rest_until = self._hops + _REST_HOPS[0]
 
     def _join(self, pair: _Pair, error_s: float) -> None:
         """Put the second channel's group, which is `error_s` late, in step with the first's."""
         pair.error_ms = error_ms = round(1000 * error_s, 1)
+        pair.proven_at = self._frames
         moved = self._groups == self._groups[pair.second]
         if abs(error_s) > tdoa.LONGEST_FLIGHT_S and not self._by_hand:
             self._skips[moved] += round(error_s * self._rate)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from livedialog.audio.alignment.realigner import Realigner
-from livedialog.audio.alignment.samples import Audio
+from livedialog.audio.alignment.samples import Audio, blank_whole_frames
 from livedialog.audio.alignment.tracks import Aligner
 from livedialog.audio.capture.device_capture import (
     LONG_BLOCK_S,
@@ -47,7 +47,7 @@ class LiveInput:
     ) -> None:
         if rate % FRAMES_PER_SECOND or not 8000 <= rate <= 96000:
             raise InputError(f"the rate must be a multiple of 100 from 8000 to 96000, not {rate}")
-        self.rate = rate
+        self.rate, self._frame = rate, rate // FRAMES_PER_SECOND
         self.sources: list[dict[str, Any]] = []
         self.reminder = ""  # to show once
         self._choices = microphones
@@ -62,7 +62,9 @@ class LiveInput:
         self._far_ends = [c for c, microphone in enumerate(microphones) if microphone.far_end]
         if self._far_ends:
             self.reminder = "This call is being analysed: make sure that the others know."
-        self._realigner = Realigner(len(self.sources), self.rate, self._offset_ms, self._far_ends)
+        self._realigner = Realigner(
+            len(self.sources), self.rate, self._offset_ms, self._far_ends, self._frame
+        )
         self._dropouts = [Dropouts(self.rate) for _ in self.sources]
         tracks = self._aligner.tracks
         block_s = SHORT_BLOCK_S if self._watched else LONG_BLOCK_S
@@ -143,7 +145,7 @@ class LiveInput:
         }
 
     def _realigned(self, audio: Audio, last: bool = False) -> Audio:
-        audio = self._realigner.push(audio, last)
+        audio = blank_whole_frames(self._realigner.push(audio, last), self._frame)
         for dropouts, samples in zip(self._dropouts, audio.T, strict=True):
             dropouts.push(samples)
         return audio
