@@ -24,7 +24,8 @@ def zoom(folder, files, seconds=2):
             (folder / name).write_text(content)
         else:
             length = seconds if len(content) != 2 else content.pop()
-            write_container(folder / name, [bursts(*content, seconds=length)])
+            # On Windows, FFmpeg's AAC encoder never returns from these tones.
+            write_container(folder / name, [bursts(*content, seconds=length)], "alac")
     return folder
 
 
@@ -107,6 +108,15 @@ def test_audio_with_a_timing_file(tmp_path, order):
     assert (recording.frames, recording.audio.samples, recording.findings()) == (525, 6 * RATE, [])
     soundfile.write(sound, tones(1), RATE)
     assert "belong together" in open_recording([labels, sound], Selection()).findings()[0].advice
+
+
+def test_a_replaced_source_is_no_longer_the_sessions_sound(run, tmp_path):
+    (tmp_path / "talk.rttm").write_text(RTTM)
+    soundfile.write("talk.wav", tones(6), RATE)
+    assert run("replay", "talk.rttm", "talk.wav", "--speed", "max", "--out", "a")[0] == 0
+    assert open_recording([tmp_path / "a"], Selection()).media == (tmp_path.resolve() / "talk.wav",)
+    soundfile.write("talk.wav", tones(6) // 2, RATE)
+    assert open_recording([tmp_path / "a"], Selection()).media == ()
 
 
 @pytest.mark.parametrize("extra", [("talk.rttm",), ("--start", 2)])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from livedialog.audio.files.audio_file import AudioFile, UnknownFormatError
+from livedialog.audio.files.fingerprint import fingerprint
 from livedialog.audio.files.opening import people_in
 from livedialog.audio.files.pcm import open_pcm
 from livedialog.audio.files.reading import is_audio_file, open_file
@@ -120,7 +121,13 @@ def media_of(stored: StoredSession) -> tuple[Path, ...]:
     names = sources[0].get("media") or [source.get("path", "") for source in sources]
     paths = tuple(Path(str(name)) for name in names)
     is_sound = "media" in sources[0] or all(map(is_audio_file, paths))
-    return paths if is_sound and all(path.is_file() for path in paths) else ()
+    try:
+        found = [fingerprint(path) for path in paths if is_sound and path.is_file()]
+    except OSError:
+        return ()
+    # Folders of format version 1 have no fingerprints.
+    is_same = len(found) == len(paths) and found == sources[0].get("fingerprints", found)
+    return paths if is_same else ()
 
 
 def media_origins(stored: StoredSession) -> dict[Path, int]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from livedialog.arrays import Ints, Samples
+from livedialog.audio.files.fingerprint import fingerprint
 from livedialog.audio.source import AudioSource, as_float
 from livedialog.engine.updates import Scope
 from livedialog.errors import InputError
@@ -96,9 +97,9 @@ class Recording:
 
     def details(self) -> dict[str, Any]:
         """Entries for session.json."""
-        if isinstance(self.content, Timings):
-            return {"tiers_left_out": list(self.tiers_left_out)} if self.tiers_left_out else {}
-        return self.content.details()
+        audio = self.audio if isinstance(self.content, Timings) else self.content
+        left_out = {"tiers_left_out": list(self.tiers_left_out)} if self.tiers_left_out else {}
+        return left_out | (audio.details() if audio else {})
 
     def blocks(self, samples: int = _BLOCK_SAMPLES) -> Iterator[Samples | Activity]:
         if isinstance(self.content, Timings):
@@ -131,6 +132,7 @@ def described(paths: Sequence[Path], media: Sequence[Path] = ()) -> list[dict[st
     sources: list[dict[str, Any]] = [{"name": p.name, "path": str(p.resolve())} for p in paths]
     if media:
         sources[0]["media"] = [str(path.resolve()) for path in media]
+        sources[0]["fingerprints"] = list(map(fingerprint, media))
     return sources
 
 
