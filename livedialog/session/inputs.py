@@ -103,13 +103,15 @@ def open_recording(paths: Sequence[Path], selection: Selection, name: str = "") 
 def open_pipe(
     rate: int | None, channels: int, sample_format: str, selection: Selection
 ) -> Recording:
+    from livedialog.audio.alignment.pipes import realigned
+
     if rate is None:
         raise InputError("Raw PCM does not say its sample rate; give it, as in --rate 16000")
     if selection.speakers or selection.offset_ms:
         raise InputError("--speakers and --offset-ms do not apply to piped audio")
     # Not sys.stdin: its lock, held by a thread that waits for audio, would abort the exit.
     stream = os.fdopen(sys.stdin.fileno(), "rb", buffering=0, closefd=False)
-    audio = open_pcm(stream, rate, channels, sample_format, selection.channels)
+    audio = realigned(open_pcm(stream, rate, channels, sample_format, selection.channels))
     return Recording("stdin", _unnamed(audio), audio, [{"name": "standard input"}])
 
 
