@@ -11,11 +11,6 @@ from livedialog.turns.agreement import Agreement, agreement, best_order
 from tests.helpers import activities, conversation, drawn, read_rows, write_conversation
 
 
-@pytest.fixture(autouse=True)
-def _registered(monkeypatch):
-    monkeypatch.setattr("livedialog.cli.COMMANDS", ("analyze", "agree"))
-
-
 def agree(run, *arguments):
     status, printed, errors = run("agree", *arguments, "--json")
     assert status == 0, errors

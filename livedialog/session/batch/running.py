@@ -5,8 +5,10 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+
+import numpy as np
 
 from livedialog.engine.summary import Json
 from livedialog.engine.updates import Setup
@@ -33,6 +35,9 @@ class Outcome:
 
 
 def run_jobs(jobs: Sequence[Job], batch: BatchOptions) -> list[Outcome]:
+    # Once it has freed a block this large, glibc keeps its heap instead of handing it back after
+    # every array: 15 page faults a Switchboard call instead of 4,200, and a quarter less time.
+    np.empty(30_000_000, np.uint8)
     return [_outcome(job, batch) for job in jobs]
 
 
@@ -64,7 +69,9 @@ def _run(job: Job, batch: BatchOptions) -> Outcome:
         entries["time_zero"] = time_zero
     setup = Setup(settings, _models(settings.models, model_files), phases=request.phases)
     with _replacing(job.folder) as path:
-        storage = Storage(lambda: Folder(path), details=request.details, entries=entries)
+        storage = Storage(
+            partial(Folder, path, inherits_privacy=True), False, request.details, entries
+        )
         with replaying(recording, request.selection, setup, storage) as session:
             summary = session.run()
     return Outcome(read_result(job.folder, summary))
