@@ -1,0 +1,1 @@
+"""Who of two people speaks when, from one microphone."""

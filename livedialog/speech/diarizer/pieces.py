@@ -1,0 +1,153 @@
+"""From a window of sound to how many speak in each frame, and short pieces of one voice each.
+
+count   0011111111112211110011
+pieces    [--][--][]  [--]  []
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livedialog.arrays import Flags, Ints
+from livedialog.frames import spans_of
+from livedialog.speech.diarizer.features import MARGIN, Array, band_power, features
+from livedialog.speech.diarizer.networks import (
+    COUNTER,
+    COUNTS,
+    DIMENSIONS,
+    ENCODER,
+    SLOT,
+    counter_inputs,
+    encoder_inputs,
+)
+from livedialog.speech.diarizer.segmentation import Models
+from livedialog.speech.diarizer.windows import Window
+from livedialog.turns.activity import MISSING, Activity
+
+_LONGEST = 36  # frames in a piece
+_STRETCH = 150  # frames after which a stretch takes no more pieces
+_BACKGROUND_DB = 25  # speech this far below the people's is somebody else's
+NOBODY = -1
+PIECE = np.dtype(
+    [
+        ("start", np.int64),
+        ("frames", np.int64),
+        ("vector", np.float32, DIMENSIONS),  # the encoder's, summed over the frames
+        ("context", np.float32, DIMENSIONS),  # the same, over all of that voice in the window
+        ("same", np.float32),  # the segmentation's probability that the last piece had this voice
+        ("peak_db", np.float32),  # of the speech around it
+        ("speaker", np.int8),  # to whom it was given, or NOBODY
+        ("enrolled", np.bool_),
+    ]
+)
+Pieces = NDArray[np.void]
+NO_PIECES: Pieces = np.zeros(0, PIECE)
+
+
+@dataclass(frozen=True, eq=False)
+class Heard:
+    """The frames that a window answers for."""
+
+    start: int
+    counts: NDArray[np.int8]  # 0, 1, 2 or MISSING
+    pieces: Pieces  # they cover the frames whose count is 1
+    ahead: Pieces  # what seems to follow; the next window decides
+
+
+def hear(window: Window, models: Models | None) -> Heard:
+    """Without the models this is a quick guess, which takes all speech to be one voice."""
+    from scipy.ndimage import maximum_filter1d
+
+    frames = len(window.missing)
+    power = band_power(np.pad(window.sound, MARGIN, "reflect"))
+    heard = features(power)
+    opinion, voices = np.zeros((2, frames, COUNTS), np.float32)
+    if models is not None:
+        opinion, voices = models.opinion(window.sound)
+    counts = _counts(heard, opinion)
+    counts[window.missing] = MISSING
+    pieces = _cut(counts == 1, voices.argmax(axis=1), (window.start, window.stop))
+    if len(pieces):
+        spans = [slice(start, start + n) for start, n in pieces[["start", "frames"]].tolist()]
+        vectors = ENCODER(encoder_inputs(heard), 0, frames // SLOT).repeat(SLOT, axis=0)
+        shares = np.array([voices[span].sum(axis=0) for span in spans]) + 1e-6
+        shares /= shares.sum(axis=1, keepdims=True)
+        alike = shares @ shares.T
+        pieces["vector"] = [vectors[span].sum(axis=0) for span in spans]
+        pieces["context"] = alike @ pieces["vector"]
+        pieces["same"] = np.append(0.5, alike.diagonal(1))
+        peaks = maximum_filter1d(power.sum(axis=1), 81)[pieces["start"] + pieces["frames"] // 2]
+        pieces["peak_db"] = 10 * np.log10(peaks + 1e-10)
+    now, ahead = np.split(pieces, pieces["start"].searchsorted((window.start, window.stop)))[1:]
+    pieces["start"] += window.offset
+    counts = counts[window.start : window.stop]
+    return Heard(window.offset + window.start, counts.copy(), now.copy(), ahead.copy())
+
+
+def _counts(heard: Array, opinion: Array) -> NDArray[np.int8]:
+    from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+    odds = COUNTER(counter_inputs(heard, opinion), 0, len(heard) // SLOT).reshape(-1, COUNTS)
+    speech = np.logaddexp(odds[:, 1], odds[:, 2]) > odds[:, 0]
+    # The segmentation has heard far more real noises, so speech must be near what it calls speech.
+    speech &= maximum_filter1d(opinion[:, 0] < 0.5, 61)
+    overlap = uniform_filter1d(odds[:, 2] - odds[:, 1], 15) > 0
+    counts: NDArray[np.int8] = np.add(speech, speech & overlap, dtype=np.int8)
+    return counts
+
+
+def _cut(alone: Flags, voice: Ints, cuts: tuple[int, int]) -> Pieces:
+    changes = np.flatnonzero(np.diff(voice)) + 1
+    edges = np.unique(np.concatenate((spans_of(alone).ravel(), changes, cuts))).tolist()
+    spans: list[tuple[int, int]] = []
+    for start, stop in pairwise(edges):
+        if alone[start]:
+            parts = -((start - stop) // _LONGEST)
+            spans += pairwise(start + (stop - start) * part // parts for part in range(parts + 1))
+    pieces = np.zeros(len(spans), PIECE)
+    pieces["start"] = [start for start, _ in spans]
+    pieces["frames"] = [stop - start for start, stop in spans]
+    pieces["speaker"] = NOBODY
+    return pieces
+
+
+def stretch_starts(pieces: Pieces) -> Ints:
+    """The first piece of each stretch: a second or two that the segmentation gives to one voice."""
+    firsts, frames = [], _STRETCH
+    for index, (length, same) in enumerate(pieces[["frames", "same"]].tolist()):
+        if same < 0.6 or frames >= _STRETCH:
+            firsts.append(index)
+            frames = 0
+        frames += length
+    return np.array(firsts, np.int64)
+
+
+def stretches_of(pieces: Pieces) -> Pieces:
+    """Each stretch as one long piece, whose speaker is that of its middle."""
+    firsts = stretch_starts(pieces)
+    joined = pieces[firsts]
+    if len(pieces):
+        joined["frames"] = np.add.reduceat(pieces["frames"], firsts)
+        joined["vector"] = np.add.reduceat(pieces["vector"], firsts)
+        joined["peak_db"] = np.maximum.reduceat(pieces["peak_db"], firsts)
+        joined["speaker"] = pieces["speaker"][(firsts + np.append(firsts[1:], len(pieces))) // 2]
+    return joined
+
+
+def foreground_db(stretches: Pieces) -> float:
+    """The peak that speech must reach to count: near that of the loudest few seconds."""
+    if not len(stretches):
+        return -np.inf
+    loudest = stretches[np.argsort(-stretches["peak_db"])]
+    so_far = np.cumsum(loudest["frames"])
+    return float(loudest["peak_db"][so_far.searchsorted(so_far[-1] / 4)]) - _BACKGROUND_DB
+
+
+def activity_of(counts: NDArray[np.int8], start: int, pieces: Pieces, overlap: int) -> Activity:
+    """Each piece is its speaker's, and frames in which two speak get the state `overlap`."""
+    activity = np.where(counts == 2, overlap, np.minimum(counts, 0)).astype(np.int16)
+    for first, frames, speaker in pieces[["start", "frames", "speaker"]].tolist():
+        activity[first - start : first - start + frames] = 1 << speaker
+    return activity
