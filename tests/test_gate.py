@@ -61,12 +61,13 @@ def test_a_refused_run_leaves_no_earlier_verdicts_and_no_other_file_is_replaced(
     assert (Path("j.xml").exists(), Path("call.rttm").exists()) == (False, True)
 
 
-def test_a_hang_cannot_hide_in_missing_time(run):
-    activity = CALLS["hangs"][0].copy()
-    activity[2810:3520] = MISSING
+@pytest.mark.parametrize(("end", "words"), [(3500, "7.0 s of it could not"), (2802, "was lost")])
+def test_a_hang_cannot_hide_in_missing_time(run, end, words):
+    activity = call([(9.3, 12)], [(0, 2)])
+    activity[2800:end] = MISSING
     write_call("call.rttm", activity)
     status, _, errors = run("analyze", "call.rttm", *GATE)
-    assert (status, "7.1 s of it could not be heard" in errors) == (1, True)
+    assert (status, words in errors) == (1, True)
 
 
 def test_pooled_figures_are_those_of_all_waits_together(run):

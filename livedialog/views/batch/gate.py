@@ -1,7 +1,9 @@
 """Why a call does not pass the gate. A gate does not pass for want of a measurement."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
+from livedialog.frames import to_seconds
 from livedialog.session.batch.results import Result
 from livedialog.settings import Goal
 from livedialog.views import wording
@@ -22,4 +24,12 @@ def failures(result: Result) -> list[str]:
     lines = wording.failure_lines(summary)
     if summary["missing_s"] > min(_MOST_MISSING_S, _MOST_MISSING_SHARE * summary["duration_s"]):
         lines.append(f"{wording.duration(summary['missing_s'])} of it could not be heard")
+    else:
+        lines += [
+            f"audio was lost in a silence of {wording.duration(silence_s)} at "
+            f"{wording.clock(to_seconds(before.end))}, so that wait is unknown"
+            for before, turn in pairwise(result.turns)
+            if turn.previous is None
+            and (silence_s := to_seconds(turn.start - before.end)) > _MOST_MISSING_S
+        ]
     return lines
