@@ -48,7 +48,7 @@ def test_a_manifests_own_columns_reach_every_row(study):
 
 
 def test_the_tables_agree_with_each_other_also_after_resuming(study):
-    manifest = "path,condition\neye,eye\nnoeye,noeye\n"
+    manifest = "path,name,partner_id\neye,Ann,7\nnoeye,Bo,8\n"
     tables = study(manifest, "--phases", "phases.csv")
     assert study(manifest, "--phases", "phases.csv") == tables
     for person in tables["speakers"]:
@@ -124,6 +124,7 @@ def test_a_live_sessions_time_zero_is_kept(study, run):
     ("manifest", "words"),
     [
         ("path,strat\neye,3", "call it 'start'"),
+        ("path,end (sec)\neye,3", "call it 'end'"),
         ("path,date\neye,14/03/2027", "line 2: '14/03/2027' is no date"),
         ("path,start,end\neye,9,3", "line 2: the end must come after"),
         ("path,phases\neye,none.csv", "none.csv does not exist"),

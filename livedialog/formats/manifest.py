@@ -1,5 +1,6 @@
 """A manifest: a table with a row for each recording, or part of one, to analyse or train on."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from livedialog.frames import MAX_SPEAKERS, to_frames
 
 _PATHS = ("path", *(f"path{number}" for number in range(2, MAX_SPEAKERS + 1)))
 _COLUMNS = (*_PATHS, "start", "end", "recording", "speaker", "partner")
+_UNIT = re.compile(r"[ _]*time$|[ _(]+(m?s|secs?|seconds|min)\)?$")
 _OTHER_NAMES = {"path1": "path", "file": "path", "file1": "path", "file2": "path2"}
 
 
@@ -68,8 +70,9 @@ def _refuse_misspellings(path: Path, row: TableRow, known: Sequence[str]) -> Non
     """Other columns are the user's own, but a misspelt `start` must not be ignored."""
     absent = [name for name in known if name not in row]
     for name in row.keys() - set(known):
-        unit_dropped = name.removesuffix("_s").removesuffix("(s)").removesuffix("time").strip(" _")
-        for meant in get_close_matches(unit_dropped, absent, n=1, cutoff=0.8):
+        bare = _UNIT.sub("", name)
+        alike = (each for each in absent if abs(len(each) - len(bare)) <= 1)  # not partner_id
+        for meant in get_close_matches(bare, alike, n=1, cutoff=0.8):
             raise InputError(
                 f"{path} has a column '{name}'; call it '{meant}' if it is that, "
                 "or else something less alike"

@@ -46,7 +46,7 @@ def find_jobs(paths: Sequence[Path], request: Request) -> list[Job]:
 
 
 def _from_manifest(manifest: Path, request: Request, opened: _Opener) -> Iterator[Job]:
-    for row in read_manifest(manifest, optional=("names", "channels", "offset_ms")):
+    for row in read_manifest(manifest, optional=("channels",)):
         try:
             own = _requested(row, manifest.parent, request)
         except InputError as error:

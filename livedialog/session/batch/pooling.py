@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 from livedialog.frames import to_seconds
 from livedialog.session.batch.quantiles import Clusters, Estimate, chance_of_rise, pooled_quantile
+from livedialog.session.batch.results import GROUPS
 from livedialog.settings import Goal
 from livedialog.text import folded
 
-GROUPS = ("responses", "waits", "barge_ins")
 FRACTIONS = {"p50": 0.5, "p95": 0.95}
 FEWEST_TO_COMPARE = 5  # recordings in each run; with fewer, no order of them is unlikely enough
 _FEWEST_PAIRS = 10
@@ -110,7 +110,8 @@ def _speakers(samples: Samples) -> list[str]:
     return [str(position + 1) for position in range(max(map(len, casts), default=0))]
 
 
-def _place(speaker: str, names: Sequence[str]) -> int | None:
+def place_of(speaker: str, names: Sequence[str]) -> int | None:
+    """A name in any letter case, or a position from 1."""
     for spellings in (names, [*map(folded, names)], [str(n + 1) for n in range(len(names))]):
         for wanted in (speaker, folded(speaker)):
             if wanted in spellings:
@@ -120,13 +121,13 @@ def _place(speaker: str, names: Sequence[str]) -> int | None:
 
 def _resolved(speaker: str, samples: Samples, speakers: Sequence[str]) -> str:
     """A rule's speaker, as the series call them."""
-    places = (_place(speaker, sample.speakers) for sample in samples.values())
+    places = (place_of(speaker, sample.speakers) for sample in samples.values())
     place = next((each for each in places if each is not None), None)
     return "" if place is None else speakers[place]
 
 
 def _clusters(samples: Iterable[Sample], series: Series) -> Clusters:
-    places = ((sample, _place(series.speaker, sample.speakers)) for sample in samples)
+    places = ((sample, place_of(series.speaker, sample.speakers)) for sample in samples)
     return [[] if at is None else sample.lengths[series.group][at] for sample, at in places]
 
 

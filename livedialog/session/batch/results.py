@@ -19,7 +19,8 @@ from livedialog.session.folder.stored import StoredSession, read_session
 from livedialog.settings import Goal
 from livedialog.text import spreadsheet_text
 
-_KINDS = ("turn", "wait", "barge_in", "interruption")
+GROUPS = ("responses", "waits", "barge_ins")  # of the measures that are pooled
+_KINDS = ("turn", "wait", "barge_in")
 _OFFSETS_NEED = (Aspect.SPEAKERS, Aspect.GAPS, Aspect.OVERLAP)
 
 
@@ -45,6 +46,14 @@ class Turn(NamedTuple):
     is_response: bool
 
 
+class Span(NamedTuple):
+    """A response time, a wait or the time to stop at a barge-in, in frames."""
+
+    start: int
+    length: int
+    fault: str = ""  # "unanswered" or "ignored"
+
+
 @dataclass(frozen=True)
 class Result:
     summary: Json
@@ -52,7 +61,12 @@ class Result:
     time_zero: str | None  # the wall-clock time of the recording's first sample
     rules: tuple[Goal, ...]
     turns: list[Turn]
-    lengths: dict[str, list[list[int]]]  # in frames: by the measures' group, then by speaker
+    spans: dict[str, list[list[Span]]]  # by group, then by speaker
+
+    @property
+    def lengths(self) -> dict[str, list[list[int]]]:
+        groups = self.spans.items()
+        return {name: [[span.length for span in own] for own in each] for name, each in groups}
 
     @property
     def names(self) -> list[str]:
@@ -64,7 +78,7 @@ def read_result(folder: Path, summary: Json | None = None) -> Result:
     stored = read_session(folder)
     try:
         summary = summary or msgspec.json.decode((folder / SUMMARY).read_bytes(), type=dict)
-        events = logged_events(stored)
+        events = _events(stored)
         counted = summary["turns"]["count"] is not None
         turns = _turns(stored, [each for each in events if each.kind == "turn" and counted])
         rules = [*stored.settings["goals"], *stored.settings["alerts"]]
@@ -74,14 +88,14 @@ def read_result(folder: Path, summary: Json | None = None) -> Result:
             stored.metadata.get("time_zero") or _with_time(stored.details.date),
             msgspec.convert(rules, tuple[Goal, ...]),
             turns,
-            _lengths(stored, events, turns),
+            _spans(stored, events, turns),
         )
     except (OSError, ValueError, KeyError, TypeError, csv.Error, msgspec.MsgspecError) as error:
         raise InputError(f"{folder} is damaged ({error!r}); run analyze again") from None
 
 
-def logged_events(stored: StoredSession) -> list[Logged]:
-    """A finished session's turns, waits, barge-ins and interruptions, in time order."""
+def _events(stored: StoredSession) -> list[Logged]:
+    """A finished session's turns, waits and barge-ins, in time order."""
     places = {spreadsheet_text(name): place for place, name in enumerate(stored.speakers)}
     lines = (stored.path / "turns.csv").read_text("utf-8-sig").split("\n")
     rows = csv.reader(line for line in lines if line.startswith(_KINDS))
@@ -103,23 +117,22 @@ def _turns(stored: StoredSession, logged: Sequence[Logged]) -> list[Turn]:
     return turns
 
 
-def _lengths(
+def _spans(
     stored: StoredSession, events: Sequence[Logged], turns: Sequence[Turn]
-) -> dict[str, list[list[int]]]:
+) -> dict[str, list[list[Span]]]:
     """Only those that no finding puts in doubt."""
     groups = {"wait": ("waits", Aspect.GAPS), "barge_in": ("barge_ins", Aspect.OVERLAP)}
-    lengths: dict[str, list[list[int]]] = {
-        name: [[] for _ in stored.speakers] for name in ("responses", "waits", "barge_ins")
-    }
+    spans: dict[str, list[list[Span]]] = {name: [[] for _ in stored.speakers] for name in GROUPS}
     for turn in turns:
         if turn.is_response and turn.offset is not None:
-            lengths["responses"][turn.speaker].append(turn.offset)
-    for start, end, kind, _, speaker, _ in events:
+            spans["responses"][turn.speaker].append(Span(turn.start - turn.offset, turn.offset))
+    for start, end, kind, detail, speaker, _ in events:
         if kind in groups:
             name, aspect = groups[kind]
             if not voided(stored.findings, (Aspect.SPEAKERS, aspect), start - 1, end + 1):
-                lengths[name][speaker].append(end - start)
-    return lengths
+                fault = detail if detail in ("unanswered", "ignored") else ""
+                spans[name][speaker].append(Span(start, end - start, fault))
+    return spans
 
 
 def _with_time(date: str | None) -> str | None:
