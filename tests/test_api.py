@@ -77,7 +77,7 @@ def test_a_monitor_fed_from_one_reused_buffer_equals_analyze(demo_audio, demo_wa
     assert livedialog.analyze(demo_audio, rate=16000).summary == result.summary
 
 
-@pytest.mark.parametrize("block", [np.zeros(9), np.zeros((2, 9)), np.zeros((9, 2), np.int32)])
+@pytest.mark.parametrize("block", [np.zeros((9, 3)), np.zeros((2, 9)), np.zeros((9, 2), np.int32)])
 def test_a_block_of_the_wrong_form_is_refused(block):
     with pytest.raises(livedialog.InputError, match="audio"):
         livedialog.Monitor(16000).feed(block)

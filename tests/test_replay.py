@@ -133,10 +133,8 @@ def test_one_speaker_of_three_against_the_rest(replay, tmp_path):
         (["absent.wav"], "does not exist"),
         (["empty.wav"], "is empty"),
         (["words.wav"], "words.wav"),
-        (["mono.wav"], "one channel"),
+        (["good.wav", "--voice", "A=3"], "one channel"),
         (["eight.wav"], "--channels"),
-        (["same.wav", "--speed", "max"], "RTTM"),
-        (["same.wav"], "RTTM"),
         (["good.wav", "--out", "used"], "in use"),
         (["good.wav", "--names", "A,A"], "different names"),
         (["good.wav", "--model", "absent"], "absent"),
@@ -152,9 +150,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, demo_wav, demo_audio, a
     Path("words.wav").write_text("not audio at all" * 20)
     Path("used").mkdir()
     Path("used/notes").write_text("mine")
-    soundfile.write("mono.wav", demo_audio[:800, 0], 16000)
     soundfile.write("eight.wav", np.tile(demo_audio[:800], 4), 16000)
-    soundfile.write("same.wav", np.repeat(demo_audio.mean(1, keepdims=True) / 32768, 2, 1), 16000)
     before = set(Path().rglob("*"))
     status, _, errors = run("replay", *arguments)
     assert (status, errors.count("\n")) == (2, 1)

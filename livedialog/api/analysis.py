@@ -59,6 +59,7 @@ def analyze(
     speakers: Sequence[str] = (),
     offset_ms: float = 0,
     phases: PhaseChoice = (),
+    voices: Mapping[str, float] | None = None,
     date: str | None = None,
     tags: Mapping[str, str] | None = None,
     **settings: Any,
@@ -78,8 +79,12 @@ def analyze(
     setup = arguments.as_setup(configured, models, phases)
     record = configured.record and "record" in settings  # a settings file's is for live sessions
     storage = arguments.as_storage(out, record, Details.checked(date, tags))
+    voices = validated(dict[str, arguments.Seconds], voices or {}, "voices")
     collected = Collector()
-    with arguments.one_blas_thread(), replaying(recording, selection, setup, storage) as session:
+    with (
+        arguments.one_blas_thread(),
+        replaying(recording, selection, setup, storage, voices=voices) as session,
+    ):
         return Result(session.run(collected), recording.name, session.setup, collected)
 
 

@@ -1,9 +1,8 @@
 """`Monitor`: audio as it arrives."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +14,7 @@ from livedialog.engine.events import Event, EventStream
 from livedialog.errors import InputError
 from livedialog.findings import Finding
 from livedialog.frames import MAX_FRAMES, to_seconds
+from livedialog.session.assembly import stream_detector
 from livedialog.session.config import configure, named
 from livedialog.session.details import Details
 from livedialog.session.feeds import Feed
@@ -22,10 +22,12 @@ from livedialog.session.front_ends import AudioFrontEnd
 from livedialog.session.interface import Medium, Source
 from livedialog.session.run import Session
 from livedialog.session.sides import Sides
-from livedialog.speech.detector import Detector
 from livedialog.text import listed
 from livedialog.turns.events import Marker
 from livedialog.validation import validated
+
+if TYPE_CHECKING:
+    from livedialog.speech.diarizer.stream import Diarizer
 
 _LARGE_BLOCK = 100_000  # samples; smaller ones never wake BLAS's threads
 
@@ -63,25 +65,34 @@ class Monitor:
         if settings.get("mic_offset_ms"):
             raise InputError("mic_offset_ms is for microphones; give feed_speaker each side's time")
         self._setup = arguments.as_setup(named(chosen, len(chosen.names) or 2), models)
-        self._rate, speakers = arguments.as_rate(rate), len(self._setup.names)
+        self._rate = arguments.as_rate(rate)
         self._max_delay_s = validated(Seconds, max_delay_s, "max_delay_s")
-        self._feed = _CallerFeed(
-            Source("", Medium.PIPE, [{"name": "Python"}], self._rate, speakers)
-        )
-        detector = Detector(self._rate, speakers, chosen.min_pause)
-        self._front_end = AudioFrontEnd(self._feed, detector, speakers)
-        self._session = Session(self._front_end, self._setup)
+        self._storage = arguments.as_storage(out, chosen.record, Details.checked(None, tags))
         self._events = EventStream(self._setup)
+        self._way = ""  # how the audio comes: the first call decides
         self._finished = False
-        if storage := arguments.as_storage(out, chosen.record, Details.checked(None, tags)):
-            now = datetime.now().astimezone().isoformat(timespec="seconds")
-            storage.attach(self._session, Details(now))
+        self._assemble(len(self._setup.names))
 
     def feed(self, block: ArrayLike) -> list[Event]:
-        """Take an array (samples, speakers): int16, or floats in [-1, 1] with NaN where lost."""
-        if self._feed.sides:
-            raise InputError("use either feed or feed_speaker on one Monitor")
-        return self._push([arguments.as_samples(block, (len(self._setup.names),))])
+        """Take an array (samples, speakers): int16, or floats in [-1, 1] with NaN where lost.
+
+        Two people at one microphone come as (samples,), and their events up to 2.5 s late.
+        """
+        speakers = len(self._setup.names)
+        samples = arguments.as_samples(block, (speakers, 1) if speakers == 2 else (speakers,))
+        self._begin("one channel" if samples.shape[1] == 1 else "a channel each")
+        return self._push([samples])
+
+    def enrol(self, name: str, samples: ArrayLike) -> float:
+        """Before feeding one channel, give some of a person's voice; five seconds are enough.
+
+        Returns the seconds of their speech so far. Without it, the first name speaks first.
+        """
+        speaker, mono = self._place(name), arguments.as_samples(samples, (1,))
+        self._begin("one channel")
+        if self._front_end.now or len(self._setup.names) > 2:
+            raise InputError("enrol is for two people, before any audio is fed")
+        return cast("Diarizer", self._detector).enrol(speaker, mono)
 
     def feed_speaker(
         self, name: str, samples: ArrayLike | bytes, *, rate: int, time_s: float
@@ -92,9 +103,7 @@ class Monitor:
         out is silence. A side is waited for until another is `max_delay_s` ahead; an empty block
         says that it has nothing before `time_s`.
         """
-        names = self._setup.names
-        if name not in names:
-            raise InputError(f"no speaker is called '{name}'; the Monitor has {listed(names)}")
+        speaker = self._place(name)
         if not isinstance(time_s, int | float | np.number) or not 0 <= time_s <= to_seconds(
             MAX_FRAMES
         ):
@@ -104,12 +113,10 @@ class Monitor:
                 raise InputError("PCM has two bytes a sample, and this block has an odd number")
             samples = np.frombuffer(samples, "<i2")
         mono = arguments.as_samples(samples, (1,))[:, 0]
-        if self._feed.sides is None:
-            if self._front_end.now:
-                raise InputError("use either feed or feed_speaker on one Monitor")
-            self._feed.sides = Sides(len(names), self._rate, self._max_delay_s)
+        self._begin("a side at a time")
+        assert self._feed.sides
         rate = arguments.as_rate(rate)
-        return self._push(self._feed.sides.push(names.index(name), mono, rate, float(time_s)))
+        return self._push(self._feed.sides.push(speaker, mono, rate, float(time_s)))
 
     def mark(self, note: str = "") -> None:
         """Put a marker at the end of the audio so far."""
@@ -123,6 +130,7 @@ class Monitor:
         """End the audio and the session folder, and return the events that were still open."""
         if self._finished:
             return []
+        self._begin(self._way or "a channel each")
         events = self._push(self._feed.sides.finish() if self._feed.sides else ())
         self._finished = True
         events += self._events.of(self._session.push(self._front_end.finish(), last=True))
@@ -144,6 +152,34 @@ class Monitor:
 
     def __exit__(self, *error: object) -> None:
         self.finish()
+
+    def _place(self, name: str) -> int:
+        if name not in (names := self._setup.names):
+            raise InputError(f"no speaker is called '{name}'; the Monitor has {listed(names)}")
+        return names.index(name)
+
+    def _begin(self, way: str) -> None:
+        if self._way == way:
+            return
+        if self._way:
+            raise InputError(f"this Monitor's audio has come as {self._way}, and now as {way}")
+        speakers = len(self._setup.names)
+        if way == "one channel":
+            self._assemble(1)
+        elif way == "a side at a time":
+            self._assemble(speakers, gated=range(speakers))
+            self._feed.sides = Sides(speakers, self._rate, self._max_delay_s)
+        if self._storage:
+            self._storage.attach(self._session, Details.now())
+        self._way = way
+
+    def _assemble(self, channels: int, gated: Sequence[int] = ()) -> None:
+        self._feed = _CallerFeed(
+            Source("", Medium.PIPE, [{"name": "Python"}], self._rate, channels)
+        )
+        self._detector = stream_detector(self._rate, channels, self._setup.settings, gated)
+        self._front_end = AudioFrontEnd(self._feed, self._detector, len(self._setup.names))
+        self._session = Session(self._front_end, self._setup)
 
     def _push(self, blocks: Iterable[Samples]) -> list[Event]:
         if self._finished:

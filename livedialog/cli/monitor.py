@@ -1,5 +1,7 @@
 """livedialog monitor"""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -22,6 +24,11 @@ from livedialog.cli import options
     metavar="TIME",
     help="Stop after this long, in seconds or M:SS.",
 )
+@click.option(
+    "--enrol/--no-enrol",
+    default=True,
+    help="With one microphone, first hear each person alone.  [default: in a terminal]",
+)
 @options.record
 @options.offset_ms
 @options.session_out
@@ -36,6 +43,7 @@ from livedialog.cli import options
 def command(
     microphones: tuple[str, ...],
     duration: float | None,
+    enrol: bool,
     record: bool | None,
     offset_ms: float | None,
     out: Path | None,
@@ -48,13 +56,15 @@ def command(
     config: Path | None,
     as_json: bool,
 ) -> None:
-    """Monitor a live conversation with a microphone for each person."""
+    """Monitor a live conversation with a microphone each or one for two people."""
     from livedialog.audio.capture.live import LiveInput
+    from livedialog.cli import enrolment
     from livedialog.cli.devices import choose_microphones
     from livedialog.session.assembly import Storage, monitoring
-    from livedialog.session.config import configure, set_up
+    from livedialog.session.config import configure, named, set_up
     from livedialog.session.details import Details
     from livedialog.session.folder.layout import folder_maker
+    from livedialog.session.one_microphone import new_diarizer
     from livedialog.views.present import present, shows_dashboard
 
     if duration == 0:
@@ -71,7 +81,17 @@ def command(
     settings = configure(config, flags)
     make_folder = folder_maker(out, Path(settings.sessions_folder))
     storage = Storage(make_folder, settings.record, Details.checked(date, tags))
-    setup, watched = set_up(settings), shows_dashboard(as_json)
-    chosen = settings.microphones or choose_microphones()
-    with LiveInput(chosen, settings.sample_rate, settings.mic_offset_ms, watched) as live:
-        present(monitoring(live, setup, storage, duration), as_json, live.reminder)
+    setup, diarizer = set_up(settings), None
+    settings = replace(settings, microphones=tuple(settings.microphones or choose_microphones()))
+    opened = partial(LiveInput, settings.microphones, settings.sample_rate, settings.mic_offset_ms)
+    if len(settings.microphones) == 1:
+        # Opened once beforehand, so that the session's clock starts after the enrolment.
+        with opened(True) as live:
+            if len(live.sources) == 1:
+                diarizer = new_diarizer(live.rate, settings)
+                if enrol and enrolment.can_ask():
+                    settings = replace(settings, names=settings.names or enrolment.ask_names())
+                    enrolment.enrol(live, diarizer, named(settings, 2).names)
+    with opened(shows_dashboard(as_json)) as live:
+        session = monitoring(live, replace(setup, settings=settings), storage, duration, diarizer)
+        present(session, as_json, live.reminder)

@@ -20,6 +20,13 @@ def _speed(ctx: click.Context, param: click.Parameter, value: str | None) -> flo
     return speed
 
 
+def _voices(
+    ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
+) -> dict[str, float]:
+    pairs = options.pairs(ctx, param, values).items()
+    return {name: options.seconds(ctx, param, time) or 0 for name, time in pairs}
+
+
 replay_options = options.together(
     click.option(
         "--speed",
@@ -41,6 +48,15 @@ replay_options = options.together(
 @replay_options
 @click.option(
     "--recording", default="", metavar="ID", help="Which one, of several in an RTTM file."
+)
+@click.option(
+    "--voice",
+    "voices",
+    multiple=True,
+    callback=_voices,
+    metavar="NAME=TIME",
+    help="With one channel: a moment in which this person speaks. Else the first name is whoever "
+    "speaks first.",
 )
 @click.option("--rate", type=int, metavar="HZ", help="Of piped audio; required for it.")
 @click.option(
@@ -71,6 +87,7 @@ def replay(
     as_json: bool,
     record: bool | None,
     recording: str = "",
+    voices: dict[str, float] | None = None,
     rate: int | None = None,
     sample_format: str = "s16le",
     pcm_channels: int = 2,
@@ -95,5 +112,5 @@ def replay(
     pace, watched = speed or (1 if source.has_file else math.inf), shows_dashboard(as_json)
     storage = Storage(make_folder, bool(record), Details.checked(date, tags))
     setup = replace(set_up(settings), phases=tuple(read_phases(phases) if phases else ()))
-    with replaying(source, selection, setup, storage, pace, watched) as session:
+    with replaying(source, selection, setup, storage, pace, watched, voices=voices) as session:
         present(session, as_json)

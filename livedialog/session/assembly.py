@@ -1,10 +1,10 @@
 """Puts a session together. Every check that can be made comes before the folder is."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from datetime import datetime
+from typing import Any
 
 from livedialog.audio.capture.interface import LiveAudio
 from livedialog.engine.summary import Json
@@ -24,11 +24,13 @@ from livedialog.session.front_ends import (
     TimingFrontEnd,
 )
 from livedialog.session.interface import FrontEnd
-from livedialog.session.labelling import refuse_same_mix
+from livedialog.session.one_microphone import DetectorOrDiarizer, new_diarizer, told_apart
 from livedialog.session.recording import Recording, Selection
 from livedialog.session.run import Session
 from livedialog.session.speakers import arranged
+from livedialog.settings import Settings
 from livedialog.speech.detector import Detector
+from livedialog.speech.interface import SpeechDetector
 from livedialog.turns.phases import Phase
 
 
@@ -47,15 +49,34 @@ class Storage:
 
 
 def monitoring(
-    microphones: LiveAudio, setup: Setup, storage: Storage, duration_s: float | None = None
+    microphones: LiveAudio,
+    setup: Setup,
+    storage: Storage,
+    duration_s: float | None = None,
+    enrolled: SpeechDetector[Any] | None = None,
 ) -> Session:
-    """A live session, with a speaker for each microphone."""
-    settings = named(setup.settings, len(microphones.sources))
-    speakers, feed = len(settings.names), MicrophoneFeed(microphones, duration_s)
-    detector = Detector(microphones.rate, speakers, settings.min_pause)
-    session = Session(AudioFrontEnd(feed, detector, speakers), replace(setup, settings=settings))
-    storage.attach(session, Details(datetime.now().astimezone().isoformat(timespec="seconds")))
+    """A live session, with a speaker for each microphone, or two for one microphone."""
+    rate, sources = microphones.rate, microphones.sources
+    settings = named(setup.settings, max(len(sources), 2))
+    far_ends = [channel for channel, source in enumerate(sources) if source.get("far_end")]
+    detector = enrolled or stream_detector(rate, len(sources), settings, far_ends)
+    if isinstance(detector, Detector) and len(settings.microphones) == 1:
+        detector = DetectorOrDiarizer(detector, rate, settings)
+    front_end = AudioFrontEnd(
+        MicrophoneFeed(microphones, duration_s), detector, len(settings.names)
+    )
+    session = Session(front_end, replace(setup, settings=settings))
+    storage.attach(session, Details.now())
     return session
+
+
+def stream_detector(
+    rate: int, channels: int, settings: Settings, gated: Sequence[int] = ()
+) -> SpeechDetector[Any]:
+    """`gated` channels are known to be digital silence between turns."""
+    if channels == 1:
+        return new_diarizer(rate, settings)
+    return Detector(rate, channels, settings.min_pause)
 
 
 @contextmanager
@@ -67,6 +88,7 @@ def replaying(
     speed: float = math.inf,
     watched: bool = False,
     by_name: bool = True,
+    voices: Mapping[str, float] | None = None,
 ) -> Iterator[Session]:
     """A session on a recording. Without phases in `setup`, it has the recording's own.
 
@@ -75,11 +97,12 @@ def replaying(
     stores_audio = storage is not None and storage.audio
     if stores_audio and not (recording.rate or recording.audio):
         raise InputError(f"--record stores audio, and {recording.name} has only timings")
-    refuse_same_mix(recording)
     recording, controls = (
         arranged(recording, setup.names) if by_name else recording,
         Controls(speed),
     )
+    recording.scope(selection)  # refuses a wrong part before the slow work
+    recording = told_apart(recording, setup.settings, voices, watched)
     setup = replace(
         setup, scope=recording.scope(selection), phases=_phases(recording, setup.phases)
     )
@@ -93,12 +116,13 @@ def replaying(
             levels = stored.levels(recording.speakers) if stored else ()
             front_end = TimingFrontEnd(feed, speakers, min_pause, levels)
         elif recording.has_file and speed == math.inf and not (stores_audio or watched):
-            detector = Detector(recording.rate, speakers, min_pause)
+            detector = stream_detector(recording.rate, recording.channels, setup.settings)
             front_end = stack.enter_context(
                 closing(ParallelAudioFrontEnd(feed, detector, speakers))
             )
         else:
-            front_end = AudioFrontEnd(feed, Detector(recording.rate, speakers, min_pause), speakers)
+            detector = stream_detector(recording.rate, recording.channels, setup.settings)
+            front_end = AudioFrontEnd(feed, detector, speakers)
         session = Session(front_end, setup, controls)
         for marker in stored.markers() if stored else ():
             session.mark(marker)

@@ -33,6 +33,10 @@ class Details:
             date, {printable(k).strip(): printable(str(v)).strip() for k, v in named.items()}
         )
 
+    @classmethod
+    def now(cls) -> "Details":
+        return cls(datetime.now().astimezone().isoformat(timespec="seconds"))
+
     def over(self, earlier: "Details") -> "Details":
         tags = {key: value for key, value in (earlier.tags | self.tags).items() if value}
         return Details(self.date or earlier.date, tags)

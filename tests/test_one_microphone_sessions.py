@@ -1,0 +1,83 @@
+"""Two people on one channel, through each way in. These need the pretrained model."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import livedialog
+from livedialog.session.one_microphone import DetectorOrDiarizer, pretrained
+from livedialog.settings import Settings
+from livedialog.speech.detector import Detector
+from tests.helpers import read_json
+
+
+@pytest.fixture(scope="module", autouse=True)
+def model():
+    try:
+        pretrained("")
+    except livedialog.LivedialogError as error:
+        pytest.skip(f"needs the pretrained model: {error}")
+
+
+@pytest.fixture(scope="module")
+def mix(demo_audio):
+    return (demo_audio.sum(axis=1) / 65536).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def true_share(demo_audio):
+    return livedialog.analyze(demo_audio, rate=16000).summary["speakers"]["A"]["talk_share"]
+
+
+def check(summary, share, name="A"):
+    assert summary["speakers"][name]["talk_share"] == pytest.approx(share, abs=0.1)
+    assert summary["interruptions"]["count"] is summary["overlap_s"] is None
+    assert summary["class_status"]["conflict"] == "not_measurable"
+    assert "needs a microphone each" in " ".join(summary["warnings"])
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_mixed_file_replays_and_its_folder_keeps_who_is_who(run, mix, true_share, channels):
+    soundfile.write("mix.wav", np.repeat(mix[:, None], channels, axis=1), 16000)
+    Path("config.toml").write_text('[[alerts]]\nmeasure = "interruptions.count"\nabove = 3')
+    status, printed, _ = run("replay", "mix.wav", "--speed", "max", "--record", "--out", "o")
+    assert status == 0
+    assert "'interruptions.count above 3' cannot work" in printed
+    summary = read_json(Path("o/summary.json"))
+    check(summary, true_share)
+    assert livedialog.analyze("o").summary["speakers"] == summary["speakers"]
+    assert run("report", "o")[0] == 0
+
+
+def test_a_moment_of_a_voice_says_who_is_who(mix, true_share):
+    first = livedialog.analyze(mix, rate=16000).timings().spurts[0]
+    moment = float(first[np.diff(first).argmax()].mean() / 100)
+    named = livedialog.analyze(mix, rate=16000, names=["X", "Y"], voices={"y": moment})
+    check(named.summary, true_share, "Y")
+
+
+def test_a_monitor_takes_one_channel(mix, true_share):
+    with livedialog.Monitor(16000) as monitor:
+        for block in np.split(mix, 40):
+            monitor.feed(block)
+        with pytest.raises(livedialog.InputError, match="one channel"):
+            monitor.feed(np.zeros((10, 2), np.float32))
+    check(monitor.summary(), true_share)
+
+
+@pytest.mark.parametrize("same", [True, False])
+def test_a_stereo_device_goes_to_the_diarizer_only_if_it_is_one_microphone(demo_audio, mix, same):
+    audio = np.column_stack((mix, mix)) if same else demo_audio / np.float32(32768)
+    audio = np.concatenate((np.zeros((12 * 16000, 2), np.float32), audio[:320_000]))
+    either = DetectorOrDiarizer(Detector(16000), 16000, Settings())
+    activity = np.concatenate([*map(either.decide, np.split(audio, 128)), either.finish()])
+    assert len(activity) == 3200
+    assert ("one_microphone" in {finding.kind for finding in either.findings()}) == same
+    plain = (
+        livedialog.analyze(audio if not same else demo_audio[:320_000], rate=16000)
+        .timings()
+        .activity()
+    )
+    assert np.mean((activity[-2000:] > 0) != (plain[-2000:] > 0)) <= (0.12 if same else 0)
