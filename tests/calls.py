@@ -64,9 +64,34 @@ CALLS = {
         False,
         {"waits.longest_s": 8},
     ),
+    "hangs_after_a_yes": (
+        call([(8.2, 11)], [(0, 0.6), (6.9, 7.4)]),
+        False,
+        {"waits.longest_s": 7.6},
+    ),
+    "dies_on_a_question": (call([], [(0, 3)], tail_s=12), False, {"waits.longest_s": 12}),
+    "starts_in_pauses": (
+        call(
+            [(7 * n + a, 7 * n + b) for n in range(4) for a, b in ((2.3, 3.1), (5.6, 6.7))],
+            [(7 * n + a, 7 * n + b) for n in range(4) for a, b in ((0, 2), (2.6, 5))],
+        ),
+        False,
+        {"cut_ins.count": 4},
+    ),
+    "ignores_stop_stop_stop": (
+        call([(2.8, 14)], [(0, 2), *((5 + 1.2 * n, 5.5 + 1.2 * n) for n in range(4))]),
+        False,
+        {"barge_ins.count": 1, "barge_ins.longest_stop_s": 9},
+    ),
+    "pauses_and_talks_on": (
+        call([(2.8, 5.2), (6, 14)], [(0, 2), (4.8, 8)]),
+        False,
+        {"barge_ins.ignored": 1},
+    ),
     "dies_at_the_end": (call([], [(0, 2)], tail_s=20), False, {"waits.longest_s": 20}),
     "no_barge_in": (call([], []), True, {"barge_ins.count": 0, "waits.p95_s": 0.8}),
     "goodbye": (call([], [(0, 1.2)], tail_s=8), True, {"waits.unanswered_turns": 0}),
+    "long_goodbye": (call([], [(0, 3)], tail_s=8), True, {"waits.unanswered_turns": 0}),
     "stops_in_time": (barged_into(0.4, 0.6), True, {"barge_ins.longest_stop_s": 0.6}),
     "backchannels": (
         call([(2.8, 14)], [(0, 2), (5, 5.4), (9, 9.4)]),

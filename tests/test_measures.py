@@ -115,6 +115,7 @@ WORKED = {
     "barge_ins.ignored": (None, 1, 0),
     "barge_ins.median_stop_s": (None, 2.0, 0.5),
     "barge_ins.longest_stop_s": (None, 3.0, 0.5),
+    "cut_ins.count": (None, 1, 2),
 }
 
 
@@ -205,6 +206,7 @@ WORKED_FOUR = {
     "barge_ins.ignored": (None, 0, 0, 0, 0),
     "barge_ins.median_stop_s": (None, 1.75, 1.0, 1.0, None),
     "barge_ins.longest_stop_s": (None, 2.0, 1.0, 1.0, None),
+    "cut_ins.count": (None, 0, 0, 2, 2),
 }
 
 

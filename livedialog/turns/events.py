@@ -28,6 +28,7 @@ Kind = Literal[
     "prompt_unanswered",
     "barge_in_stopped",
     "barge_in_ignored",
+    "false_start",
 ]
 
 

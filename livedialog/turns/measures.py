@@ -129,6 +129,7 @@ MEASURES: dict[str, Measure] = {
     "barge_ins.ignored": _person(events(count, "barge_in_ignored"), OVERLAP),
     "barge_ins.median_stop_s": _occasional(_person(events(median, *BARGE_INS), OVERLAP)),
     "barge_ins.longest_stop_s": _occasional(_person(events(longest, *BARGE_INS), OVERLAP)),
+    "cut_ins.count": _person(events(count, *INTERRUPTIONS, "false_start"), OVERLAP),
     # The present moment.
     "silence_now_s": _now(_group(formulas.silence_now, Aspect.SILENCE), "dead_air.longest_s"),
     "wait_now_s": _now(_occasional(_person(formulas.wait_now, Aspect.SILENCE))),

@@ -11,6 +11,10 @@ from livedialog.turns.tracker import Onsets, Tracker
 
 # A call's last words need no reply. After them, this much silence is a wait and no hanging up.
 _HANG_UP = to_frames(15)
+_HANG_UP_ASKED = to_frames(10)  # if they were more than a phrase
+_PHRASE = to_frames(2)  # "one moment, please" and "thanks, goodbye" are no longer than this
+_OPENING = to_frames(1)  # a silence in which a reply could have begun
+_OPENINGS_TO_IGNORE = 3
 
 
 class WaitTracker(Tracker):
@@ -19,6 +23,8 @@ class WaitTracker(Tracker):
     _waiting: int | None = None  # who spoke last
     _stopped = 0  # when they did
     _first_unanswered: int | None = None  # the end of their first turn that got no reply
+    _asked = False  # they have said more than a phrase since the other spoke
+    _openings: tuple[int, ...] = ()  # where their first few silences began
     _reply: TurnEvent | None = None  # a wait that a short reply ended, which may be a filler
 
     def __init__(self, thresholds: Thresholds, speakers: int, start: int) -> None:
@@ -44,8 +50,11 @@ class WaitTracker(Tracker):
     def cut_off(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
         self._settle(events)
         if self._waiting is not None:
-            end = now if before or now - self._stopped >= _HANG_UP else self._stopped
-            start = self._first_unanswered or (now if before else self._stopped)
+            ignored = self._openings[0] if len(self._openings) == _OPENINGS_TO_IGNORE else None
+            start = self._first_unanswered or ignored or (now if before else self._stopped)
+            patience = self.thresholds.reply_within if self._first_unanswered else _HANG_UP_ASKED
+            owed = self._asked and now - start > patience
+            end = now if before or owed or now - self._stopped >= _HANG_UP else self._stopped
             if end > start:
                 owing = self._owing(self._waiting)
                 events.append(TurnEvent("wait_unanswered", start, end, owing, self._waiting))
@@ -58,6 +67,7 @@ class WaitTracker(Tracker):
         else:
             self._yet_to_greet = frozenset()
         self._waiting = self._first_unanswered = None
+        self._asked, self._openings = False, ()
 
     def _greet(self, now: int, talking: Onsets, events: list[TurnEvent]) -> None:
         greeting = self._yet_to_greet.intersection(talking)
@@ -68,7 +78,8 @@ class WaitTracker(Tracker):
 
     def _fall_silent(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
         self._stopped = now
-        if now - min(before.values()) > self.thresholds.backchannel_max:
+        if now - min(before.values()) > _PHRASE:
+            self._asked = True
             self._settle(events)
 
     def _break_silence(self, now: int, after: Onsets, events: list[TurnEvent]) -> None:
@@ -79,8 +90,10 @@ class WaitTracker(Tracker):
             return
         if self._reply and is_long:
             self._reply = self._reply._replace(end=now)  # what seemed the reply was a filler
-            return
-        self._settle(events)
+        else:
+            self._settle(events)
+        if now - self._stopped >= _OPENING:
+            self._openings = (*self._openings, self._stopped)[:_OPENINGS_TO_IGNORE]
         if is_long and waiting is not None:
             self._first_unanswered = self._first_unanswered or self._stopped
             owing = self._owing(waiting)
@@ -93,6 +106,7 @@ class WaitTracker(Tracker):
             self._reply = TurnEvent("wait", start, onset, speaker, self._waiting)
             self._partner = self._waiting
         self._waiting, self._first_unanswered = speaker, None
+        self._asked, self._openings = False, ()
 
     def _settle(self, events: list[TurnEvent]) -> None:
         if self._reply:

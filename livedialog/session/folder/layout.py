@@ -13,6 +13,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from livedialog.errors import InputError
 
 FORMAT_VERSION = 2
@@ -66,7 +68,8 @@ def replace_file(path: Path, text: str, durable: bool = False) -> None:
 
 
 def json_text(value: Any) -> str:
-    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+    # Three times as quick as json's own indenting, which turns its C encoder off.
+    return msgspec.json.format(json.dumps(value, allow_nan=False), indent=2) + "\n"
 
 
 class GrowingFile:
