@@ -1,14 +1,27 @@
 """livedialog report"""
 
 import json
-import sys
+import mimetypes
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from livedialog.cli import options
 from livedialog.errors import InputError
-from livedialog.text import printable
+from livedialog.text import listed, printable
+
+if TYPE_CHECKING:
+    from livedialog.views.report.review import Review
+
+MOST_SESSIONS = 200
+_PDF_SIGNATURE = b"/Title (livedialog: "
+
+
+class _Page(NamedTuple):
+    html: str
+    remarks: list[str]  # for the terminal
+    entries: dict[str, object]  # for --json
 
 
 @click.command("report")
@@ -17,37 +30,124 @@ from livedialog.text import printable
     "--out",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="The page to write.  [default: report.html in the session's folder; "
-    "for several, comparison.html in the last one's]",
+    help="The .html or .pdf file to write.  [default: report.html in the session's folder; "
+    "for several, comparison.html in the latest one's]",
 )
-@click.option("--no-audio", is_flag=True, help="Leave the sound out, for a copy to share.")
+@click.option("--note", is_flag=True, help="Print a short note for the record, and write no page.")
+@click.option("--embed-audio", is_flag=True, help="Put the recording into the page.")
+@click.option("--no-audio", is_flag=True, help="Leave listening out of the page altogether.")
 @options.as_json
-def command(sessions: tuple[Path, ...], out: Path | None, no_audio: bool, as_json: bool) -> None:
-    """Write a session's report as one HTML page, or compare sessions.
+def command(
+    sessions: tuple[Path, ...],
+    out: Path | None,
+    note: bool,
+    embed_audio: bool,
+    no_audio: bool,
+    as_json: bool,
+) -> None:
+    """Write a session's report as one page, or show progress over several.
 
-    SESSIONS are session folders; give several in order of time, such as before and after therapy.
+    SESSIONS are session folders, in any order if they have dates. The page is safe to send: it
+    holds no sound, and no name of a file or folder.
     """
     from livedialog.cli.output import open_session, write_output
-    from livedialog.views.report.listening import sounds
-    from livedialog.views.report.page import is_report, render, review_all
+    from livedialog.views.report.review import damage_explained, review_session
+    from livedialog.views.report.series import in_order
 
-    path = out or sessions[-1]
-    if path.is_dir() or not out:
-        path /= "report.html" if len(sessions) == 1 else "comparison.html"
-    if path.exists() and not (path.is_file() and is_report(path)):
-        raise InputError(f"{path} exists and is not a livedialog report; give --out a new name")
-    reviews = review_all([*map(open_session, sessions)])
-    if sys.stderr.isatty() and not no_audio and any(review.stored.audio for review in reviews):
-        click.echo("Preparing the sound, which takes a while for a long session...", err=True)
-    heard = [None] * len(reviews) if no_audio else sounds(reviews, path)
-    write_output(path, render(reviews, heard))
+    is_pdf = out is not None and out.suffix.lower() == ".pdf"
+    if note and out:
+        raise InputError("--note prints its text and takes no --out; to keep it, add > note.txt")
+    if embed_audio and (no_audio or note or is_pdf or len(sessions) > 1):
+        raise InputError("--embed-audio is for the HTML page of one session, without --no-audio")
+    if len(sessions) > MOST_SESSIONS:
+        raise InputError(
+            f"a report holds at most {MOST_SESSIONS} sessions, not {len(sessions)}; "
+            "for more, use the sessions.csv that analyze writes"
+        )
+    stored = [*map(open_session, sessions)]
+    reviews = in_order([*map(review_session, stored)])
+    with damage_explained(*stored):
+        if note:
+            text = _note(reviews)
+            click.echo(json.dumps({"note": text}) if as_json else text)
+            return
+        name = "report.html" if len(reviews) == 1 else "comparison.html"
+        path = _target(out, reviews[-1].stored.path, name)
+        if len(reviews) == 1:
+            page = _session_page(reviews[0], path, not (no_audio or is_pdf), embed_audio)
+        else:
+            page = _progress_page(reviews)
+    if is_pdf:
+        from livedialog.views.report.pdf import write_pdf
 
-    embedded = any(sound and sound.embedded for sound in heard)
+        write_pdf(path, page.html)
+    else:
+        write_output(path, page.html)
     if as_json:
-        click.echo(json.dumps({"path": str(path), "contains_audio": embedded}))
+        click.echo(json.dumps({"path": str(path), "contains_audio": embed_audio, **page.entries}))
         return
-    click.echo(printable(f"Wrote {path}; open it in a browser."))
-    if embedded:
-        click.echo("It contains the recording. For a copy without sound, add --no-audio.")
-    elif any(heard):
-        click.echo("It holds no sound; click-to-listen works while the recording stays put.")
+    for line in (f"Wrote {path}" + ("." if is_pdf else "; open it in a browser."), *page.remarks):
+        click.echo(printable(line))
+
+
+def _target(out: Path | None, folder: Path, name: str) -> Path:
+    """Where the page goes. Only an earlier report may be there."""
+    from livedialog.session.batch.reports import is_report
+
+    path = out or folder
+    if path.is_dir():
+        path /= name
+    kind = mimetypes.MimeTypes().guess_type(f"page{path.suffix}")[0]
+    if kind not in (None, "text/html", "application/pdf") or path.suffix in (".docx", ".odt"):
+        raise InputError(f"a report is .html or .pdf, not {path.suffix}; for text, use --note")
+    if path.exists() and not (path.is_file() and (is_report(path) or _is_our_pdf(path))):
+        raise InputError(f"{path} exists and is not a livedialog report; give --out a new name")
+    return path
+
+
+def _is_our_pdf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _PDF_SIGNATURE in file.read(500)
+
+
+def _note(reviews: "list[Review]") -> str:
+    from livedialog.views.report import headlines, progress, series
+
+    is_one = len(reviews) == 1
+    text = (
+        headlines.note(reviews[0]) if is_one else progress.Progress(series.Series(reviews)).note()
+    )
+    return "\n".join(map(printable, text.splitlines()))
+
+
+def _session_page(review: "Review", path: Path, listen: bool, embed: bool) -> _Page:
+    from livedialog.cli.output import write_output
+    from livedialog.views.report import listening
+    from livedialog.views.report.page import session_page
+
+    stored = review.stored
+    if embed:
+        click.echo("Preparing the sound, which takes a while for a long session...", err=True)
+        html = session_page(review, listening.embedded(stored, review.end))
+        return _Page(html, ["It contains the recording: whoever has it can hear it."], {})
+    sound = listening.sound_of(stored) if listen else listening.Sound()
+    is_beside = bool(sound and stored.audio and path.parent.resolve() == stored.path.resolve())
+    html, remarks = session_page(review, sound, is_beside), []
+    if is_beside:
+        write_output(path.with_name(listening.SIDECAR), listening.sidecar(sound))
+        remarks = ["It holds no sound, and plays the stored audio while it stays in this folder."]
+    elif sound:
+        files = listed([*map(str, listening.recording_paths(stored))])
+        remarks = [f"It holds no sound. To listen, choose this when the page asks: {files}"]
+    elif sound.why and stored.metadata["sample_rate"]:
+        remarks = [f"It has nothing to listen to: {sound.why}."]
+    return _Page(html, remarks, {})
+
+
+def _progress_page(reviews: "list[Review]") -> _Page:
+    from livedialog.views.report import page, progress, series
+
+    folders = [str(review.stored.path) for review in reviews]
+    order = ", ".join(f"{number} is {folder}" for number, folder in enumerate(folders, 1))
+    html = page.progress_page(progress.Progress(series.Series(reviews)))
+    return _Page(html, [f"It numbers the sessions: {order}."], {"sessions": folders})

@@ -1,147 +1,186 @@
-"""The measures as the report names, explains and writes them."""
+"""The measures as the report names, explains and writes them, and why one may be absent."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
+from livedialog.engine.summary import Json
+from livedialog.findings import Finding, voided
+from livedialog.turns.measures import MEASURES
 from livedialog.views import wording
 from livedialog.views.report.review import Review
 
-Writer = Callable[[float | None], str]
+# A label and a meaning, which may name settings in braces. "Typical" is the median.
+GROUPS: dict[str, dict[str, tuple[str, str]]] = {
+    "Time": {
+        "duration_s": ("Length", ""),
+        "missing_s": ("Missing", "neither speech nor silence"),
+        "talk_s": ("Talk time", ""),
+        "talk_share": ("Share of the talk", "of everyone's talk time"),
+        "silence_s": ("Silence", ""),
+        "silence_share": ("Nobody speaking", "of the time heard"),
+        "overlap_s": ("Overlap", ""),
+        "overlap_share": ("Speaking at once", "of the time heard"),
+    },
+    "Turns": {
+        "turns.count": ("Turns", "times they held the floor"),
+        "turns.median_s": ("Typical turn", "half were shorter"),
+        "turns.mean_s": ("Average turn", ""),
+        "longest_monologue_s": ("Longest turn", "pauses included"),
+        "turns.answered_share": ("Turns answered", "within {reply_within_s:g} s"),
+        "talkspurts.count": ("Vocalisations", "stretches of speech without a pause"),
+        "initiations.count": ("Initiations", "turns after over {reply_within_s:g} s of silence"),
+        "initiations.answered_share": ("Initiations answered", ""),
+        "conversational_turns": (
+            "Conversational turns",
+            "one speaks, and another replies within {reply_within_s:g} s",
+        ),
+        "per_5_min.conversational_turns": ("Conversational turns in 5 min", ""),
+        "per_5_min.speaker_changes": ("Changes of speaker in 5 min", ""),
+    },
+    "Responses": {
+        "responses.count": ("Responses", "turns that answered another"),
+        "responses.median_s": ("Typical response time", "below zero: before the other had ended"),
+        "responses.p90_s": ("Slow response", "9 in 10 were quicker"),
+        "responses.p95_s": ("Very slow response", "19 in 20 were quicker"),
+        "transfers.count": ("Floor transfers", "every change of voice, backchannels included"),
+        "transfers.median_offset_s": ("Floor-transfer offset, median", ""),
+        "transfers.p90_offset_s": ("Floor-transfer offset, p90", ""),
+        "transfers.p95_offset_s": ("Floor-transfer offset, p95", ""),
+        "transfers.negative_share": ("Transfers in overlap", ""),
+    },
+    "Silences": {
+        "pauses.count": ("Pauses", "silences after which they went on"),
+        "pauses.total_s": ("Time in pauses", ""),
+        "pauses.median_s": ("Typical pause", ""),
+        "gaps.count": ("Gaps", "silences after which another voice came"),
+        "gaps.total_s": ("Time in gaps", ""),
+        "gaps.median_s": ("Typical gap", ""),
+        "wait_time.count": ("Chances to wait", "silences after their own speech"),
+        "wait_time.long_enough_share": ("Waited long enough", "{wait_enough_s:g} s or more"),
+        "dead_air.count": ("Long silences", "{dead_air_s:g} s or more"),
+        "dead_air.total_s": ("Time in long silences", ""),
+        "dead_air.longest_s": ("Longest of them", ""),
+    },
+    "Speaking at once": {
+        "interruptions.count": ("Interruptions", "cutting in, not a brief word or an early start"),
+        "interruptions.won": ("Interruptions that took over", "the other one stopped"),
+        "backchannels.count": ("Brief words", "like “mm-hm”, while another had the turn"),
+        "overlaps_between.count": ("Overlaps at a change", "the newcomer went on"),
+        "overlaps_between.total_s": ("Time in overlaps at a change", ""),
+        "overlaps_between.median_s": ("Typical overlap at a change", ""),
+        "overlaps_within.count": ("Overlaps within a turn", "the first speaker went on"),
+        "overlaps_within.total_s": ("Time in overlaps within a turn", ""),
+        "overlaps_within.median_s": ("Typical overlap within a turn", ""),
+        "yields.count": ("Times they gave way", "stopped after another had begun"),
+        "yields.median_s": ("Typical time to give way", ""),
+        "yields.p95_s": ("Slow time to give way", "19 in 20 were quicker"),
+        "contested_overlap.s_per_min": ("Time spent interrupting", "contested overlap"),
+        "contested_overlap.rise_s_per_min": ("Its rise, start to end", "on a fitted line"),
+        "level_change_db": ("Voice level", "against their own start"),
+    },
+    "Keeping the other waiting": {
+        "greeting_s": ("Time to the greeting", ""),
+        "waits.count": ("Waits", "from the other's first unanswered turn to the reply"),
+        "waits.median_s": ("Typical wait", ""),
+        "waits.p95_s": ("Slow wait", "19 in 20 were shorter"),
+        "waits.longest_s": ("Longest wait", ""),
+        "waits.unanswered_turns": ("Turns left unanswered", ""),
+        "barge_ins.count": ("Barge-ins on them", "the other began while they spoke"),
+        "barge_ins.ignored": ("Barge-ins talked through", ""),
+        "barge_ins.median_stop_s": ("Typical time to stop", ""),
+        "barge_ins.longest_stop_s": ("Longest time to stop", ""),
+    },
+}
+_WORDS = {measure: words for group in GROUPS.values() for measure, words in group.items()}
+_MAIN = {
+    "": (
+        "talk_share",
+        "turns.median_s",
+        "responses.median_s",
+        "interruptions.count",
+        "backchannels.count",
+        "per_5_min.conversational_turns",
+    ),
+    "parent-child": (
+        "talk_share",
+        "talkspurts.count",
+        "responses.median_s",
+        "turns.answered_share",
+        "per_5_min.conversational_turns",
+    ),
+    "mediation": ("talk_share", "turns.median_s", "interruptions.count", "level_change_db"),
+    "voice-agent": ("talk_share", "waits.median_s", "waits.longest_s", "interruptions.count"),
+}
 
 
-def _rate(value: float | None) -> str:
-    return wording.NOT_MEASURED if value is None else f"{value:.1f}"
+def main_measures(preset: str) -> tuple[str, ...]:
+    """The few that a reader with this job looks at first."""
+    return _MAIN.get(preset, _MAIN[""])
 
 
-def length(seconds: float | None) -> str:
+def label(measure: str) -> str:
+    return _WORDS.get(measure, (measure, ""))[0]
+
+
+def meaning(measure: str, review: Review) -> str:
+    return _WORDS.get(measure, ("", ""))[1].format_map(vars(review.settings))
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def length(seconds: float) -> str:
     """Seconds while they are few, then minutes and hours."""
-    if seconds is None or seconds < 60:
-        return wording.duration(seconds)
+    if seconds < 60:
+        return f"{seconds:.{1 + (abs(seconds) < 10)}f} s"
     minutes, second = divmod(round(seconds), 60)
     if minutes < 60:
-        return f"{minutes} min {second:02} s"
-    return f"{minutes // 60} h {minutes % 60:02} min"
+        return f"{minutes} min" + f" {second} s" * bool(second)
+    return f"{minutes // 60} h" + f" {minutes % 60} min" * bool(minutes % 60)
 
 
-def _fine(seconds: float | None) -> str:
-    return wording.NOT_MEASURED if seconds is None else f"{seconds:.2f} s"
+def day(date: datetime) -> str:
+    return f"{date.day} {date:%B %Y}"
 
 
-@dataclass(frozen=True)
-class Figure:
-    """`key` is the measure's path in summary.json; `meaning` may name settings in braces."""
-
-    label: str
-    key: str
-    write: Writer
-    meaning: str = ""
-    per_minute: bool = False
-
-    def value(self, review: Review, name: str | None = None) -> float | None:
-        found: Any = review.about(name)
-        for part in self.key.split("."):
-            found = (found or {}).get(part)
-        if found is None:
-            return None
-        return float(found) / review.heard_minutes if self.per_minute else float(found)
-
-    def shown(self, review: Review, name: str | None = None) -> str:
-        return self.write(self.value(review, name))
-
-    def explained(self, review: Review) -> str:
-        return self.meaning.format_map(vars(review.settings))
-
-    def change(self, before: float | None, after: float | None) -> str:
-        if before is None or after is None:
-            return wording.NOT_MEASURED
-        # Between the figures as they are shown, so that the reader's own sum agrees.
-        digits = 1 if self.write in (length, _rate) else 2
-        step = round(round(after, digits) - round(before, digits), digits)
-        if not step:
-            return "none"
-        size = self.write(abs(step)).lstrip("+")
-        size = "1 point" if size == "1%" else size.replace("%", " points")
-        return ("+" if step > 0 else "−") + size
+def written(measure: str, value: float | None) -> str:
+    """As on the dashboard, but finer where a reader has the time."""
+    if value is None:
+        return wording.NOT_MEASURED
+    if measure not in MEASURES:
+        return wording.probability(value)
+    if measure.endswith("_s"):
+        return length(value)
+    is_small_rate = measure.startswith("per_5_min") and value < 10
+    return f"{value:.1f}" if is_small_rate else wording.figure(measure, value)
 
 
-def _a_minute(label: str, key: str) -> Figure:
-    return Figure(f"{label} a minute", key, _rate, per_minute=True)
+def goal_value(goal: Mapping[str, Any]) -> str:
+    """With more digits where, rounded, a miss would seem to be on target."""
+    shown = written(goal["measure"], goal["value"])
+    limits = (written(goal["measure"], goal[key]) for key in ("at_least", "at_most"))
+    if goal["verdict"] not in ("above", "below") or shown not in limits:
+        return shown
+    return f"{100 * goal['value']:g}%" if shown.endswith("%") else f"{goal['value']:g}"
 
 
-TALK_SHARE = Figure("Share of the talk", "talk_share", wording.percent, "of everyone's talk time")
-TURN_LENGTH = Figure("Typical turn", "turns.median_s", length, "the median length")
-LONGEST_TURN = Figure("Longest turn", "longest_monologue_s", length, "pauses included")
-RESPONSE = Figure(
-    "Typical response time",
-    "transfers.median_offset_s",
-    wording.offset,
-    "median, from the other's end; below zero is overlap",
-)
-_SLOW_RESPONSE = Figure(
-    "Slow response", "transfers.p90_offset_s", wording.offset, "9 in 10 were quicker"
-)
-_PAUSE = Figure("Typical pause", "pauses.median_s", _fine, "the median length")
-_YIELD = Figure(
-    "Time to yield", "yields.median_s", _fine, "median, from being talked over to stopping"
-)
-_SILENCE = Figure("Nobody speaking", "silence_share", wording.percent, "of the time heard")
-_OVERLAP = Figure("Overlap", "overlap_share", wording.percent, "of the time heard")
-EXCHANGE_RATE = _a_minute("Conversational turns", "conversational_turns")
+def goal_band(goal: Mapping[str, Any]) -> str:
+    return wording.band(goal["measure"], goal["at_least"], goal["at_most"])
 
-OF_PERSON = (
-    Figure("Talk time", "talk_s", length),
-    TALK_SHARE,
-    Figure("Turns", "turns.count", wording.whole, "times they held the floor"),
-    TURN_LENGTH,
-    LONGEST_TURN,
-    Figure("Responses", "transfers.count", wording.whole, "times they spoke next after the other"),
-    RESPONSE,
-    _SLOW_RESPONSE,
-    Figure("Very slow response", "transfers.p95_offset_s", wording.offset, "19 in 20 were quicker"),
-    Figure("Pauses", "pauses.count", wording.whole, "silences after which they went on"),
-    _PAUSE,
-    Figure(
-        "Backchannels",
-        "backchannels.count",
-        wording.whole,
-        "up to {backchannel_max_s:g} s in the other's turn, like “mm-hm”",
-    ),
-    Figure("Interruptions", "interruptions.count", wording.whole, "talking over the other"),
-    Figure("Interruptions won", "interruptions.won", wording.whole, "those that took the floor"),
-    _YIELD,
-)
-OF_PAIR = (
-    Figure(
-        "Conversational turns",
-        "conversational_turns",
-        wording.whole,
-        "speech and a reply within {reply_within_s:g} s; A-B-A is one",
-    ),
-    _SILENCE,
-    _OVERLAP,
-    Figure("Gaps", "gaps.count", wording.whole, "silences at a change of speaker"),
-    Figure("Overlaps at a change", "overlaps_between.count", wording.whole, "the newcomer went on"),
-    Figure("Other overlaps", "overlaps_within.count", wording.whole, "the first speaker went on"),
-    Figure("Dead air", "dead_air.total_s", length, "in silences of {dead_air_s:g} s or more"),
-)
-# Counts grow with a session's length, so sessions are compared on rates.
-COMPARED_OF_PERSON = (
-    TALK_SHARE,
-    _a_minute("Turns", "turns.count"),
-    TURN_LENGTH,
-    LONGEST_TURN,
-    RESPONSE,
-    _SLOW_RESPONSE,
-    _PAUSE,
-    _a_minute("Backchannels", "backchannels.count"),
-    _a_minute("Interruptions", "interruptions.count"),
-    _YIELD,
-)
-COMPARED_OF_PAIR = (
-    Figure("Length", "duration_s", length),
-    EXCHANGE_RATE,
-    _SILENCE,
-    _OVERLAP,
-    _a_minute("Seconds of dead air", "dead_air.total_s"),
-)
+
+def obstacle(review: Review, measure: str, part: Json | None = None) -> Finding | None:
+    """The finding that voids a measure in the session, or in the phase `part`."""
+    return voided(review.stored.findings, MEASURES[measure].needs, *review.span(part))
+
+
+def why_absent(review: Review, measure: str, part: Json | None = None) -> str:
+    figures = part or review.summary
+    if finding := obstacle(review, measure, part):
+        return finding.sentence(review.names)
+    if figures["missing_s"] >= figures["duration_s"]:
+        return "All of this time is missing"
+    if measure == "level_change_db" and not review.levels:
+        return "No voice levels were logged, which takes audio"
+    return "It did not come up, or there was too little to go by"

@@ -2,89 +2,83 @@
 
 import cmath
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
-from markupsafe import Markup
 
 from livedialog.arrays import Floats
+from livedialog.models.influence import transition_cells
 from livedialog.models.influence_tracker import InfluenceTracker
-from livedialog.views import wording
-from livedialog.views.report import svg
+from livedialog.turns.activity import MISSING
+from livedialog.turns.periods import segment
 from livedialog.views.report.review import Review
 
-LEAST_DRAWN = 0.3  # above the even spread that a state never visited has
-_SIZE = complex(260, 174)
-_RADIUS = 23
+LEAST_DRAWN = 0.3
+STATES = InfluenceTracker.state_names
+RADIUS = 24
+# Points are complex numbers, which makes directions and normals one step each.
+_TURNS = [cmath.rect(1, math.tau * (n / len(STATES) - 3 / 8)) for n in range(len(STATES))]
+PLACES = [complex(130 + turn.real * 96, 87 + turn.imag * 80) for turn in _TURNS]
+
+
+class Arrow(NamedTuple):
+    shaft: str  # SVG outlines
+    head: str
+    share: float
+    label_at: complex
 
 
 @dataclass(frozen=True)
 class Transitions:
     title: str
-    matrix: list[list[float]]
-    graph: Markup
+    person: int
+    matrix: list[list[float]]  # a state that never came up has a row of zeros
+    arrows: list[Arrow]
 
 
 def transitions(review: Review) -> list[Transitions]:
-    tracker, names, matrices = InfluenceTracker, review.names, review.matrices
-    people = range(len(names))
+    """The four matrices of two people."""
+    states = InfluenceTracker.quantizer.sequence(segment(review.activity), 2)
+    heard = (states[:-1, 0] != MISSING) & (states[1:, 0] != MISSING)
+    cells = transition_cells(states[:-1][heard], states[1:][heard], len(STATES))
+    shape = (2, 2, len(STATES), len(STATES))
+    counts = np.bincount(cells.ravel(), minlength=math.prod(shape)).reshape(shape)
+    matrices = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
     shown = []
-    for source, target in (*zip(people, people, strict=True), *permutations(people, 2)):
-        earlier = "their own last state" if source == target else f"{names[source]}'s last state"
-        title = f"{names[target]}, after {earlier}"
+    for is_other, target in product((0, 1), repeat=2):
+        source = target ^ is_other
+        earlier = f"{review.names[source]}'s last state" if is_other else "their own last state"
         matrix = matrices[target, source]
-        shown.append(
-            Transitions(title, matrix.tolist(), _graph(matrix, tracker.state_names, target, title))
-        )
+        title = f"{review.names[target]}, after {earlier}"
+        shown.append(Transitions(title, target, matrix.tolist(), _arrows(matrix)))
     return shown
 
 
-def _graph(matrix: Floats, states: Sequence[str], person: int, title: str) -> Markup:
-    """Points are complex numbers, which makes directions and normals one step each."""
-    turns = [cmath.rect(1, math.tau * (n / len(states) - 3 / 8)) for n in range(len(states))]
-    places = [_SIZE / 2 + complex(turn.real * 96, turn.imag * 80) for turn in turns]
-    arrows, labels = [], []
+def _arrows(matrix: Floats) -> list[Arrow]:
+    arrows = []
     for before, after in np.argwhere(matrix >= LEAST_DRAWN).tolist():
-        start, end = places[before], places[after]
+        start, end = PLACES[before], PLACES[after]
         if before == after:
-            outward = math.copysign(1, turns[before].real)
+            outward = math.copysign(1, _TURNS[before].real)
             pulls = (start + outward * (52 - 28j), start + outward * (52 + 28j))
-            label_at = start + outward * 44 + math.copysign(20, turns[before].imag) * 1j
+            label_at = start + outward * 44 + math.copysign(20, _TURNS[before].imag) * 1j
         else:
             bend = 1j * (end - start) / abs(end - start) * 13
             pulls = (start + (end - start) / 3 + bend, start + (end - start) * 2 / 3 + bend)
             # Off the middle, so that the labels of crossing and opposite arrows stay apart.
             is_diagonal = abs(before - after) == 2
             label_at = start + (end - start) * (0.3 if is_diagonal else 0.42) + bend * 0.8
-        arrows += _arrow(start, pulls, end, float(matrix[before, after]), person)
-        share = wording.percent(matrix[before, after])
-        labels.append(svg.text(label_at.real, label_at.imag + 3.5, share, "middle name halo"))
-    nodes = []
-    for place, state in zip(places, states, strict=True):
-        nodes.append(svg.tag("circle", css="node", cx=place.real, cy=place.imag, r=_RADIUS))
-        for row, word in enumerate(state.split()):
-            nodes.append(svg.text(place.real, place.imag - 2 + 11 * row, word, "middle name"))
-    return svg.picture(_SIZE.real, _SIZE.imag, title, [*arrows, *nodes, *labels])
-
-
-def _arrow(
-    start: complex, pulls: tuple[complex, complex], end: complex, weight: float, person: int
-) -> list[Markup]:
-    leaving, arriving = (
-        (pull - at) / abs(pull - at) for pull, at in zip(pulls, (start, end), strict=True)
-    )
-    tip = end + arriving * (_RADIUS + 1)
-    neck = tip + arriving * 8
-    shaft = f"M{_points(start + leaving * _RADIUS)}C{_points(*pulls, neck)}"
-    head = f"M{_points(tip, neck + arriving * 4.5j, neck - arriving * 4.5j)}z"
-    return [
-        svg.tag(
-            "path", css=f"curve stroke{person}", d=shaft, style=f"stroke-width:{4 * weight:.1f}"
-        ),
-        svg.tag("path", css=f"person{person}", d=head),
-    ]
+        leaving, arriving = (
+            (pull - at) / abs(pull - at) for pull, at in zip(pulls, (start, end), strict=True)
+        )
+        tip = end + arriving * (RADIUS + 1)
+        neck = tip + arriving * 8
+        shaft = f"M{_points(start + leaving * RADIUS)}C{_points(*pulls, neck)}"
+        head = f"M{_points(tip, neck + arriving * 4.5j, neck - arriving * 4.5j)}z"
+        arrows.append(Arrow(shaft, head, float(matrix[before, after]), label_at))
+    return arrows
 
 
 def _points(*points: complex) -> str:

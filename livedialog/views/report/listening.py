@@ -1,87 +1,225 @@
 """The sound behind click-to-listen.
 
-Only audio that the session stored (`--record`) is ever put in the page. A replayed file, and a
-recording too long to carry, is linked instead: it plays only where the file is.
+A page names no file. It holds the fingerprints of the session's recordings, and plays a file that
+the reader picks if it has one of them. Only a page in a session's own folder finds the stored
+audio unasked. Sound is put into a page only on request.
 """
 
 import base64
 import io
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
-from urllib.parse import quote
 
 import numpy as np
-import soundfile
 
 from livedialog.arrays import Samples
-from livedialog.audio.files.opening import open_audio
+from livedialog.audio.files.audio_file import AudioFile, Clock
+from livedialog.audio.files.fingerprint import fingerprint
+from livedialog.audio.files.opening import people_in
+from livedialog.audio.files.reading import is_audio_file, open_file
 from livedialog.audio.source import AudioSource, as_float, resample
 from livedialog.errors import InputError
-from livedialog.frames import FRAMES_PER_SECOND, to_seconds
-from livedialog.session.folder.stored import StoredSession
-from livedialog.views.report.review import Review
+from livedialog.frames import FRAMES_PER_SECOND, MAX_CORPUS_SPEAKERS, to_seconds
+from livedialog.session.folder.layout import AUDIO
+from livedialog.session.folder.stored import StoredSession, is_session_folder, read_session
 
-MOST_EMBEDDED_MINUTES = 90  # about 22 MB of page, which mail still carries
+SIDECAR = "listen.css"  # a style sheet: a page on disk can read one, and it runs no code
+MOST_EMBEDDED_HOURS = 3  # about 43 MB of page
 _RATE = 16000
 _MP3_24_KBPS = {"format": "MP3", "bitrate_mode": "CONSTANT", "compression_level": 0.89}
 _MOST_GAIN = 20
-_BROWSERS_PLAY = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".mp4", ".webm")
+_IN_STEP_MS = 30
+_SURROUND = 6  # from so many channels on, browsers leave one out of their mix
+_CHANGED = "the recording has been moved, changed or replaced since it was analysed"
 
 
 @dataclass(frozen=True)
-class Playback:
-    """Either an MP3 in base64 or a relative address; `start_s` is where it begins on the clock."""
+class Track:
+    """A file that has the session's time t at t + offset_s + drift * t."""
 
-    embedded: str = ""
-    link: str = ""
-    start_s: float = 0
-
-
-def sounds(reviews: Sequence[Review], page: Path) -> list[Playback | None]:
-    frames = sum(len(review.activity) for review in reviews if review.stored.audio)
-    fits = to_seconds(frames) <= 60 * MOST_EMBEDDED_MINUTES
-    return [_sound(review, page, fits) for review in reviews]
+    fingerprint: str
+    duration_s: float
+    offset_s: float = 0
+    drift: float = 0
+    channels: tuple[int, ...] = ()  # from 0; none is the browser's own mix of all
 
 
-def _sound(review: Review, page: Path, embed: bool) -> Playback | None:
-    stored = review.stored
+@dataclass(frozen=True)
+class Sound:
+    """What the page's player needs for one session. Without tracks, `why` is the reason."""
+
+    tracks: list[Track] = field(default_factory=list)
+    end_s: float = 0
+    embedded: str = ""  # an MP3 in base64, which is then the one track
+    why: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.tracks)
+
+
+def sound_of(stored: StoredSession) -> Sound:
     try:
-        if stored.audio and embed:
-            mp3 = _mp3(
-                resample(open_audio([stored.audio], range(1, len(review.names) + 1)), _RATE),
-                review.start,
-                review.end,
-            )
-            return Playback(base64.b64encode(mp3).decode(), start_s=to_seconds(review.start))
-    except InputError:  # a crash or a full disk can leave the audio empty
-        return None
-    path = stored.audio or _replayed_file(stored)
-    if path is None or path.resolve().anchor != page.resolve().anchor:
-        return None
-    relative = os.path.relpath(path.resolve(), page.resolve().parent)
-    return Playback(link=quote(os.fsencode(Path(relative).as_posix())))
+        origin, files = _recordings(stored)
+        tracks = (
+            [_stored_track(origin, files[0])] if origin.audio else _source_tracks(origin, files)
+        )
+    except InputError as error:
+        return Sound(why=str(error))
+    return Sound(tracks, to_seconds(stored.end))
 
 
-def _replayed_file(stored: StoredSession) -> Path | None:
-    match stored.metadata.get("sources"):
-        case [{"path": str(name)}] if Path(name).suffix.lower() in _BROWSERS_PLAY:
-            return Path(name) if Path(name).is_file() else None
-    return None
+def sidecar(sound: Sound) -> str:
+    """Tells a page that the stored audio beside it is its own, and not another session's."""
+    return f":root {{ --stored-audio: {sound.tracks[0].fingerprint} {AUDIO}; }}\n"
+
+
+def recording_paths(stored: StoredSession) -> list[Path]:
+    """The files that the reader is asked for."""
+    return [file.path for file in _recordings(stored)[1]]
+
+
+def embedded(stored: StoredSession, end: int) -> Sound:
+    """The analysed frames, up to `end`, and no others."""
+    if to_seconds(end - stored.start) > 3600 * MOST_EMBEDDED_HOURS:
+        raise InputError(f"--embed-audio takes a session of at most {MOST_EMBEDDED_HOURS} hours")
+    try:
+        origin, files = _recordings(stored)
+    except InputError as error:
+        raise InputError(f"there is no sound to embed: {error}") from None
+    source, first = files[0].source, origin.audio_start if origin.audio else 0
+    if not origin.audio:
+        channels = [channel + 1 for _, channel in _places(origin, files)]
+        is_aligned = "alignment" in origin.metadata
+        source = people_in(files, channels, _given_offset(origin), MAX_CORPUS_SPEAKERS, is_aligned)
+    mp3 = _mp3(resample(source, _RATE), stored.start - first, end - first)
+    track = Track("", 0, -to_seconds(stored.start))
+    return Sound([track], to_seconds(end), base64.b64encode(mp3).decode())
+
+
+def _recordings(stored: StoredSession) -> tuple[StoredSession, list[AudioFile]]:
+    """The session that heard the sound first, and its files. No error here names a file."""
+    if stored.audio:
+        return stored, [_opened(stored.audio)]
+    sources = stored.metadata.get("sources") or [{}]
+    if (earlier := _replayed(stored)) is not None:
+        return _recordings(earlier)
+    paths = [*map(Path, sources[0].get("media", ()))]
+    if stored.metadata["format_version"] == 1 and stored.metadata["sample_rate"]:
+        paths = [Path(source["path"]) for source in sources if "path" in source]
+    if not paths:
+        raise InputError("no audio was stored, and the session has no audio file of its own")
+    if not all(path.is_file() and is_audio_file(path) for path in paths):
+        raise InputError(_CHANGED)
+    files = [*map(_opened, paths)]
+    if "fingerprints" in sources[0]:
+        is_same = sources[0]["fingerprints"] == [*map(fingerprint, paths)]
+    else:
+        is_same = _seem_untouched(stored, files)
+    if not is_same:
+        raise InputError(_CHANGED)
+    if "first_start_time" in stored.metadata and len(files) > 1:
+        raise InputError(
+            "the session that this one replays is gone, and with it the files' offsets"
+        )
+    return stored, files
+
+
+def _replayed(stored: StoredSession) -> StoredSession | None:
+    """The folder that this one replays, if it still holds that session."""
+    path = Path((stored.metadata.get("sources") or [{}])[0].get("path", ""))
+    if "first_start_time" not in stored.metadata or not is_session_folder(path):
+        return None
+    try:
+        earlier = read_session(path)
+    except InputError:
+        return None
+    is_same = earlier.first_start_time == stored.first_start_time
+    return earlier if is_same and path.resolve() != stored.path.resolve() else None
+
+
+def _opened(path: Path) -> AudioFile:
+    try:
+        return open_file(path)
+    except InputError:
+        raise InputError("the recording cannot be read") from None
+
+
+def _duration_s(file: AudioFile) -> float:
+    return (file.source.samples or 0) / file.source.rate
+
+
+def _seem_untouched(stored: StoredSession, files: list[AudioFile]) -> bool:
+    """For a session without fingerprints: the files are older than it, and of its length."""
+    analysed = datetime.fromisoformat(stored.metadata["start_time"]).timestamp() + 1
+    states = [file.path.stat() for file in files]
+    excess_s = max(map(_duration_s, files)) - to_seconds(stored.end)
+    fits = len(files) > 1 or abs(excess_s) < 0.5 or (excess_s > 0 and stored.metadata["cropped"])
+    return bool(fits) and all(max(state.st_mtime, state.st_ctime) <= analysed for state in states)
+
+
+def _stored_track(stored: StoredSession, file: AudioFile) -> Track:
+    channels = tuple(range(file.source.channels)) * (file.source.channels >= _SURROUND)
+    offset_s = -to_seconds(stored.audio_start)
+    return Track(fingerprint(file.path), _duration_s(file), offset_s, 0, channels)
+
+
+def _given_offset(stored: StoredSession) -> float:
+    return float(stored.metadata.get("selection", {}).get("offset_ms", 0))
+
+
+def _places(stored: StoredSession, files: list[AudioFile]) -> list[tuple[AudioFile, int]]:
+    """The file and channel of each microphone."""
+    chosen = [number - 1 for number in stored.metadata.get("selection", {}).get("channels", ())]
+    if len(files) > 1:
+        return list(zip(files, chosen or [0] * len(files), strict=True))
+    return [(files[0], channel) for channel in chosen or range(files[0].source.channels)]
+
+
+def _source_tracks(stored: StoredSession, files: list[AudioFile]) -> list[Track]:
+    """A track for each microphone, or one for a file whose channels are in step."""
+    places = _places(stored, files)
+    clocks = stored.metadata.get("alignment") or [
+        {"offset_ms": _given_offset(stored) * (n == 1), "drift_ppm": 0, "jumps": 0}
+        for n in range(len(places))
+    ]
+    has_holes = any(finding.kind in ("damaged", "audio_gap") for finding in stored.findings)
+    if has_holes or any(clock["jumps"] for clock in clocks):
+        raise InputError("a browser would lose its place in this recording; use --embed-audio")
+    if any(channel >= file.tracks[0] for file, channel in places):
+        raise InputError("a browser plays only a file's first track; use --embed-audio")
+
+    def track(file: AudioFile, channels: list[int], offset_ms: float, drift_ppm: float) -> Track:
+        late_s = max(file.start_s, 0) * (file.clock is Clock.RECORDING)  # as sound in a video is
+        is_whole = len(channels) == file.source.channels < _SURROUND
+        whole = Track(fingerprint(file.path), _duration_s(file), late_s + offset_ms / 1000)
+        return replace(whole, drift=drift_ppm / 1e6, channels=() if is_whole else tuple(channels))
+
+    in_step = all(abs(each["offset_ms"]) < _IN_STEP_MS and not each["drift_ppm"] for each in clocks)
+    if len(files) == 1 and in_step:
+        return [track(files[0], [channel for _, channel in places], 0, 0)]
+    return [
+        track(file, [channel], clock["offset_ms"], clock["drift_ppm"])
+        for (file, channel), clock in zip(places, clocks, strict=True)
+    ]
 
 
 def _mixed(source: AudioSource, start: int, end: int) -> Iterator[Samples]:
-    """All microphones as one, for the analysed frames and no others."""
+    """All microphones as one, for these frames."""
     first, stop = (frame * _RATE // FRAMES_PER_SECOND for frame in (start, end))
     position = 0
     for block in source.blocks(1 << 18):
-        part = as_float(block[max(first - position, 0) : max(stop - position, 0)])
+        part = as_float(block[max(first - position, 0) : stop - position])
+        yield np.nan_to_num(part).clip(-1, 1).sum(axis=1)
         position += len(block)
-        yield np.nan_to_num(part.sum(axis=1))
+        if position >= stop:
+            return
 
 
 def _mp3(source: AudioSource, start: int, end: int) -> bytes:
+    import soundfile
+
     peak = max(float(np.abs(block).max(initial=0)) for block in _mixed(source, start, end))
     gain = 0.9 / max(peak, 1 / _MOST_GAIN)  # cheap microphones are often too quiet to listen to
     encoded = io.BytesIO()

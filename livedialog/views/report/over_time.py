@@ -1,145 +1,137 @@
-"""The charts along the session's clock: who spoke when, and the class probabilities."""
+"""The charts along the session's clock."""
 
-from collections.abc import Iterator
+import math
+from statistics import fmean
 
 import numpy as np
-from markupsafe import Markup
 
 from livedialog.arrays import Flags, Floats
 from livedialog.engine.alerts import describe
-from livedialog.frames import FRAMES_PER_SECOND, spans_of, to_seconds
-from livedialog.models.interface import Status
-from livedialog.turns.activity import MISSING, overlaps, speaks
+from livedialog.frames import to_seconds
+from livedialog.turns.tally import BASELINE_S
+from livedialog.turns.totals import INTERRUPTIONS
 from livedialog.views import wording
-from livedialog.views.report import svg
-from livedialog.views.report.review import Review, ScoreTrack
-from livedialog.views.report.svg import PAGE_WIDTH, Scale
+from livedialog.views.report import charts, figures, moments
+from livedialog.views.report.charts import Chart, Scale
+from livedialog.views.report.logs import ScoreTrack
+from livedialog.views.report.review import Review
 
-SERIES = 6  # line styles in the style sheet
-_LEFT, _RIGHT = 84, PAGE_WIDTH - 22
-_MOST_ROWS = 12
-_LONGEST_EXACT_ROW_S = 300  # beyond this, most talkspurts are thinner than a pixel
-_BINS = 300
-_TOP, _LANE, _STRIP = 13, 14, 4
-
-
-def row_seconds(review: Review) -> int:
-    length_s = to_seconds(len(review.activity))
-    if length_s <= 60:
-        return svg.time_step(length_s, 1)
-    return max(svg.time_step(length_s, _MOST_ROWS // 2 if length_s <= 1800 else _MOST_ROWS), 60)
+_SERIES = 6  # line styles in the style sheet
+_POINTS = 300
+_MOST_NUMBERED_BARS = 14
+_FEWEST_LEVELS = 3  # seconds of speech behind a point
 
 
-def is_binned(review: Review) -> bool:
-    return row_seconds(review) > _LONGEST_EXACT_ROW_S
+def _chart(review: Review, title: str, y: Scale) -> Chart:
+    x = Scale(to_seconds(review.start), to_seconds(review.end))
+    chart = Chart(title, x, y, is_over_time=True)
+    chart.x_axis(charts.clock_ticks(x.low, x.high))
+    return chart
 
 
-def timeline(review: Review) -> list[Markup]:
-    """The session in rows, like lines of text, so that a printer can break between them."""
-    frames = row_seconds(review) * FRAMES_PER_SECOND
-    return [_row(review, start, frames) for start in range(review.start, review.end, frames)]
+def _edges(review: Review, step_s: float) -> Floats:
+    start_s, end_s = to_seconds(review.start), to_seconds(review.end)
+    return np.append(np.arange(start_s, end_s - 0.005, step_s), end_s)
 
 
-def _row(review: Review, start: int, frames: int) -> Markup:
-    x = Scale(to_seconds(start), to_seconds(start + frames), _LEFT, _RIGHT)
-    activity = review.activity[start - review.start :][:frames]
-    right = x(to_seconds(start + len(activity)))
-    draw = _share_bars if is_binned(review) else _span_bars
-    parts = []
-    bottom = _TOP + len(review.names) * (_LANE + _STRIP)
-    for speaker, top in enumerate(range(_TOP, bottom, _LANE + _STRIP)):
-        talks, under = speaks(activity, speaker), top + _LANE
-        parts += [
-            svg.text(_LEFT - 8, top + 11, svg.shortened(review.names[speaker], 11), "end name"),
-            svg.boxes([(_LEFT, top, right, under)], "lane"),
-            svg.boxes(draw(talks, x, top, under), f"person{speaker}"),
-            svg.boxes(draw(talks & overlaps(activity), x, under - _STRIP, under), "overlap"),
-        ]
-    parts += [
-        svg.boxes(_span_bars(activity == MISSING, x, _TOP, bottom), "missing"),
-        *_clock_axis(x, bottom),
-        *_flags(review, x, bottom),
-    ]
-    span = f"{wording.clock(x.low)} to {wording.clock(to_seconds(start + len(activity)))}"
-    return _listenable(x, bottom + 18, (_TOP - 3, bottom), f"Talk, {span}", parts)
+def _means(
+    times_s: Floats, values: Floats, counted: Flags, edges: Floats, fewest: int = 1
+) -> Floats:
+    sums = np.histogram(times_s[counted], edges, weights=values[counted])[0]
+    counts = np.histogram(times_s[counted], edges)[0]
+    return np.asarray(sums / np.where(counts >= fewest, counts, np.nan))
 
 
-def _span_bars(flags: Flags, x: Scale, top: float, bottom: float) -> Iterator[tuple[float, ...]]:
-    for start, end in (spans_of(flags) / FRAMES_PER_SECOND + x.low).tolist():
-        yield x(start), top, max(x(end), x(start) + 0.4), bottom
+def five_minutes(review: Review) -> Chart | None:
+    parts = review.summary["five_minutes"]
+    if len(parts) < 2 or parts[0]["conversational_turns"] is None:
+        return None
+    y, ticks = Scale.around([0, 4, *(part["conversational_turns"] for part in parts)], 4)
+    chart = _chart(review, "Conversational turns in each five minutes", y)
+    chart.y_axis(ticks, wording.whole)
+    for part in parts:
+        start, end, count = part["start_s"], part["end_s"], part["conversational_turns"]
+        chart.boxes([(start, end, 0, count)], "everyone bar" + " pale" * (end - start < 299))
+        if len(parts) <= _MOST_NUMBERED_BARS and end - start >= 100:
+            chart.label(str(count), (start + end) / 2, count)
+    return chart
 
 
-def _share_bars(flags: Flags, x: Scale, top: float, bottom: float) -> Iterator[tuple[float, ...]]:
-    size = round((x.high - x.low) * FRAMES_PER_SECOND / _BINS)
-    width = (x.last - x.first) / _BINS
-    shares = np.pad(flags, (0, size * _BINS - len(flags))).reshape(_BINS, size).mean(axis=1)
-    for index in shares.nonzero()[0].tolist():
-        left = x.first + index * width
-        yield left, bottom - (bottom - top) * shares[index], left + width, bottom
+def probabilities(review: Review, track: ScoreTrack, only: str = "") -> Chart:
+    """A line for each class, or `only` one; pale where the model does not stand by it."""
+    chart = _chart(review, f"Scores of {describe(track.model, track.subject)}", Scale(0, 1))
+    chart.y_axis([0, 0.5, 1], wording.percent)
+    edges = _edges(review, math.ceil(len(track.times_s) / _POINTS))
+    for index, (label, values) in enumerate(track.probabilities.items()):
+        if only not in ("", label):
+            continue
+        css, scored = "dispute" if only else f"series{index % _SERIES}", ~np.isnan(values)
+        doubted = [(scored, " pale")] * bool((scored & ~track.believed).any())
+        for counted, tone in (*doubted, (scored & track.believed, "")):
+            means = _means(track.times_s - 0.5, values, counted, edges)
+            chart.curve(zip(edges[1:].tolist(), means.tolist(), strict=True), css + tone)
+        chart.legend += [(css, label)] * (not only)
+    return chart
 
 
-def _clock_axis(x: Scale, y: float) -> list[Markup]:
-    ticks = x.multiples(svg.time_step(x.high - x.low, 8))
-    return svg.x_axis(x, y, [(tick, wording.clock(tick)) for tick in ticks])
+def conflict(review: Review) -> Chart | None:
+    track = moments.conflict_track(review)
+    if track is None or not track.believed.any():
+        return None
+    chart = probabilities(review, track, "dispute")
+    chart.title = "How much the timing is like a dispute"
+    chart.boxes([(start, end, 0, 1) for start, end in moments.episodes(review)], "episode")
+    return chart
 
 
-def _flags(review: Review, x: Scale, bottom: float) -> Iterator[Markup]:
-    flags = [(to_seconds(at), f"▼{n}", "marker") for n, (at, _) in enumerate(review.markers, 1)]
-    flags += [(alert.time_s, "◆", "alert") for alert in review.alerts]
-    is_last = x.high >= to_seconds(review.end)
-    for time_s, sign, css in flags:
-        if x.low <= time_s < x.high or (is_last and time_s == x.high):
-            yield svg.line(x(time_s), 9, x(time_s), bottom, f"flag {css}")
-            yield svg.text(x(time_s) - 4.5, 9, sign, css)
+def why_no_conflict(review: Review) -> str:
+    if finding := figures.obstacle(review, "interruptions.count"):
+        return finding.sentence(review.names)
+    ran = moments.conflict_track(review) is not None
+    return "There was too little to go by" if ran else "The conflict model did not run"
 
 
-def _listenable(
-    x: Scale, height: float, reach: tuple[float, float], description: str, parts: list[Markup]
-) -> Markup:
-    """The page's script turns a click on the `seek` box into a time, and moves the play head."""
-    top, bottom = reach
-    seek = svg.tag(
-        "rect",
-        css="seek",
-        x=x.first,
-        y=top,
-        width=x.last - x.first,
-        height=bottom - top,
-        data_from=x.low,
-        data_to=x.high,
-    )
-    head = svg.line(-9, top, -9, bottom, "playhead")
-    return svg.picture(PAGE_WIDTH, height, description, [*parts, head, seek])
+def levels(review: Review) -> Chart | None:
+    if not review.levels or figures.obstacle(review, "level_change_db"):
+        return None
+    edges = _edges(review, max(charts.time_step(review.summary["duration_s"], 60), 10))
+    frames, speakers, db = np.array(review.levels).T
+    changes = {
+        speaker: _means(frames / 100, db - fmean(db[own][:BASELINE_S]), own, edges, _FEWEST_LEVELS)
+        for speaker in range(len(review.names))
+        if (own := speakers == speaker).any()
+    }
+    y, ticks = Scale.around([-5, 5, *np.concatenate([*changes.values()])], 4)
+    chart = _chart(review, "Each voice against its own start", y)
+    chart.y_axis(ticks, lambda value: f"{value:+g} dB" if value else "start")
+    for speaker, means in changes.items():
+        points = np.column_stack(((edges[:-1] + edges[1:]) / 2, means))[~np.isnan(means)].tolist()
+        chart.curve(points, f"person{speaker}")
+        chart.dots(points, f"small person{speaker}")
+        chart.legend.append((f"person{speaker}", review.names[speaker]))
+    return chart
 
 
-def probabilities(review: Review, track: ScoreTrack) -> Markup:
-    """A line a class, pale where the model finds the talk unfamiliar."""
-    x = Scale(to_seconds(review.start), to_seconds(review.end), _LEFT, _RIGHT)
-    y = Scale(0, 1, 84, 8)
-    size = -(-len(track.status) // _BINS)
-    believed, everywhere = track.status == Status.OK, np.ones(len(track.status), bool)
-    means = _bin_means(track.probability, believed, size)
-    doubtful = _bin_means(track.probability, ~np.isnan(track.probability[:, 0]), size)
-    unfamiliar = _bin_means(track.status[:, None] == Status.UNFAMILIAR, everywhere, size)
-    first_s = review.start // FRAMES_PER_SECOND
-    edges = np.clip(first_s + size * np.arange(len(means) + 1), x.low, x.high)
-    odd_spans = edges[spans_of(unfamiliar[:, 0] > 0.5)].tolist()
-    parts = [
-        svg.boxes([(x(start), y(1), x(end), y(0)) for start, end in odd_spans], "unfamiliar"),
-        *svg.y_grid(x, y, 0.5, wording.percent),
-        *_clock_axis(x, y(0) + 3),
-    ]
-    for lines, tone in [(doubtful, "pale")] * track.is_ever_unfamiliar + [(means, "")]:
-        for index, column in enumerate(lines.T):
-            points = zip(map(x, edges[1:]), map(y, column), strict=True)
-            parts.append(svg.curve(points, f"series{index % SERIES} {tone}"))
-    description = f"Class probabilities of {describe(track.model, track.subject)}"
-    return _listenable(x, y(0) + 22, (y(1), y(0)), description, parts)
-
-
-def _bin_means(values: Floats, counted: Flags, size: int) -> Floats:
-    """The mean of each `size` rows; NaN where under half of them count."""
-    starts = np.arange(0, len(values), size)
-    sums = np.add.reduceat(np.where(counted[:, None], values, 0.0), starts)
-    counts = np.add.reduceat(counted.astype(float), starts)
-    return np.asarray(sums / np.where(2 * counts >= size, counts, np.nan)[:, None])
+def contested_overlap(review: Review) -> Chart | None:
+    """Each person's seconds of interrupting, stacked, and the line that the summary fitted."""
+    mean, rise = (review.value(f"contested_overlap.{k}s_per_min") for k in ("", "rise_"))
+    if mean is None or rise is None:
+        return None
+    step_s = max(charts.time_step(review.summary["duration_s"], 40), 30)
+    edges = _edges(review, step_s)
+    stack = np.zeros((len(review.names) + 1, len(edges) - 1))
+    for event in review.of_kind(*INTERRUPTIONS):
+        column = int(to_seconds(event.start - review.start) // step_s)
+        stack[event.speaker + 1 :, column] += to_seconds(event.length) * 60 / step_s
+    ends = (mean - rise / 2, mean + rise / 2)
+    y, ticks = Scale.around([0, 4, *stack[-1], *ends], 4)
+    chart = _chart(review, "Seconds spent interrupting, in a minute", y)
+    chart.y_axis(ticks, wording.whole)
+    for speaker, name in enumerate(review.names):
+        boxes = np.column_stack((edges[:-1], edges[1:], stack[speaker], stack[speaker + 1]))
+        chart.boxes(boxes[boxes[:, 3] > boxes[:, 2]].tolist(), f"person{speaker} bar")
+        chart.legend.append((f"person{speaker}", name))
+    chart.curve(zip(edges[[0, -1]], ends, strict=True), "trend")
+    change = figures.written("contested_overlap.rise_s_per_min", rise)
+    chart.legend.append(("trend", f"trend: {change} from start to end"))
+    return chart

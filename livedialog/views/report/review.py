@@ -1,59 +1,42 @@
-"""Runs a stored session's labels through the engine again, keeping what the report draws.
+"""A stored session, opened for a report: its summary, and the labels and events behind it."""
 
-One path serves finished folders and those that a crash left without a summary.
-"""
+import csv
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
 
-from dataclasses import dataclass
+from jinja2 import UndefinedError
 
-import numpy as np
-from numpy.typing import NDArray
-
-from livedialog.arrays import Floats
-from livedialog.engine.alerts import AlertChange
-from livedialog.engine.summary import Json
-from livedialog.engine.updates import Setup, Update
+from livedialog.engine.pipeline import Pipeline
+from livedialog.engine.summary import Json, summarise
+from livedialog.engine.updates import Scope, Setup
 from livedialog.errors import InputError
-from livedialog.models.interface import Status
-from livedialog.session.assembly import replaying
-from livedialog.session.collector import Collector
-from livedialog.session.config import set_up
-from livedialog.session.folder.layout import METADATA
+from livedialog.frames import to_frames
+from livedialog.session.folder.layout import FORMAT_VERSION, METADATA, SUMMARY
 from livedialog.session.folder.stored import StoredSession
-from livedialog.session.recording import Recording, Selection
 from livedialog.settings import Settings, updated
 from livedialog.turns.activity import Activity
-from livedialog.turns.events import Kind, Marker, TurnEvent
+from livedialog.turns.events import Kind, Level, Marker, TurnEvent
+from livedialog.turns.measures import MEASURES
+from livedialog.turns.tally import Tally
+from livedialog.turns.totals import Totals
+from livedialog.views.report import logs
 
-
-@dataclass(frozen=True, eq=False)
-class ScoreTrack:
-    """One model's rolling scores for the pair (`subject` is None) or for one person."""
-
-    model: str
-    subject: str | None
-    classes: tuple[str, ...]
-    probability: Floats  # (seconds, classes)
-    status: NDArray[np.int8]
-
-    @property
-    def is_ever_unfamiliar(self) -> bool:
-        return Status.UNFAMILIAR in self.status
+_FROM_MODELS = ("classes", "class_status", "stretches", "influence")
 
 
 @dataclass(frozen=True, eq=False)
 class Review:
-    """`activity` begins at the frame `stored.start`; other times are on the recording's clock."""
+    """`activity` begins at the frame `start`; all other times are on the recording's clock."""
 
     stored: StoredSession
-    title: str
     settings: Settings
     summary: Json
-    matrices: Floats  # (target, source, from, to)
     activity: Activity
-    events: list[TurnEvent]
-    markers: list[Marker]
-    alerts: list[AlertChange]
-    tracks: list[ScoreTrack]
+    levels: list[Level]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -68,64 +51,113 @@ class Review:
         return self.start + len(self.activity)
 
     @property
-    def heard_minutes(self) -> float:
-        return float(self.summary["duration_s"] - self.summary["missing_s"]) / 60
+    def date(self) -> datetime | None:
+        date = self.stored.details.date
+        return datetime.fromisoformat(date) if date else None
 
     @property
-    def theta(self) -> list[list[float]]:
-        """The whole session's Θ by target and source; empty where there was too little talk."""
-        weights = np.array([each["weight"] for each in self.summary["influence"]], float)
-        theta = np.zeros((len(self.names),) * 2)
-        theta.T[~np.eye(len(theta), dtype=bool)] = weights
-        np.fill_diagonal(theta, 1 - theta.sum(axis=1))
-        return [] if np.isnan(weights).all() else list(theta.tolist())
+    def has_one_microphone(self) -> bool:
+        return any(finding.kind == "one_microphone" for finding in self.stored.findings)
 
-    def about(self, name: str | None) -> Json:
-        """The summary's part on one person, or on the pair."""
-        part: Json = self.summary if name is None else self.summary["speakers"][name]
-        return part
+    @cached_property
+    def events(self) -> list[TurnEvent]:
+        tally = Tally(self.settings.thresholds, len(self.names), self.start)
+        return sorted(tally.push(self.activity) + tally.open_events(), key=lambda e: e.start)
 
-    def of_kind(self, kind: Kind, speaker: int | None = None) -> list[TurnEvent]:
-        return [e for e in self.events if e.kind == kind and speaker in (None, e.speaker)]
+    @cached_property
+    def markers(self) -> list[Marker]:
+        return self.stored.markers()
 
-    def offsets(self, responder: int) -> Floats:
-        """Floor-transfer offsets in frames: gaps, and overlaps as negative ones."""
-        gaps = [event.end - event.start for event in self.of_kind("gap", responder)]
-        early = [event.start - event.end for event in self.of_kind("overlap_between", responder)]
-        return np.array(gaps + early, np.float64)
+    @cached_property
+    def alerts(self) -> list[logs.RaisedAlert]:
+        return logs.raised_alerts(self.stored)
+
+    @cached_property
+    def tracks(self) -> list[logs.ScoreTrack]:
+        return logs.score_tracks(self.stored)
+
+    def of_kind(self, *kinds: Kind, speaker: int | None = None) -> list[TurnEvent]:
+        return [e for e in self.events if e.kind in kinds and speaker in (None, e.speaker)]
+
+    def totals(self, spans: list[tuple[int, int]]) -> list[Totals]:
+        """For each span of frames, what its measures follow from."""
+        tally = Tally(self.settings.thresholds, len(self.names), self.start)
+        totals = [Totals(tally, start, end) for start, end in spans]
+        tally.push(self.activity, self.levels)
+        return totals
+
+    def value(
+        self, measure: str, name: str | None = None, toward: str = "", part: Json | None = None
+    ) -> float | None:
+        """A measure of everyone or of one person, in the whole session or in the phase `part`."""
+        found = part or self.summary
+        if name is not None:
+            found = found["speakers"][name]
+            found = found["toward"][toward] if toward and "toward" in found else found
+        *groups, key = measure.split(".")
+        for group in groups:
+            found = found.get(group, {})
+        value: float | None = found.get(key)
+        return value
+
+    def span(self, part: Json | None = None) -> tuple[int, int]:
+        return (
+            (to_frames(part["start_s"]), to_frames(part["end_s"]))
+            if part
+            else (self.start, self.end)
+        )
 
 
-def review_session(stored: StoredSession, title: str) -> Review:
+@contextmanager
+def damage_explained(*sessions: StoredSession) -> Iterator[None]:
+    """A folder's files are read as they are needed, and any of them may have been edited."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, csv.Error, UndefinedError) as error:
+        folder = sessions[0].path if len(sessions) == 1 else "one of the sessions"
+        raise InputError(
+            f"a file in {folder} is damaged ({error!r}); replay the folder, and report on that"
+        ) from error
+
+
+def review_session(stored: StoredSession) -> Review:
     timings = stored.timings()
     if timings.frames <= stored.start:
         raise InputError(f"{stored.path} ended before anything was heard; give another session")
-    setup = set_up(updated(Settings(stored.speakers), stored.settings, str(stored.path / METADATA)))
-    recording = Recording(title, stored.speakers, timings, [{"path": stored.path}], stored)
-    collected = Collector()
-    with replaying(recording, Selection(), setup) as session:
-        summary = session.run(collected)
-    updates = collected.updates
-    return Review(
-        stored,
-        title,
-        setup.settings,
-        summary,
-        session.snapshot().matrices(),
-        collected.activity(),
-        [event for update in updates for event in update.events],
-        stored.markers(),
-        [alert for update in updates for alert in update.alerts if alert.raised],
-        _tracks(setup, [update for update in updates if update.scores]),
-    )
+    settings = updated(Settings(stored.speakers), stored.settings, str(stored.path / METADATA))
+    with damage_explained(stored):
+        levels = stored.levels(stored.speakers)
+        summary = json.loads((stored.path / SUMMARY).read_bytes()) if stored.finished else {}
+        if not summary or stored.metadata["format_version"] < FORMAT_VERSION:
+            logged = summary or {"influence": logs.last_influence(stored), "speakers": {}}
+            summary = _measured_again(stored, settings, timings.activity(), levels)
+            for name, person in logged["speakers"].items():
+                summary["speakers"][name] |= _from_models(person)
+            summary |= _from_models(logged)
+    return Review(stored, settings, summary, timings.activity(stored.start), levels)
 
 
-def _tracks(setup: Setup, updates: list[Update]) -> list[ScoreTrack]:
-    tracks = []
-    for model in setup.models if updates else ():
-        probability = np.concatenate([update.scores[model.name].probability for update in updates])
-        status = np.concatenate([update.scores[model.name].status for update in updates])
-        tracks += [
-            ScoreTrack(model.name, subject, model.classes, probability[:, n], status[:, n])
-            for n, subject in enumerate(setup.subjects(model))
-        ]
-    return tracks
+def _from_models(part: Json) -> Json:
+    return {key: part[key] for key in _FROM_MODELS if key in part}
+
+
+def _measured_again(
+    stored: StoredSession, settings: Settings, activity: Activity, levels: list[Level]
+) -> Json:
+    """The summary of a folder that lacks one, or has one from before today's measures."""
+    goals = tuple(goal for goal in settings.goals if goal.measure in MEASURES)
+    plain = replace(settings, goals=goals, alerts=())
+    pipeline = Pipeline(Setup(plain, (), Scope(stored.start), stored.phases))
+    pipeline.findings = stored.findings
+    pipeline.finish(activity, levels)
+    summary = summarise(pipeline)
+    summary["goals"] += [
+        {"goal": goal.title, "measure": goal.measure, "speaker": None, "toward": None}
+        | {"at_least": goal.below, "at_most": goal.above, "source": goal.source, "value": None}
+        | {"verdict": "not_measured", "cue": "the session was cut off before its overall score"}
+        for goal in settings.goals
+        if goal not in goals
+    ]
+    return summary

@@ -1,0 +1,176 @@
+const LEAD_IN_S = 2;
+
+function clock(seconds, decimals = 0) {
+  const units = Math.floor(seconds * 10 ** decimals + 1e-6) / 10 ** decimals;
+  const [hours, minutes] = [Math.floor(units / 3600), Math.floor(units / 60) % 60];
+  const rest = (units % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0");
+  return hours ? `${hours}:${String(minutes).padStart(2, "0")}:${rest}` : `${minutes}:${rest}`;
+}
+
+// Plays a session's tracks together, on the session's clock. See listening.py.
+const player = (() => {
+  const PIECES = 16, PIECE_BYTES = 16384, OUT_OF_STEP_S = 0.08;
+  const sounds = JSON.parse(document.getElementById("sounds").textContent);
+  const bar = document.getElementById("player");
+  const addresses = new Map(); // by fingerprint
+  const [storedPrint, storedName] = getComputedStyle(document.documentElement)
+    .getPropertyValue("--stored-audio").trim().split(" ");
+  let sound, elements = [], mixer, time = 0, playing = false, beside = storedPrint;
+
+  // The same as audio/files/fingerprint.py.
+  async function fingerprint(file) {
+    const starts = Array.from({ length: PIECES }, (_, n) => Math.floor((file.size * n) / PIECES));
+    const pieces = new Blob(starts.map((start) => file.slice(start, start + PIECE_BYTES)));
+    const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", await pieces.arrayBuffer()));
+    const digits = Array.from(hash.slice(0, 16), (byte) => byte.toString(16).padStart(2, "0"));
+    return `${file.size}-${digits.join("")}`;
+  }
+
+  function addressOf(track) {
+    if (sound.embedded && !addresses.has("")) {
+      const text = atob(sound.embedded);
+      const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+      addresses.set("", URL.createObjectURL(new Blob([bytes], { type: "audio/mpeg" })));
+    }
+    // A browser lets no script mix the channels of a file that the reader has not picked.
+    const isBeside = track.fingerprint === beside && !track.channels.length;
+    return addresses.get(track.fingerprint) ?? (isBeside ? storedName : undefined);
+  }
+
+  function show(state, words = "") {
+    bar.hidden = false;
+    bar.className = state;
+    bar.querySelector("p").textContent = words;
+  }
+
+  function ask(words = "") {
+    const missing = new Set(sound.tracks.filter((each) => !addressOf(each)).map((each) => each.fingerprint));
+    const sizes = [...missing].map((print) => `${(parseInt(print) / 1e6).toFixed(1)} MB`).join(" and ");
+    const wanted = missing.size > 1 ? `the session's ${missing.size} recordings` : "the session's recording";
+    show("choosing", `${words || "This page holds no sound."} To listen, choose ${wanted} (${sizes}). Nothing leaves this computer.`);
+  }
+
+  function unload() {
+    pause();
+    for (const audio of elements) audio.remove();
+    elements = [];
+  }
+
+  function failed(track, audio) {
+    if (!elements.includes(audio)) return;
+    unload();
+    if (!addresses.has(track.fingerprint)) {
+      beside = undefined;
+      return ask("The stored audio is gone, or has changed.");
+    }
+    if (!sound.embedded) addresses.delete(track.fingerprint);
+    show("choosing", "This browser cannot play the recording, or it has changed. A report made with --embed-audio plays anywhere.");
+  }
+
+  function element(track) {
+    const audio = bar.appendChild(new Audio(addressOf(track)));
+    audio.addEventListener("error", () => failed(track, audio));
+    audio.addEventListener("loadedmetadata", () => {
+      const excess = audio.duration - track.duration_s;
+      const fits = addresses.has(track.fingerprint) ? excess > -1 : Math.abs(excess) < 0.02;
+      if (fits) keepInStep(true);
+      else failed(track, audio);
+    });
+    if (track.channels.length) {
+      mixer ??= new AudioContext();
+      const splitter = mixer.createMediaElementSource(audio).connect(mixer.createChannelSplitter(32));
+      for (const channel of track.channels) splitter.connect(mixer.destination, channel);
+    }
+    return audio;
+  }
+
+  // The first track that sounds is the clock, and the others follow it.
+  function keepInStep(hasJumped = false) {
+    if (!elements.length || elements.some((audio) => !audio.readyState)) return;
+    const leader = hasJumped ? -1 : elements.findIndex((audio) => !audio.paused);
+    if (leader >= 0) {
+      const { offset_s, drift } = sound.tracks[leader];
+      time = (elements[leader].currentTime - offset_s) / (1 + drift);
+    }
+    if (time >= sound.end_s || (!hasJumped && leader < 0)) playing = false;
+    elements.forEach((audio, index) => {
+      const { offset_s, drift } = sound.tracks[index];
+      const due = time * (1 + drift) + offset_s;
+      if (due < 0 || due >= audio.duration - 0.01) return audio.pause();
+      if (hasJumped || (!audio.seeking && Math.abs(audio.currentTime - due) > OUT_OF_STEP_S)) audio.currentTime = due;
+      if (!playing) audio.pause();
+      else if (audio.paused) audio.play().catch(() => {}); // the error event tells what matters
+    });
+    announce();
+  }
+
+  function announce() {
+    bar.querySelector("output").textContent = clock(time, 1);
+    for (const button of document.querySelectorAll("[data-toggle]")) button.textContent = playing ? "Pause" : "Play";
+    if (playing) dispatchEvent(new CustomEvent("playing", { detail: time }));
+  }
+
+  function pause() {
+    playing = false;
+    for (const audio of elements) audio.pause();
+    announce();
+  }
+
+  function play(index, seconds) {
+    if (!sounds[index]?.tracks.length) return;
+    if (sound !== sounds[index]) unload();
+    sound = sounds[index];
+    time = Math.max(seconds, Math.min(...sound.tracks.map((track) => -track.offset_s)), 0);
+    if (!sound.tracks.every(addressOf)) return ask();
+    if (!elements.length) elements = sound.tracks.map(element);
+    mixer?.resume();
+    playing = true;
+    show("playing");
+    keepInStep(true);
+  }
+
+  async function choose({ target }) {
+    const wanted = new Set(sounds.flatMap((each) => each?.tracks ?? []).map((track) => track.fingerprint));
+    const sizes = new Set([...wanted].map((print) => parseInt(print)));
+    const known = addresses.size;
+    for (const file of [...target.files].filter((each) => sizes.has(each.size))) {
+      const print = await fingerprint(file);
+      if (wanted.has(print)) addresses.set(print, URL.createObjectURL(file));
+    }
+    target.value = "";
+    if (sound.tracks.every(addressOf)) play(sounds.indexOf(sound), time);
+    else ask(addresses.size > known ? "That is not all." : "That is not the recording that was analysed.");
+  }
+
+  const toggle = () => (playing ? pause() : play(Math.max(sounds.indexOf(sound), 0), time));
+  setInterval(() => playing && keepInStep(), 50);
+  bar.addEventListener("change", choose);
+  document.addEventListener("click", ({ target: { dataset } }) => {
+    if (dataset.time) play(Number(dataset.sound), Number(dataset.time) - LEAD_IN_S);
+    else if (dataset.skip) play(sounds.indexOf(sound), time + Number(dataset.skip));
+    else if (dataset.choose) document.getElementById(dataset.choose).click();
+    else if ("toggle" in dataset) toggle();
+    else if ("close" in dataset) (pause(), (bar.hidden = true));
+  });
+  document.addEventListener("keydown", (event) => {
+    const isWanted = event.target.matches("[role=slider]") || (!bar.hidden && elements.length);
+    if (event.key !== " " || !isWanted || event.target.matches("input, select")) return;
+    event.preventDefault();
+    event.target.closest("button")?.blur(); // or Firefox presses it too
+    toggle();
+  });
+
+  return {
+    play,
+    // Plays if that takes no question to the reader, and else only moves there.
+    follow(seconds) {
+      sound ??= sounds[0];
+      if (sound.tracks.length && sound.tracks.every(addressOf)) play(0, seconds);
+      else time = seconds;
+    },
+    moveTo(seconds) {
+      time = seconds;
+      keepInStep(true);
+    },
+  };
+})();

@@ -1,0 +1,83 @@
+"""Who spoke when. It is drawn once, in frames; the zoom and the printed rows show parts of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from livedialog.arrays import Ints
+from livedialog.frames import FRAMES_PER_SECOND, spans_of, to_seconds
+from livedialog.text import listed
+from livedialog.turns.activity import MISSING, overlaps, speaks, talkers
+from livedialog.turns.totals import INTERRUPTIONS
+from livedialog.views.report import charts, figures, moments
+from livedialog.views.report.moments import Moment
+from livedialog.views.report.review import Review
+
+LANE = 10  # the height of a person's lane; its top is for their interruptions
+_PRINTED_LANES = 14
+_SPANS_A_PATH = 200  # browsers skip the paths that are out of sight
+
+
+@dataclass(frozen=True)
+class Timeline:
+    paths: list[tuple[str, str]]  # CSS classes and SVG outline
+    flags: list[tuple[float, str, str]]  # time, sign and CSS class
+    stops: dict[str, list[Moment]]  # what the reader can step through
+    rows: list[tuple[float, float]]  # on paper, in seconds
+
+
+def timeline(review: Review) -> Timeline:
+    activity, names = review.activity, review.names
+    height = LANE * len(names)
+
+    def bars(spans: Ints, top: float, tall: float, css: str) -> list[tuple[str, str]]:
+        steps = [f"M{a} {top}H{b}v{tall}H{a}z" for a, b in (spans + review.start).tolist()]
+        firsts = range(0, len(steps), _SPANS_A_PATH)
+        return [(f"area {css}", "".join(steps[n : n + _SPANS_A_PATH])) for n in firsts]
+
+    together = overlaps(activity) & (not figures.obstacle(review, "overlap_s"))
+    interruptions = moments.vouched(review, "interruptions.count", *INTERRUPTIONS)
+    paths = []
+    for speaker in range(len(names)):
+        top, talks = LANE * speaker + 3, speaks(activity, speaker)
+        own = "".join(
+            f"M{e.start} {top - 1.4:g}h.01" for e in interruptions if e.speaker == speaker
+        )
+        paths += bars(np.array([[0, len(activity)]]), top, 6.5, "lane")
+        paths += bars(spans_of(talks), top, 6.5, f"person{speaker}")
+        paths += bars(spans_of(talks & together), top + 4.5, 2, "overlap")
+        paths.append(("curve dots interruption", own))
+    paths += bars(spans_of(activity == MISSING), 0, height, "missing")
+
+    stops = {
+        "interruption": [
+            Moment(
+                to_seconds(each.start),
+                f"{names[each.speaker]} interrupted {names[each.counterpart or 0]}"
+                + ", and took over" * (each.kind == "interruption_won"),
+            )
+            for each in interruptions
+        ],
+        "overlap": [
+            Moment(
+                to_seconds(review.start + start),
+                f"{listed([names[n] for n in talkers(int(activity[start]))])} at once, "
+                f"for {figures.length(to_seconds(end - start))}",
+            )
+            for start, end in spans_of(together).tolist()
+        ],
+        "dispute": moments.disputes(review),
+        "marker": moments.markers(review),
+        "alert": moments.alerts(review),
+    }
+    flags = [(each["start_s"], each["name"], "phase") for each in review.summary["phases"]]
+    flags += [(at, f"▼{n}", "marker") for n, (at, _) in enumerate(stops["marker"], 1)]
+    flags += [(at, "◆", "alert") for at, _ in stops["alert"]]
+    return Timeline(paths, flags, {k: v for k, v in stops.items() if v}, _rows(review))
+
+
+def _rows(review: Review) -> list[tuple[float, float]]:
+    length_s = to_seconds(len(review.activity))
+    step = max(charts.time_step(length_s, _PRINTED_LANES // len(review.names)), min(length_s, 60))
+    starts = range(review.start, review.end, round(step * FRAMES_PER_SECOND))
+    return [(to_seconds(start), to_seconds(start) + step) for start in starts]

@@ -1,0 +1,201 @@
+"""What one session's report says."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from livedialog.turns.activity import MISSING
+from livedialog.turns.measures import MEASURES
+from livedialog.views.report import figures
+from tests.helpers import conversation, drawn, read_json
+from tests.report.helpers import change_metadata, with_finding, words
+
+
+def seconds(*lanes):
+    return drawn(*lanes, frames_per_mark=100)
+
+
+def test_hand_worked_headlines(session, report):
+    talk = seconds("######...######...", "....####...##...##")
+    text = words(report(session("short", talk)))
+    assert "Bob interrupted Ann twice, and Ann never interrupted." in text
+    assert "Ann did 60% of the talking and Bob 40%. Nobody spoke for 11% of the time" in text
+    assert "Ann typically answered 1.00 s after the other had finished (from only 1" in text
+    assert "and Bob 0.50 s before (from only 2 responses)" in text
+    assert "0:09 Ann's longest turn" not in text and "0:00 Ann's longest turn: 6.00 s" in text
+
+
+def test_goals_come_first_and_jargon_last(session, report):
+    folder = session("talk", conversation(200), ("Coach", "Client"), "--preset", "coaching")
+    goals, text = read_json(folder / "summary.json")["goals"], words(report(folder))
+    met = sum(goal["verdict"] == "met" for goal in goals)
+    top = text.partition("Who spoke when")[0]
+    assert 0 < met < 4 and f"{met} of 4 goals met." in top
+    assert f"Coach's patience {goals[3]['value']:.2f} s missed" in top
+    plain, _, rest = text.partition("For researchers")
+    assert not re.search("median|backchannel|Θ|offset|influence|model", plain)
+    assert "A silence of under 200 ms" in rest and "Heldner, M. and Edlund, J. (2010)" in rest
+
+
+def test_the_note_is_the_same_on_the_page_and_in_the_terminal(run, session, report):
+    options = ("--preset", "coaching", "--date", "2027-03-05", "--tag", "week=2")
+    folder = session("talk", conversation(60), ("Coach", "Client"), *options)
+    status, note, _ = run("report", folder, "--note")
+    assert status == 0 and not (folder / "report.html").exists()
+    assert note.startswith("Session with Coach and Client. 5 March 2027; 1 min; week: 2.")
+    assert " ".join(note.split()) in words(report(folder))
+    assert json.loads(run("report", folder, "--note", "--json")[1]) == {"note": note.strip()}
+
+
+def test_each_phase_has_every_measure(session, report, tmp_path):
+    (tmp_path / "phases.csv").write_text("name,start,end\nplay,0,8\nbook,8,16\n")
+    talk = seconds("######..#.......", ".......#..######")
+    text = words(report(session("talk", talk, ("Ann", "Bob"), "--phases", "phases.csv")))
+    assert "Ann Share of the talk 86% 14%" in text
+    book = text.partition("Phase: book")[2]
+    assert "Talk time 1.00 s 6.00 s" in book
+    assert all(figures.label(name) in book for name, each in MEASURES.items() if not each.momentary)
+
+
+def test_a_parents_silence_is_waiting(session, report):
+    talk = seconds("##....#.#........##", "............##.....")
+    text = words(report(session("play", talk, ("Mum", "Kid"), "--preset", "parent-child")))
+    assert "Mum waited 3 s or more in 2 of 3 chances to wait" in text
+    assert "0:09 Mum's longest wait that Kid ended: 3.00 s" in text
+    assert "dead air" not in text.lower() and "Long silences" not in text
+
+
+def test_a_voice_agents_worst_moments(session, report):
+    talk = seconds("##...........##########.......##", "...##...#.......##........##....")
+    text = words(report(session("call", talk, ("Bot", "Eve"), "--preset", "voice-agent")))
+    assert "The longest waits 0:05 Eve waited 8.00 s" in text
+    assert "0:16 Bot talked through it, for 7.00 s" in text
+
+
+@pytest.mark.parametrize("crashed", [False, True])
+def test_a_mediation_marks_where_a_dispute_began(session, report, crashed):
+    talk = conversation(240)
+    for start in range(9000, 16000, 450):
+        talk[start : start + 350] = 3
+    folder = session("talk", talk, ("Ann", "Bob"), "--preset", "mediation")
+    if crashed:
+        (folder / "summary.json").unlink()
+    text = words(report(folder))
+    assert re.search(r"Episodes 1:[123]\d A fight for the floor begins", text)
+    assert "does not hear a quiet quarrel" in text and "from start to end" in text
+    assert "No voice levels were logged" in text
+
+
+def test_a_group_has_a_table_of_interruptions(session, report):
+    talk = seconds("########......####", "..##..............", "......######......")
+    text = words(report(session("group", talk, ("Ann", "Bob", "Cy"))))
+    assert "Bob interrupted Ann once and Cy interrupted Ann once." in text
+    assert "Ann interrupted 0 0 Bob interrupted 1 0 Cy interrupted 1 0" in text
+
+
+@pytest.mark.parametrize(
+    ("lanes", "preset", "sentence"),
+    [
+        (("....", "...."), "coaching", "Nobody was heard"),
+        (("????", "????"), "mediation", "is missing"),
+        (("###.", "...."), "parent-child", "Only A was heard"),
+        (("####", "####"), "voice-agent", "Nobody interrupted"),
+        (("##..", "..##", *["...."] * 4), "mediation", "C, D, E and F did not speak"),
+    ],
+)
+@pytest.mark.parametrize("frames", [10, 2000])
+def test_sessions_with_little_in_them(session, report, lanes, preset, sentence, frames):
+    activity = drawn(*lanes, frames_per_mark=frames)
+    folder = session("little", activity, "ABCDEF"[: len(lanes)], "--preset", preset)
+    assert sentence in words(report(folder))
+    assert "clear rise" not in words(report(folder, folder))
+
+
+@pytest.mark.parametrize(
+    ("preset", "voids"),
+    [
+        ("mediation", ["overlap", "gaps", "level"]),
+        ("voice-agent", ["speakers", "overlap", "gaps", "silence", "level"]),
+        ("parent-child", ["speakers"]),
+    ],
+)
+def test_a_voided_figure_is_absent_with_its_reason(replay, session, report, preset, voids):
+    folder = session(
+        "talk", conversation(320) | np.roll(conversation(320), 90) & 1, "AB", "--preset", preset
+    )
+    assert "interrupted" in words(report(folder))
+    path = report(with_finding(replay, folder, "limits", *voids))
+    text = words(path)
+    assert "It has limits: fix it. " in text.partition("Who interrupted whom cannot be told")[0]
+    assert re.search(r"Interruptions cutting in[^–]*– (\d).* \1 It has limits: fix it\.", text)
+    assert "A interrupted" not in path.read_text("utf-8")
+    assert "No fault was found" not in text and "Transitions" not in text
+
+
+def test_a_folder_left_by_a_crash(session, report):
+    activity = conversation(60)
+    activity[1000:1500] = MISSING
+    folder = session("crashed", activity)
+    (folder / "summary.json").unlink()
+    endings = {
+        "activity.rttm": "SPEAKER crashed 1 60.",
+        "turns.csv": "marker,a sigh,20.0,20.0,0.0,,\npause,,5",
+        "scores.csv": "61,setting,,adult-child,0.5,0,ok\n61,sett",
+    }
+    for name, ending in endings.items():
+        with (folder / name).open("a") as file:
+            file.write(ending)
+    text = words(report(folder))
+    assert "The session was cut off" in text and "5.00 s is missing" in text
+    assert "0:20 Marker 1: a sigh" in text
+    assert "Model setting, whole session: no score, as the session was cut off" in text
+    assert "In the last 60 s before the session was cut off" in text
+
+
+def test_an_old_folder_shows_what_it_logged(report, tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "samples" / "session-v1", tmp_path / "old")
+    (folder / "model-3.json").unlink()
+    text = words(report(folder))
+    assert "Model setting, whole session: resembles chat (>99%)" in text
+    assert "Model mood, whole session: unlike its training data" in text
+    assert "conflict," not in text
+    assert "0:17 Alert: monologue_s above 8 (Coach)" in text
+    assert "Client one responds to 6.82 ± 5.98" in text
+    assert "about 12 dB louder on its own microphone" in text
+
+
+def test_corrections_are_told(session, report):
+    clocks = [("reference", 0, 0), ("corrected", -7000.2, 20.1)]
+    entries = [{"state": s, "offset_ms": o, "drift_ppm": d, "jumps": 0} for s, o, d in clocks]
+    text = words(report(change_metadata(session("talk", conversation(10)), alignment=entries)))
+    assert "7.00 s earlier than the first and drifted by 72 ms an hour (+20 ppm)" in text
+
+
+def test_only_an_earlier_report_is_replaced(run, session, report, tmp_path):
+    folder = session("talk", conversation(10))
+    assert report(folder) == report(folder) == folder / "report.html"
+    for name in ("mine.html", "mine.pdf"):
+        (tmp_path / name).write_text("mine")
+        assert run("report", folder, "--out", name)[0] == 2
+        assert (tmp_path / name).read_text() == "mine"
+    assert "not .docx" in run("report", folder, "--out", "note.docx")[2]
+
+
+def test_without_a_browser_it_says_how_to_get_a_pdf(run, session, monkeypatch, tmp_path):
+    folder = session("talk", conversation(10))
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    status, _, message = run("report", folder, "--out", "x.pdf")
+    assert status == 2 and "Save as PDF" in message and not (tmp_path / "x.pdf").exists()
+
+
+def test_bad_input_is_explained(run, session, demo_wav):
+    status, _, message = run("report", demo_wav)
+    assert status == 2 and "livedialog replay" in message
+    folder = session("talk", conversation(10))
+    (folder / "summary.json").write_text('{"speakers": 3}')
+    status, _, message = run("report", folder)
+    assert status == 2 and "is damaged" in message
