@@ -157,7 +157,7 @@ def test_a_folder_left_by_a_crash(session, report):
 
 
 def test_an_old_folder_shows_what_it_logged(report, tmp_path):
-    folder = shutil.copytree(Path(__file__).parent / "samples" / "session-v1", tmp_path / "old")
+    folder = shutil.copytree(Path(__file__).parents[1] / "samples" / "session-v1", tmp_path / "old")
     (folder / "model-3.json").unlink()
     text = words(report(folder))
     assert "Model setting, whole session: resembles chat (>99%)" in text

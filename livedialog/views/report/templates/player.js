@@ -9,10 +9,11 @@ function clock(seconds, decimals = 0) {
 
 // Plays a session's tracks together, on the session's clock. See listening.py.
 const player = (() => {
-  const PIECES = 16, PIECE_BYTES = 16384, OUT_OF_STEP_S = 0.08;
+  const PIECES = 16, PIECE_BYTES = 16384, IN_STEP_S = 0.02, CATCH_UP_S = 0.5;
   const sounds = JSON.parse(document.getElementById("sounds").textContent);
   const bar = document.getElementById("player");
   const addresses = new Map(); // by fingerprint
+  const checked = new WeakSet(); // the audio elements whose length is right
   const [storedPrint, storedName] = getComputedStyle(document.documentElement)
     .getPropertyValue("--stored-audio").trim().split(" ");
   let sound, elements = [], mixer, time = 0, playing = false, beside = storedPrint;
@@ -73,8 +74,9 @@ const player = (() => {
     audio.addEventListener("loadedmetadata", () => {
       const excess = audio.duration - track.duration_s;
       const fits = addresses.has(track.fingerprint) ? excess > -1 : Math.abs(excess) < 0.02;
-      if (fits) keepInStep(true);
-      else failed(track, audio);
+      if (!fits) return failed(track, audio);
+      checked.add(audio);
+      keepInStep(true);
     });
     if (track.channels.length) {
       mixer ??= new AudioContext();
@@ -86,7 +88,7 @@ const player = (() => {
 
   // The first track that sounds is the clock, and the others follow it.
   function keepInStep(hasJumped = false) {
-    if (!elements.length || elements.some((audio) => !audio.readyState)) return;
+    if (!elements.length || !elements.every((audio) => checked.has(audio))) return;
     const leader = hasJumped ? -1 : elements.findIndex((audio) => !audio.paused);
     if (leader >= 0) {
       const { offset_s, drift } = sound.tracks[leader];
@@ -97,7 +99,9 @@ const player = (() => {
       const { offset_s, drift } = sound.tracks[index];
       const due = time * (1 + drift) + offset_s;
       if (due < 0 || due >= audio.duration - 0.01) return audio.pause();
-      if (hasJumped || (!audio.seeking && Math.abs(audio.currentTime - due) > OUT_OF_STEP_S)) audio.currentTime = due;
+      const behind = due - audio.currentTime;
+      if (hasJumped || (!audio.seeking && Math.abs(behind) > CATCH_UP_S)) audio.currentTime = due;
+      else audio.playbackRate = Math.abs(behind) < IN_STEP_S ? 1 : 1 + 0.1 * Math.sign(behind);
       if (!playing) audio.pause();
       else if (audio.paused) audio.play().catch(() => {}); // the error event tells what matters
     });
