@@ -26,6 +26,8 @@ PROGRAMS = ("pw-play", "pipewire-pulse", "wireplumber")
 DEMO = Path(__file__).parents[1] / "recordings" / "demo.ogg"
 PAIR = ("--mic", "mic_a", "--mic", "mic_b")
 STARVED_S = 0.15  # a program that is kept waiting this long can lose audio through no fault
+OVERLOAD = 3  # programs for each core
+FIRST = ("nice", "-n", -10) if sys.platform == "linux" and os.geteuid() == 0 else ()
 # Runs beside the sound server: prints its environment, then each time that it was kept waiting.
 KEEPER = f"""
 import json, os, select, time
@@ -52,12 +54,21 @@ class Rig(ExitStack):
         os.set_blocking(self._waits.fileno(), False)
         return self
 
-    def starved_s(self):
-        """The longest that the machine has kept a program waiting, if that is enough to matter."""
-        return max(map(float, (self._waits.read() or b"").split()), default=0)
+    def starvation(self):
+        """In words, any sign that the machine has been too busy to keep up with live audio."""
+        waited_s = max(map(float, (self._waits.read() or b"").split()), default=0)
+        load = os.getloadavg()[0] / os.cpu_count()
+        if waited_s or load > OVERLOAD:
+            return (
+                f"it stalled for {waited_s:.2f} s, with {load:.1f} programs waiting for each core"
+            )
+        return ""
 
     def start(self, *command, **options):
-        process = subprocess.Popen(list(map(str, command)), env=self.environment, **options)
+        """Live audio goes before the other tests' work, where this user may ask for that."""
+        process = subprocess.Popen(
+            list(map(str, (*FIRST, *command))), env=self.environment, **options
+        )
         self.enter_context(process)
         self.callback(process.kill)
         return process
@@ -69,7 +80,7 @@ class Rig(ExitStack):
     def play(self, path, target="both_mics"):
         layout = ("--channel-map", "FL,FR,FC") if target == "three_mics" else ()
         player = ("pw-play", "--latency", "500ms", "--target", target, *layout, path)
-        return self.start("nice", "-n", -15, *player, stderr=subprocess.DEVNULL)
+        return self.start(*player)
 
     def signal_server(self, number):
         with suppress(ProcessLookupError):

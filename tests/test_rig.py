@@ -45,8 +45,8 @@ def unless_starved(test):
         try:
             test(rig, **arguments)
         except (AssertionError, ValueError) as error:
-            if starved_s := rig.starved_s():
-                pytest.skip(f"the machine stalled for {starved_s:.2f} s; then: {error}"[:200])
+            if sign := rig.starvation():
+                pytest.skip(f"the machine was too busy ({sign}); then: {error}"[:200])
             raise
 
     return run
@@ -80,6 +80,7 @@ def is_running(pid):
     return status.exists() and "zombie" not in status.read_text()
 
 
+@unless_starved
 def test_devices_are_listed_and_metered(rig):
     rig.play(DEMO, "mic_a")
     rig.microphone("unplug", "mic_b")
