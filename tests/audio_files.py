@@ -58,7 +58,11 @@ def write_container(path, tracks, codec="aac", sent=None, start_s=0, tags=(), ra
     with av.open(str(path), "w", options=options) as container:
         container.metadata.update(tags)
         layouts = [["mono", "stereo"][samples.shape[1] - 1] for samples in tracks]
-        streams = [container.add_stream(codec, rate, layout=layout) for layout in layouts]
+        # In PyAV 19, the default AAC coder never returns from a tone after digital silence.
+        coder = {"aac_coder": "fast"} if codec == "aac" else {}
+        streams = [
+            container.add_stream(codec, rate, options=coder, layout=layout) for layout in layouts
+        ]
         container.start_encoding()
         for stream, layout, samples in zip(streams, layouts, tracks, strict=True):
             packets = []

@@ -78,3 +78,9 @@ def test_read_right(replay, tmp_path, arguments):
 def test_refused_with_the_cause(replay, arguments):
     status, _, message = replay(arguments)
     assert status == 2 and re.search(REFUSED[arguments], message)
+
+
+def test_one_error_cell_in_a_table_of_traits(run, cases):
+    table = cases / "ages-one-error-cell.csv"
+    _, output, message = run("styles", cases / "corpus.rttm", "--table", table)
+    assert "#VALUE!" in output + message or re.search(r"\bage\b", output)

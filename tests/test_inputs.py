@@ -24,8 +24,7 @@ def zoom(folder, files, seconds=2):
             (folder / name).write_text(content)
         else:
             length = seconds if len(content) != 2 else content.pop()
-            # On Windows, FFmpeg's AAC encoder never returns from these tones.
-            write_container(folder / name, [bursts(*content, seconds=length)], "alac")
+            write_container(folder / name, [bursts(*content, seconds=length)])
     return folder
 
 
