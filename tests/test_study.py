@@ -125,6 +125,7 @@ def test_a_live_sessions_time_zero_is_kept(study, run):
     [
         ("path,strat\neye,3", "call it 'start'"),
         ("path,end (sec)\neye,3", "call it 'end'"),
+        ("path,voice_at\neye,12", "NAME=TIME"),
         ("path,date\neye,14/03/2027", "line 2: '14/03/2027' is no date"),
         ("path,start,end\neye,9,3", "line 2: the end must come after"),
         ("path,phases\neye,none.csv", "none.csv does not exist"),

@@ -148,35 +148,17 @@ def _present(batch: "Batch", out: Path, gating: bool, as_json: bool) -> int:
     """Print the outcome, and return the exit status."""
     from livedialog.session.batch.output import SESSIONS
     from livedialog.session.batch.record import pooled_row
-    from livedialog.views.batch.gate import failures
-    from livedialog.views.batch.lines import pooled_lines, problem_lines
+    from livedialog.views.batch.gate import judged
+    from livedialog.views.batch.lines import closing_lines, problem_lines
 
-    outcomes, figures = batch.outcomes, batch.record.watched
-    errors = sum(bool(outcome.error) for outcome in outcomes.values())
-    results = {name: each.result for name, each in outcomes.items() if each.result and gating}
-    broken = {name: lines for name, result in results.items() if (lines := failures(result))}
-    regressed = any(figure.verdict == "regression" for figure in figures)
-    status = int(bool(errors or broken or regressed))
-    for line in problem_lines(outcomes, gating):
+    verdict = judged(batch, gating)
+    for line in problem_lines(batch, verdict):
         click.echo(printable(line), err=True)
     if as_json:
         printed = {"table": str(out / SESSIONS), "sessions": batch.sessions}
-        pooled = {"pooled": [*map(pooled_row, figures)]}
-        gate = {"gate": {"passed": not status, "failures": broken}} if gating else {}
+        pooled = {"pooled": [*map(pooled_row, batch.record.watched)]}
+        gate = {"gate": {"passed": verdict.passed, "failures": verdict.broken}} if gating else {}
         click.echo(json.dumps(printed | pooled | gate))
-        return status
-    lines = list(pooled_lines(figures)) if len(outcomes) > 1 else []
-    reused = sum(outcome.reused for outcome in outcomes.values())
-    counts = f"{len(outcomes) - errors - reused} analysed, {reused} unchanged"
-    if gating:
-        lines.append(f"{counts}. Results: {out / SESSIONS}")
-        lines.append(
-            f"Gate {'FAILED' if status else 'passed'}: of {len(outcomes)} calls, "
-            f"{len(results) - len(broken)} passed and {len(broken) + errors} failed"
-            + f" ({errors} could not be analysed)" * bool(errors)
-            + "; a clear regression from the baseline" * regressed
-        )
     else:
-        lines.append(f"{counts}, {errors} failed. Results: {out / SESSIONS}")
-    click.echo("\n".join(map(printable, lines)))
-    return status
+        click.echo("\n".join(map(printable, closing_lines(batch, verdict, out))))
+    return int(not verdict.passed)

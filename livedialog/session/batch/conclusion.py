@@ -59,8 +59,7 @@ def conclude(
     texts = tables.texts() | {POOLED: pooled, RECORD: record.text()}
 
     check_writable(out / name for name in TABLES)
-    is_same = (out / RECORD).exists() and (out / RECORD).read_bytes() == texts[RECORD].encode()
-    if not (is_same and all(outcome.reused for outcome in outcomes)):
+    if not (out / RECORD).exists() or (out / RECORD).read_bytes() != texts[RECORD].encode():
         remove_reports(out)
     for name, text in texts.items():
         write_file(out / name, text)

@@ -22,6 +22,7 @@ class Request:
     names: tuple[str, ...] = ()
     phases: tuple[Phase, ...] = ()
     details: Details = field(default_factory=Details)
+    voices: dict[str, float] = field(default_factory=dict)  # on one channel: when a person speaks
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 from livedialog.errors import InputError
 from livedialog.formats.manifest import ManifestRow, listed_path, read_manifest
 from livedialog.formats.phases import read_phases
+from livedialog.formats.times import parse_time
 from livedialog.formats.timing_files import is_timing_file, recording_stem
 from livedialog.frames import to_seconds
 from livedialog.session.batch.job import Job, Request
@@ -20,7 +21,7 @@ from livedialog.settings import checked_names
 from livedialog.validation import validated
 
 _TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers")
-_OWN_COLUMNS = ("names", "channels", "offset_ms", "phases", "date")
+_OWN_COLUMNS = ("names", "channels", "offset_ms", "phases", "date", "voice_at")
 _NO_INPUTS = "holds no audio files, timing files or session folders"
 _Opener = Callable[[tuple[Path, ...], Selection], dict[str, Recording]]
 
@@ -62,7 +63,7 @@ def _from_manifest(manifest: Path, request: Request, opened: _Opener) -> Iterato
 
 
 def _requested(row: ManifestRow, folder: Path, usual: Request) -> Request:
-    names, channels, offset_ms, phases, date = (row.cells.get(name) for name in _OWN_COLUMNS)
+    names, channels, offset_ms, phases, date, voices = map(row.cells.get, _OWN_COLUMNS)
     people, numbers, picked = _parts(names), _parts(channels), row.speakers
     if picked and not any(path.is_dir() or is_timing_file(path) for path in row.paths):
         # Audio names nobody, so these are channels or else what to call the people.
@@ -90,7 +91,15 @@ def _requested(row: ManifestRow, folder: Path, usual: Request) -> Request:
             date or usual.details.date,
             usual.details.tags | {k: v or usual.details.tags.get(k, "") for k, v in tags.items()},
         ),
+        dict(map(_voice, _parts(voices))),
     )
+
+
+def _voice(text: str) -> tuple[str, float]:
+    name, _, time = text.rpartition("=")
+    if not name:
+        raise InputError("write voice_at as NAME=TIME, as in giver=0:12")
+    return name.strip(), parse_time(time)
 
 
 def _parts(cell: str | None) -> tuple[str, ...]:

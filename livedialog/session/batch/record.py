@@ -11,8 +11,8 @@ from livedialog.errors import InputError
 from livedialog.formats.text_files import read_bytes
 from livedialog.session.batch.output import RECORD
 from livedialog.session.batch.pooling import Pooled, Sample
-from livedialog.session.batch.results import GROUPS
 from livedialog.session.batch.quantiles import Estimate
+from livedialog.session.batch.results import GROUPS
 
 
 @dataclass(frozen=True)

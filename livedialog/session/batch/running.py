@@ -72,7 +72,9 @@ def _run(job: Job, batch: BatchOptions) -> Outcome:
         storage = Storage(
             partial(Folder, path, inherits_privacy=True), False, request.details, entries
         )
-        with replaying(recording, request.selection, setup, storage) as session:
+        with replaying(
+            recording, request.selection, setup, storage, voices=request.voices
+        ) as session:
             summary = session.run()
     return Outcome(read_result(job.folder, summary))
 

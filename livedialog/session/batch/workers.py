@@ -9,6 +9,7 @@ from threading import Thread
 
 from livedialog.errors import InputError, LivedialogError
 from livedialog.session.batch.job import BatchOptions, Job
+from livedialog.session.batch.reports import remove_reports
 from livedialog.session.batch.running import Outcome, run_jobs
 from livedialog.session.folder.layout import SUMMARY
 
@@ -24,13 +25,16 @@ def run_all(
     advance: Callable[[int], None],
 ) -> list[Outcome]:
     """The outcomes in the jobs' order. `advance` is told of each one that ends."""
-    outcomes = {}
+    outcomes, is_changed = {}, False
     with (
         _workers(min(processes or _cores(), len(jobs), _MOST_PROCESSES), scheduler) as executor,
         closing(_finishing(jobs, batch, executor)) as finishing,
     ):
         for index, outcome in finishing:
             outcomes[index] = outcome
+            if outcome.result and not (outcome.reused or is_changed):
+                remove_reports(jobs[index].folder.parent)  # now, as the run may be broken off
+                is_changed = True
             advance(1)
     return [outcomes[index] for index in range(len(jobs))]
 

@@ -2,14 +2,42 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
 from livedialog.frames import to_seconds
+from livedialog.session.batch.conclusion import Batch
 from livedialog.session.batch.results import Result
 from livedialog.settings import Goal
 from livedialog.views import wording
 
 # More missing time than either could hide a wait that fails.
 _MOST_MISSING_S, _MOST_MISSING_SHARE = 5, 0.05
+
+
+class Verdict(NamedTuple):
+    gating: bool  # whether a broken rule fails the run
+    errors: dict[str, str]  # by recording
+    broken: dict[str, list[str]]
+    regressed: bool
+
+    @property
+    def passed(self) -> bool:
+        return not (self.errors or self.regressed or (self.gating and self.broken))
+
+
+def judged(batch: Batch, gating: bool) -> Verdict:
+    outcomes = batch.outcomes.items()
+    reasons = {
+        name: failures(each.result) if gating else wording.failure_lines(each.result.summary)
+        for name, each in outcomes
+        if each.result
+    }
+    return Verdict(
+        gating,
+        {name: each.error for name, each in outcomes if each.error},
+        {name: lines for name, lines in reasons.items() if lines},
+        any(figure.verdict == "regression" for figure in batch.record.watched),
+    )
 
 
 def can_fail(rules: Iterable[Goal]) -> bool:

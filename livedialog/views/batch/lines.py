@@ -1,55 +1,61 @@
 """A batch in the terminal, and the words for its pooled figures."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from livedialog.session.batch.conclusion import Batch
 from livedialog.session.batch.output import SESSIONS
 from livedialog.session.batch.pooling import Pooled, Series
 from livedialog.session.batch.quantiles import Estimate
-from livedialog.session.batch.running import Outcome
-from livedialog.views import wording
-from livedialog.views.batch.gate import failures
+from livedialog.views.batch.gate import Verdict
 
 _SHOWN = 10
 _TITLES = {"responses": "Response time", "waits": "Wait", "barge_ins": "Stop at barge-in"}
 
 
-def problem_lines(outcomes: Mapping[str, Outcome], gating: bool) -> list[str]:
-    """Errors, findings and broken rules. A gate names every call that fails."""
-    errors = [f"{name}: {outcome.error}" for name, outcome in outcomes.items() if outcome.error]
-    results = {name: outcome.result for name, outcome in outcomes.items() if outcome.result}
-    broken = [
-        f"{name}: {line}"
-        for name, result in results.items()
-        for line in (failures(result) if gating else wording.failure_lines(result.summary))
-    ]
+def problem_lines(batch: Batch, verdict: Verdict) -> list[str]:
+    """Findings, errors and broken rules. A gate names every call that fails."""
     warned = defaultdict(list)
-    for name, result in results.items():
-        for warning in result.summary["warnings"]:
+    for name, outcome in batch.outcomes.items():
+        for warning in outcome.result.summary["warnings"] if outcome.result else ():
             warned[warning].append(name)
     warnings = [
         f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: warning: {warning}"
         for warning, names in warned.items()
     ]
-    if gating:
-        return [*_first(warnings, "warnings"), *errors, *broken]
-    return [
-        *_first(warnings, "warnings"),
-        *_first(errors, "errors"),
-        *_first(broken, "broken rules"),
-    ]
+    errors = [f"{name}: {error}" for name, error in verdict.errors.items()]
+    broken = [f"{name}: {line}" for name, lines in verdict.broken.items() for line in lines]
+    if not verdict.gating:
+        errors = _first(errors, f"errors; see {SESSIONS}")
+        broken = _first(broken, "missed goals and alerts; --fail-on-alert lists them all")
+    return [*_first(warnings, f"warnings; see {SESSIONS}"), *errors, *broken]
 
 
 def _first(lines: Sequence[str], what: str) -> list[str]:
     rest = len(lines) - _SHOWN
-    where = "livedialog report lists them" if what == "broken rules" else f"see {SESSIONS}"
-    return [*lines[:_SHOWN], *[f"... and {rest} more {what}; {where}"] * (rest > 0)]
+    return [*lines[:_SHOWN], *[f"... and {rest} more {what}"] * (rest > 0)]
 
 
-def pooled_lines(figures: Sequence[Pooled]) -> Iterator[str]:
-    for figure in figures:
-        if figure.estimate or figure.verdict == "regression":
+def closing_lines(batch: Batch, verdict: Verdict, out: Path) -> Iterator[str]:
+    total, errors, broken = len(batch.outcomes), len(verdict.errors), len(verdict.broken)
+    for figure in batch.record.watched:
+        if total > 1 and (figure.estimate or figure.verdict == "regression"):
             yield pooled_line(figure)
+    reused = sum(outcome.reused for outcome in batch.outcomes.values())
+    counts = f"{total - errors - reused} analysed, {reused} unchanged"
+    if not verdict.gating:
+        counts += f", {errors} failed" + f"; {broken} missed a goal or raised an alert" * bool(
+            broken
+        )
+    yield f"{counts}. Results: {out / SESSIONS}"
+    if verdict.gating:
+        yield (
+            f"Gate {'passed' if verdict.passed else 'FAILED'}: of {total} call{'s' * (total > 1)}, "
+            f"{total - broken - errors} passed and {broken + errors} failed"
+            + f" ({errors} could not be analysed)" * bool(errors)
+            + "; a clear regression from the baseline" * verdict.regressed
+        )
 
 
 def pooled_line(figure: Pooled) -> str:
