@@ -110,11 +110,11 @@ WORKED = {
     "waits.p95_s": (None, 3.7, 0.45),
     "waits.longest_s": (None, 4.0, 0.5),
     "waits.unanswered_turns": (None, 0, 0),
-    # Into A: B at 10.5 (A stops after 1 s) and at 14.5 (A goes on for 3 s). Into B: A at 13.
-    "barge_ins.count": (None, 2, 1),
-    "barge_ins.ignored": (None, 1, 0),
-    "barge_ins.median_stop_s": (None, 2.0, 0.5),
-    "barge_ins.longest_stop_s": (None, 3.0, 0.5),
+    # B comes in at 10.5, and A stops after 1 s. A comes in at 13; B pauses for 1 s and stops at 16.
+    "barge_ins.count": (None, 1, 1),
+    "barge_ins.ignored": (None, 0, 0),
+    "barge_ins.median_stop_s": (None, 1.0, 3.0),
+    "barge_ins.longest_stop_s": (None, 1.0, 3.0),
     "cut_ins.count": (None, 1, 2),
 }
 
