@@ -41,7 +41,7 @@ if sys.platform == "win32":
 
         def read_keys() -> str:
             pressed = ""
-            while kernel.GetNumberOfConsoleInputEvents(handle, ctypes.byref(count)) and count.value:
+            while kernel.PeekConsoleInputW(handle, record, 1, ctypes.byref(count)) and count.value:
                 kernel.ReadConsoleInputW(handle, record, 1, ctypes.byref(count))
                 kind, is_down, character = _INPUT_RECORD.unpack(record.raw)
                 if kind == _KEY_EVENT and is_down:
@@ -53,6 +53,16 @@ if sys.platform == "win32":
         finally:
             os.close(console)
 
+    def _obeys_ansi(console: ctypes.c_void_p) -> bool:
+        """Some consoles, Wine's among them, accept the mode and still print the sequences."""
+        before, after = ctypes.create_string_buffer(22), ctypes.create_string_buffer(22)
+        ctypes.windll.kernel32.GetConsoleScreenBufferInfo(console, before)
+        os.write(1, b"\x1b[m")
+        ctypes.windll.kernel32.GetConsoleScreenBufferInfo(console, after)
+        if has_moved := before.raw[4:8] != after.raw[4:8]:  # the cursor
+            os.write(1, b"\r   \r")
+        return not has_moved
+
     @contextmanager
     def ansi_sequences() -> Iterator[None]:
         """Has the classic console obey ANSI sequences. Enter it before making a rich Console."""
@@ -61,6 +71,8 @@ if sys.platform == "win32":
         is_console = kernel.GetConsoleMode(handle, ctypes.byref(mode))
         if is_console:
             kernel.SetConsoleMode(handle, mode.value | _ANSI_PROCESSING)
+            if not _obeys_ansi(handle):  # with the mode off, rich draws through the console's API
+                kernel.SetConsoleMode(handle, mode.value)
         try:
             yield
         finally:
