@@ -8,7 +8,7 @@ from threading import Event, Thread
 
 from rich.console import Console
 from rich.control import Control
-from rich.segment import Segment, Segments
+from rich.segment import ControlType, Segment, Segments
 
 from livedialog.engine.updates import Update
 from livedialog.session.interface import Medium, Sink
@@ -23,6 +23,7 @@ from livedialog.views.lines import own_stdout
 
 _REFRESH_S = 0.1
 _GRACE_S = 0.5
+_ERASE_REST = Control((ControlType.ERASE_IN_LINE, 0)).segment
 
 
 class _Screen(Sink):
@@ -59,6 +60,9 @@ class _Screen(Sink):
                 self._redraw()
                 self._wake.wait(_REFRESH_S)
                 self._wake.clear()
+            if self._console.legacy_windows:  # it has no second screen to leave
+                self._console.control(Control.move_to(1, len(self._shown)))
+                self._console.line()
 
     def _press(self, key: str) -> None:
         controls, key = self._stage.controls, key.lower()
@@ -109,6 +113,7 @@ class _Screen(Sink):
             self._noted and self._noted.label,
         )
         segments = []
+        first = int(console.legacy_windows)  # through the console's API, rich counts from 1
         for row, line in enumerate(lines):
             if line != self._shown[row]:
                 self._shown[row] = line
@@ -116,7 +121,7 @@ class _Screen(Sink):
                     Segment(words, console.get_style(style or "none")) for words, style in line
                 ]
                 fitted = Segment.adjust_line_length([Segment(" "), *styled], width - 1)
-                segments += [Control.move_to(0, row).segment, *fitted, Segment("\x1b[K")]
+                segments += [Control.move_to(first, first + row).segment, *fitted, _ERASE_REST]
         if segments:
             console.print(Segments(segments), crop=False)
 
