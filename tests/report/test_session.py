@@ -85,7 +85,7 @@ def test_a_mediation_marks_where_a_dispute_began(session, report, crashed):
     if crashed:
         (folder / "summary.json").unlink()
     text = words(report(folder))
-    assert re.search(r"Episodes 1:[123]\d A fight for the floor begins", text)
+    assert re.search(r"Episodes 1:[123]\d Sounds like a fight for the floor", text)
     assert "does not hear a quiet quarrel" in text and "from start to end" in text
     assert "No voice levels were logged" in text
 

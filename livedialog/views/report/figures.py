@@ -82,10 +82,11 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Keeping the other waiting": {
         "greeting_s": ("Time to the greeting", ""),
         "waits.count": ("Waits", "from the other's first unanswered turn to the reply"),
-        "waits.median_s": ("Typical wait", ""),
+        "waits.median_s": ("Typical wait they caused", ""),
         "waits.p95_s": ("Slow wait", "19 in 20 were shorter"),
-        "waits.longest_s": ("Longest wait", ""),
+        "waits.longest_s": ("Longest wait they caused", ""),
         "waits.unanswered_turns": ("Turns left unanswered", ""),
+        "cut_ins.count": ("Times they cut in", "before the other had finished"),
         "barge_ins.count": ("Barge-ins on them", "the other began while they spoke"),
         "barge_ins.ignored": ("Barge-ins talked through", ""),
         "barge_ins.median_stop_s": ("Typical time to stop", ""),
@@ -134,7 +135,8 @@ def counted(count: float, noun: str) -> str:
 def length(seconds: float) -> str:
     """Seconds while they are few, then minutes and hours."""
     if seconds < 60:
-        return f"{seconds:.{1 + (abs(seconds) < 10)}f} s"
+        decimals = 0 if isinstance(seconds, int) else 2 if abs(seconds) < 10 else 1
+        return f"{seconds:.{decimals}f} s"
     minutes, second = divmod(round(seconds), 60)
     if minutes < 60:
         return f"{minutes} min" + f" {second} s" * bool(second)

@@ -98,13 +98,22 @@ def embedded(stored: StoredSession, end: int) -> Sound:
     return Sound([track], to_seconds(end), base64.b64encode(mp3).decode())
 
 
+def _origin(stored: StoredSession) -> StoredSession:
+    """The nearest session with sound of its own, among those that this one replays."""
+    seen = {stored.path.resolve()}
+    while (
+        not stored.audio and (earlier := _replayed(stored)) and earlier.path.resolve() not in seen
+    ):
+        seen.add((stored := earlier).path.resolve())
+    return stored
+
+
 def _recordings(stored: StoredSession) -> tuple[StoredSession, list[AudioFile]]:
     """The session that heard the sound first, and its files. No error here names a file."""
+    stored = _origin(stored)
     if stored.audio:
         return stored, [_opened(stored.audio)]
     sources = stored.metadata.get("sources") or [{}]
-    if (earlier := _replayed(stored)) is not None:
-        return _recordings(earlier)
     paths = [*map(Path, sources[0].get("media", ()))]
     if stored.metadata["format_version"] == 1 and stored.metadata["sample_rate"]:
         paths = [Path(source["path"]) for source in sources if "path" in source]
@@ -135,8 +144,7 @@ def _replayed(stored: StoredSession) -> StoredSession | None:
         earlier = read_session(path)
     except InputError:
         return None
-    is_same = earlier.first_start_time == stored.first_start_time
-    return earlier if is_same and path.resolve() != stored.path.resolve() else None
+    return earlier if earlier.first_start_time == stored.first_start_time else None
 
 
 def _opened(path: Path) -> AudioFile:
@@ -185,7 +193,7 @@ def _source_tracks(stored: StoredSession, files: list[AudioFile]) -> list[Track]
         for n in range(len(places))
     ]
     has_holes = any(finding.kind in ("damaged", "audio_gap") for finding in stored.findings)
-    if has_holes or any(clock["jumps"] for clock in clocks):
+    if has_holes or len(clocks) != len(places) or any(clock["jumps"] for clock in clocks):
         raise InputError("a browser would lose its place in this recording; use --embed-audio")
     if any(channel >= file.tracks[0] for file, channel in places):
         raise InputError("a browser plays only a file's first track; use --embed-audio")

@@ -1,10 +1,11 @@
 """How a session was recorded, corrected and measured, in words that a paper can use."""
 
+from livedialog import __version__
 from livedialog.engine.summary import Json
 from livedialog.models.card import Card
 from livedialog.text import listed, printable
 from livedialog.views.report import figures
-from livedialog.views.report.review import Review
+from livedialog.views.report.review import Review, is_measured_again
 
 REFERENCES = (
     "Cristani, M., Pesarin, A., Drioli, C., Tavano, A., Perina, A. and Murino, V. (2011). "
@@ -86,8 +87,11 @@ def _corrections(subject: str, clock: Json, first: Json) -> list[str]:
 def paragraph(review: Review) -> str:
     settings, metadata = review.settings, review.stored.metadata
     models = [printable(model["name"]) for model in metadata["models"]]
+    version = metadata["program_version"]
+    if version != __version__ and is_measured_again(review.stored):
+        version += f", and its turn measures worked out again with {__version__}"
     return (
-        f"Turn-taking was measured with livedialog {metadata['program_version']}. "
+        f"Turn-taking was measured with livedialog {version}. "
         f"{_origin(review)}, in frames of 10 ms. A silence of under {settings.min_pause_ms} ms "
         "inside one person's speech counted as speech. Pauses, gaps and overlaps follow Heldner "
         f"and Edlund (2010). A talkspurt of at most {settings.backchannel_max_s:g} s was a "
@@ -102,7 +106,8 @@ def paragraph(review: Review) -> str:
         "steady conversational periods and the observed influence model (Cristani et al., 2011), "
         "turn-taking styles on Grothendieck et al. (2009), and the conflict score on the rated "
         "debates of Kim et al. (2012). "
-        + f"The models were {listed(models)}, with a rolling window of {settings.window_s} s. "
+        + f"The models were {listed(models)}; those without a window of their own "
+        f"scored the last {settings.window_s} s. "
         * bool(models)
         + f"Goals came from the preset {settings.preset}." * bool(settings.preset)
     ).strip()

@@ -46,7 +46,7 @@ def episodes(review: Review) -> list[tuple[float, float]]:
 
 def disputes(review: Review) -> list[Moment]:
     return [
-        Moment(start, f"A fight for the floor begins, and lasts {length(round(end - start))}")
+        Moment(start, f"Sounds like a fight for the floor, for {length(round(end - start))}")
         for start, end in episodes(review)
     ]
 
@@ -103,23 +103,25 @@ def slowest_stops(review: Review) -> list[Moment]:
 
 
 def worth_a_listen(review: Review) -> list[Moment]:
-    """Each person's extremes, then the first markers and alerts, in order of time."""
-    found = []
+    """Each person's extremes, then the first markers, alerts and disputes, in order of time."""
+    found, preset = [], review.settings.preset
     for speaker, name in enumerate(review.names):
         turns = vouched(review, "longest_monologue_s", "turn", speaker=speaker)
         extremes = {f"{name}'s longest turn": turns}
-        if review.settings.preset == "parent-child" and speaker == 0:
-            gaps = vouched(review, "wait_time.count", "gap", speaker=1)
-            extremes[f"{name}'s longest wait that {review.names[1]} ended"] = gaps
-        elif len(review.names) == 2:
-            responses = vouched(review, "responses.p95_s", "response", speaker=speaker)
-            extremes[f"{name}'s slowest response"] = responses
+        gaps = vouched(review, "gaps.count", "gap", speaker=speaker)
+        if preset == "parent-child" and speaker == 1:
+            extremes[f"{review.names[0]}'s longest wait that {name} ended"] = [
+                gap for gap in gaps if gap.counterpart == 0
+            ]
+        elif len(review.names) == 2 and preset != "voice-agent":  # which has a list of its own
+            extremes[f"The longest gap before {name} spoke"] = gaps
         found += [
             Moment(to_seconds(event.start), f"{words}: {length(to_seconds(event.length))}")
             for words, events in extremes.items()
             for event in _longest(events, 1)
         ]
-    for moments, noun in ((markers(review), "marker"), (alerts(review), "alert")):
+    lists = {"marker": markers(review), "alert": alerts(review), "episode": disputes(review)}
+    for noun, moments in lists.items():
         found += moments[:_MOST_LISTED]
         if rest := moments[_MOST_LISTED:]:
             found.append(Moment(rest[0].time_s, f"From here, {counted(len(rest), f'more {noun}')}"))

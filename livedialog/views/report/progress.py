@@ -21,7 +21,7 @@ from livedialog.views.report.tables import Cell, Row, Table
 _WHOLE = ""  # in place of a phase's name
 _CHARTS = 6
 _MOST_COLUMNS = 12
-_OF_A_PHASE = 4  # topics
+_OF_A_PHASE = 6  # topics
 
 
 class Topic(NamedTuple):

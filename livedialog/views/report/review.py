@@ -122,6 +122,11 @@ def damage_explained(*sessions: StoredSession) -> Iterator[None]:
         ) from error
 
 
+def is_measured_again(stored: StoredSession) -> bool:
+    """Whether the folder lacks a summary, or has one from before today's measures."""
+    return not stored.finished or stored.metadata["format_version"] < FORMAT_VERSION
+
+
 def review_session(stored: StoredSession) -> Review:
     timings = stored.timings()
     if timings.frames <= stored.start:
@@ -130,7 +135,7 @@ def review_session(stored: StoredSession) -> Review:
     with damage_explained(stored):
         levels = stored.levels(stored.speakers)
         summary = json.loads((stored.path / SUMMARY).read_bytes()) if stored.finished else {}
-        if not summary or stored.metadata["format_version"] < FORMAT_VERSION:
+        if is_measured_again(stored):
             logged = summary or {"influence": logs.last_influence(stored), "speakers": {}}
             summary = _measured_again(stored, settings, timings.activity(), levels)
             for name, person in logged["speakers"].items():
@@ -146,7 +151,6 @@ def _from_models(part: Json) -> Json:
 def _measured_again(
     stored: StoredSession, settings: Settings, activity: Activity, levels: list[Level]
 ) -> Json:
-    """The summary of a folder that lacks one, or has one from before today's measures."""
     goals = tuple(goal for goal in settings.goals if goal.measure in MEASURES)
     plain = replace(settings, goals=goals, alerts=())
     pipeline = Pipeline(Setup(plain, (), Scope(stored.start), stored.phases))

@@ -19,8 +19,8 @@
     const frame = overview.querySelector("i").style;
     [frame.left, frame.width] = [from - start, span].map((time) => `${(100 * time) / (end - start)}%`);
     const step = steps.find((each) => (each / span) * track.clientWidth >= TICK_PIXELS) ?? steps.at(-1);
-    const ticks = [];
-    for (let time = Math.ceil(from / step) * step; time <= from + span; time += step) {
+    const ticks = [], last = from + span * (1 - TICK_PIXELS / 2 / track.clientWidth); // room for its label
+    for (let time = Math.ceil(from / step) * step; time <= last; time += step) {
       ticks.push(place(document.createElement("span"), time, clock(time)));
     }
     track.querySelector(".ticks").replaceChildren(...ticks);
@@ -109,7 +109,7 @@
     const { key, time } = event.target.dataset;
     const plot = event.target.closest(".plot[data-from]");
     if (key) anywhere[key]();
-    if (time || plot) goTo(time ? Number(time) : timeAt(plot, event, start, end - start));
+    if (time || plot) goTo(time ? Number(time) : timeAt(plot.firstElementChild, event, start, end - start));
     if (plot) player.play(0, now);
   });
   form.addEventListener("submit", (event) => {
