@@ -86,7 +86,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "waits.p95_s": ("Slow wait", "19 in 20 were shorter"),
         "waits.longest_s": ("Longest wait they caused", ""),
         "waits.unanswered_turns": ("Turns left unanswered", ""),
-        "cut_ins.count": ("Times they cut in", "before the other had finished"),
+        "cut_ins.count": ("Times they cut in", "interruptions, and starts in the other's pause"),
         "barge_ins.count": ("Barge-ins on them", "the other began while they spoke"),
         "barge_ins.ignored": ("Barge-ins talked through", ""),
         "barge_ins.median_stop_s": ("Typical time to stop", ""),
@@ -126,6 +126,11 @@ def label(measure: str) -> str:
 
 def meaning(measure: str, review: Review) -> str:
     return _WORDS.get(measure, ("", ""))[1].format_map(vars(review.settings))
+
+
+def sentence(words: str) -> str:
+    """With a capital and a full stop. Findings and cues come without."""
+    return f"{words[:1].upper()}{words[1:].rstrip('.')}."
 
 
 def counted(count: float, noun: str) -> str:

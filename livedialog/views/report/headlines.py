@@ -21,7 +21,7 @@ _MOST_PAIRS = 3
 
 def limits(review: Review) -> list[str]:
     """What a reader must know before any figure: the findings, and what is not there."""
-    lines = [f"{warning.rstrip('.')}." for warning in review.summary["warnings"]]
+    lines = [*map(figures.sentence, review.summary["warnings"])]
     if not review.stored.finished:
         lines.append("The session was cut off, or is still running. This covers what was saved.")
     if missing_s := review.summary["missing_s"]:
@@ -87,9 +87,8 @@ def sentences(review: Review) -> list[str]:
 def _shares(review: Review, part: Json | None = None) -> str:
     shares = {name: review.value("talk_share", name, part=part) for name in _talkers(review)}
     if not shares or None in shares.values():
-        return (
-            f"Who talked how much is not known. {figures.why_absent(review, 'talk_share', part)}."
-        )
+        why = figures.sentence(figures.why_absent(review, "talk_share", part))
+        return f"Who talked how much is not known. {why}"
     parts = [f"{name} {wording.percent(share)}" for name, share in shares.items()]
     first, share = next(iter(shares.items()))
     parts[0] = f"{first} did {wording.percent(share)} of the talking"

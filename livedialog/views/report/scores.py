@@ -52,13 +52,13 @@ def stretches(review: Review, track: ScoreTrack) -> str:
 
 def _why_no_influence(review: Review) -> str:
     finding = figures.obstacle(review, "responses.median_s")  # which rests on the same aspects
-    return finding.sentence(review.names) if finding else "There was too little talk to tell"
+    return finding.sentence(review.names) if finding else "there was too little talk to tell"
 
 
 def influence_sentence(review: Review) -> str:
     directions = review.summary["influence"]
     if all(direction["gain"] is None for direction in directions):
-        return f"{_why_no_influence(review)}."
+        return figures.sentence(f"Not known: {_why_no_influence(review)}")
     when = "Over the session"
     if not review.stored.finished:
         when = f"In the last {review.settings.window_s} s before the session was cut off"

@@ -34,7 +34,7 @@ class Table:
     reasons: list[str] = field(default_factory=list)
 
     def absent(self, reason: str) -> Cell:
-        reason = reason[:1].upper() + reason[1:]
+        reason = figures.sentence(reason)
         if reason not in self.reasons:
             self.reasons.append(reason)
         return Cell("–", self.reasons.index(reason) + 1)

@@ -62,10 +62,10 @@ const player = (() => {
     unload();
     if (!addresses.has(track.fingerprint)) {
       beside = undefined;
-      return ask("The stored audio is gone, or has changed.");
+      return ask("The stored audio cannot be played: it may be gone or changed.");
     }
     if (!sound.embedded) addresses.delete(track.fingerprint);
-    show("choosing", "This browser cannot play the recording, or it has changed. A report made with --embed-audio plays anywhere.");
+    show("choosing", "The recording cannot be played. Check that the computer has a sound output; if the browser lacks this format, make the report with --embed-audio.");
   }
 
   function element(track) {
