@@ -36,6 +36,9 @@ class _Page(NamedTuple):
 @click.option("--note", is_flag=True, help="Print a short note for the record, and write no page.")
 @click.option("--embed-audio", is_flag=True, help="Put the recording into the page.")
 @click.option("--no-audio", is_flag=True, help="Leave listening out of the page altogether.")
+@click.option(
+    "--show-names", is_flag=True, help="Name the sessions' folders, or a batch's recordings."
+)
 @options.as_json
 def command(
     sessions: tuple[Path, ...],
@@ -43,50 +46,66 @@ def command(
     note: bool,
     embed_audio: bool,
     no_audio: bool,
+    show_names: bool,
     as_json: bool,
 ) -> None:
     """Write a session's report as one page, or show progress over several.
 
-    SESSIONS are session folders, in any order if they have dates. The page is safe to send: it
-    holds no sound, and no name of a file or folder.
+    SESSIONS are session folders, in any order if they have dates, or the output folder of analyze.
+    The page is safe to send: it holds no sound, and no name of a file or folder.
     """
-    from livedialog.cli.output import open_session, write_output
+    from livedialog.cli.output import open_session
+    from livedialog.session.discovery import INDEX
     from livedialog.views.report.review import damage_explained, review_session
     from livedialog.views.report.series import in_order
 
-    is_pdf = out is not None and out.suffix.lower() == ".pdf"
-    if note and out:
-        raise InputError("--note prints its text and takes no --out; to keep it, add > note.txt")
-    if embed_audio and (no_audio or note or is_pdf or len(sessions) > 1):
+    is_batch = len(sessions) == 1 and (sessions[0] / INDEX).is_file()
+    listen = not (no_audio or _is_pdf(out))
+    if note and (out or is_batch):
+        raise InputError("--note prints a text on session folders, and takes no --out or batch")
+    if embed_audio and (note or is_batch or len(sessions) > 1 or not listen):
         raise InputError("--embed-audio is for the HTML page of one session, without --no-audio")
     if len(sessions) > MOST_SESSIONS:
         raise InputError(
             f"a report holds at most {MOST_SESSIONS} sessions, not {len(sessions)}; "
             "for more, use the sessions.csv that analyze writes"
         )
+    if is_batch:
+        path = _target(out, sessions[0], "report.html")
+        _save(path, _batch_page(sessions[0], listen, show_names), as_json)
+        return
     stored = [*map(open_session, sessions)]
-    reviews = in_order([*map(review_session, stored)])
     with damage_explained(*stored):
+        reviews = in_order([*map(review_session, stored)])
         if note:
             text = _note(reviews)
             click.echo(json.dumps({"note": text}) if as_json else text)
             return
-        name = "report.html" if len(reviews) == 1 else "comparison.html"
-        path = _target(out, reviews[-1].stored.path, name)
         if len(reviews) == 1:
-            page = _session_page(reviews[0], path, not (no_audio or is_pdf), embed_audio)
+            path = _target(out, sessions[0], "report.html")
+            page = _session_page(reviews[0], path, listen, embed_audio, show_names)
         else:
-            page = _progress_page(reviews)
-    if is_pdf:
-        from livedialog.views.report.pdf import write_pdf
+            path = _target(out, reviews[-1].stored.path, "comparison.html")
+            page = _progress_page(reviews, show_names)
+    _save(path, page, as_json)
 
-        write_pdf(path, page.html)
-    else:
-        write_output(path, page.html)
+
+def _is_pdf(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".pdf"
+
+
+def _save(path: Path, page: _Page, as_json: bool) -> None:
+    from livedialog.cli.output import write_output
+    from livedialog.views.report.pdf import write_pdf
+
+    (write_pdf if _is_pdf(path) else write_output)(path, page.html)
     if as_json:
-        click.echo(json.dumps({"path": str(path), "contains_audio": embed_audio, **page.entries}))
+        click.echo(json.dumps({"path": str(path), "contains_audio": False} | page.entries))
         return
-    for line in (f"Wrote {path}" + ("." if is_pdf else "; open it in a browser."), *page.remarks):
+    for line in (
+        f"Wrote {path}{'' if _is_pdf(path) else '; open it in a browser'}.",
+        *page.remarks,
+    ):
         click.echo(printable(line))
 
 
@@ -120,7 +139,7 @@ def _note(reviews: "list[Review]") -> str:
     return "\n".join(map(printable, text.splitlines()))
 
 
-def _session_page(review: "Review", path: Path, listen: bool, embed: bool) -> _Page:
+def _session_page(review: "Review", path: Path, listen: bool, embed: bool, named: bool) -> _Page:
     from livedialog.cli.output import write_output
     from livedialog.views.report import listening
     from livedialog.views.report.page import session_page
@@ -128,11 +147,15 @@ def _session_page(review: "Review", path: Path, listen: bool, embed: bool) -> _P
     stored = review.stored
     if embed:
         click.echo("Preparing the sound, which takes a while for a long session...", err=True)
-        html = session_page(review, listening.embedded(stored, review.end))
-        return _Page(html, ["It contains the recording: whoever has it can hear it."], {})
+        html = session_page(review, listening.embedded(stored, review.end), named=named)
+        return _Page(
+            html,
+            ["It contains the recording: whoever has it can hear it."],
+            {"contains_audio": True},
+        )
     sound = listening.sound_of(stored) if listen else listening.Sound()
     is_beside = bool(sound and stored.audio and path.parent.resolve() == stored.path.resolve())
-    html, remarks = session_page(review, sound, is_beside), []
+    html, remarks = session_page(review, sound, is_beside, named), []
     if is_beside:
         write_output(path.with_name(listening.SIDECAR), listening.sidecar(sound))
         remarks = ["It holds no sound, and plays the stored audio while it stays in this folder."]
@@ -144,10 +167,17 @@ def _session_page(review: "Review", path: Path, listen: bool, embed: bool) -> _P
     return _Page(html, remarks, {})
 
 
-def _progress_page(reviews: "list[Review]") -> _Page:
+def _progress_page(reviews: "list[Review]", named: bool) -> _Page:
     from livedialog.views.report import page, progress, series
 
     folders = [str(review.stored.path) for review in reviews]
     order = ", ".join(f"{number} is {folder}" for number, folder in enumerate(folders, 1))
-    html = page.progress_page(progress.Progress(series.Series(reviews)))
+    html = page.progress_page(progress.Progress(series.Series(reviews)), named)
     return _Page(html, [f"It numbers the sessions: {order}."], {"sessions": folders})
+
+
+def _batch_page(folder: Path, listen: bool, named: bool) -> _Page:
+    from livedialog.views.batch.page import render
+
+    remark = "It numbers the recordings as the rows of sessions.csv; --show-names names them."
+    return _Page(render(folder, audio=listen, named=named), [] if named else [remark], {})

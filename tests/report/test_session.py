@@ -133,6 +133,7 @@ def test_a_voided_figure_is_absent_with_its_reason(replay, session, report, pres
     assert "It has limits: fix it. " in text.partition("Who interrupted whom cannot be told")[0]
     assert re.search(r"Interruptions cutting in[^–]*– (\d).* \1 It has limits: fix it\.", text)
     assert "A interrupted" not in path.read_text("utf-8")
+    assert ("Someone 0:00" in text) == ("speakers" in voids)
     assert "No fault was found" not in text and "Transitions" not in text
 
 
@@ -175,6 +176,14 @@ def test_corrections_are_told(session, report):
     assert "7.00 s earlier than the first and drifted by 72 ms an hour (+20 ppm)" in text
 
 
+def test_folders_are_named_only_on_request(run, session, report, tmp_path):
+    folders = [session(f"Smith {n}", conversation(10)) for n in (1, 2)]
+    assert run("analyze", *tmp_path.glob("*.rttm"), "--out", "batch")[0] == 0
+    for inputs in (folders[:1], folders, ["batch"]):
+        assert "Smith" not in report(*inputs).read_text("utf-8")
+        assert "Smith 1" in words(report(*inputs, "--show-names"))
+
+
 def test_only_an_earlier_report_is_replaced(run, session, report, tmp_path):
     folder = session("talk", conversation(10))
     assert report(folder) == report(folder) == folder / "report.html"
@@ -199,3 +208,13 @@ def test_bad_input_is_explained(run, session, demo_wav):
     (folder / "summary.json").write_text('{"speakers": 3}')
     status, _, message = run("report", folder)
     assert status == 2 and "is damaged" in message
+
+
+def test_without_a_fingerprint_only_an_untouched_source_is_played(replay, report, demo_wav):
+    source = shutil.copy(demo_wav, "talk.wav")
+    folder = replay("talk", source)
+    sources = read_json(folder / "session.json")["sources"]
+    del sources[0]["fingerprints"]
+    assert "A click listens" in words(report(change_metadata(folder, sources=sources)))
+    earlier = change_metadata(folder, start_time="2020-01-01T10:00:00+00:00")
+    assert "changed or replaced" in words(report(earlier))

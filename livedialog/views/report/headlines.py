@@ -163,7 +163,7 @@ def note(review: Review) -> str:
     lines = [f"Session with {listed(review.names)}. {'; '.join(about(review))}."]
     lines.append(" ".join([lede(review), *sentences(review)]))
     if goals := review.summary["goals"]:
-        lines += [goals_met(review) or "Goals:", *(f"- {_goal_line(goal)}" for goal in goals)]
+        lines += [goals_met(review) or "Goals:", *(f"- {_goal_line(review, g)}" for g in goals)]
     lines += [
         f"Phase {phase['name']}, {length(phase['duration_s'])}: {_shares(review, phase)}"
         for phase in review.summary["phases"]
@@ -172,9 +172,10 @@ def note(review: Review) -> str:
     return "\n".join([*lines, CREDIT])
 
 
-def _goal_line(goal: Json) -> str:
+def _goal_line(review: Review, goal: Json) -> str:
     if goal["value"] is None:
-        return f"{goal['goal']}: {goal['cue']}"
+        is_noted = goal["cue"] in review.summary["warnings"]
+        return f"{goal['goal']}: {'not measured, see below' if is_noted else goal['cue']}"
     band = figures.goal_band(goal)
     outcome = f", {OUTCOMES[goal['verdict']]} (target: {band})" if band else ""
     return f"{goal['goal']}: {figures.goal_value(goal)}{outcome}"

@@ -24,7 +24,9 @@ _CAPTURE_STATES = {
 
 
 def is_from_audio(review: Review) -> bool:
-    return bool({"signal", "health"} & review.stored.metadata.keys())
+    metadata = review.stored.metadata
+    were_given = any(source.get("role") == "labels" for source in metadata["sources"])
+    return bool(metadata["sample_rate"]) and not were_given
 
 
 def _origin(review: Review) -> str:

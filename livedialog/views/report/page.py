@@ -48,11 +48,11 @@ def environment() -> Environment:
     return made
 
 
-def session_page(review: Review, sound: Sound, sidecar: bool = False) -> str:
+def session_page(review: Review, sound: Sound, sidecar: bool = False, named: bool = False) -> str:
     """With `sidecar`, the page will lie beside the stored audio and `listening.SIDECAR`."""
     template = environment().get_template("session.html")
-    return template.render(review=review, sounds=[sound], sidecar=sidecar)
+    return template.render(review=review, sounds=[sound], sidecar=sidecar, named=named)
 
 
-def progress_page(sessions: progress.Progress) -> str:
-    return environment().get_template("progress.html").render(sessions=sessions)
+def progress_page(sessions: progress.Progress, named: bool = False) -> str:
+    return environment().get_template("progress.html").render(sessions=sessions, named=named)

@@ -256,7 +256,8 @@ def _chart(course: Course) -> Chart:
     known = {n: point for n, point in enumerate(course.points, 1) if isinstance(point, Estimate)}
     values = [point.value for point in known.values()]
     limits = [each for each in (topic.at_least, topic.at_most) if topic.band and each is not None]
-    y, ticks = Scale.around([0, *values, *limits], 4)
+    room = [1.1 * limits[0]] if limits and topic.at_most is None else []  # to see the target in
+    y, ticks = Scale.around([0, *values, *limits, *room], 4)
     chart = Chart(topic.title, Scale(0.5, count + 0.5), y)
     if limits:
         low = y.low if topic.at_least is None else topic.at_least

@@ -18,6 +18,7 @@ from livedialog.frames import to_frames
 from livedialog.session.folder.layout import FORMAT_VERSION, METADATA, SUMMARY
 from livedialog.session.folder.stored import StoredSession
 from livedialog.settings import Settings, updated
+from livedialog.text import printable
 from livedialog.turns.activity import Activity
 from livedialog.turns.events import Kind, Level, Marker, TurnEvent
 from livedialog.turns.measures import MEASURES
@@ -49,6 +50,11 @@ class Review:
     @property
     def end(self) -> int:
         return self.start + len(self.activity)
+
+    @property
+    def folder_name(self) -> str:
+        """It may be a client's name, so a page shows it only on request."""
+        return printable(self.stored.path.resolve().name)
 
     @property
     def date(self) -> datetime | None:

@@ -20,6 +20,7 @@ _SPANS_A_PATH = 200  # browsers skip the paths that are out of sight
 
 @dataclass(frozen=True)
 class Timeline:
+    names: tuple[str, ...]  # of the lanes
     paths: list[tuple[str, str]]  # CSS classes and SVG outline
     flags: list[tuple[float, str, str]]  # time, sign and CSS class
     stops: dict[str, list[Moment]]  # what the reader can step through
@@ -28,6 +29,8 @@ class Timeline:
 
 def timeline(review: Review) -> Timeline:
     activity, names = review.activity, review.names
+    if figures.obstacle(review, "talk_s"):  # whose speech is whose is not known
+        activity, names = activity.clip(max=1), ("Someone",)
     height = LANE * len(names)
 
     def bars(spans: Ints, top: float, tall: float, css: str) -> list[tuple[str, str]]:
@@ -73,7 +76,7 @@ def timeline(review: Review) -> Timeline:
     flags = [(each["start_s"], each["name"], "phase") for each in review.summary["phases"]]
     flags += [(at, f"▼{n}", "marker") for n, (at, _) in enumerate(stops["marker"], 1)]
     flags += [(at, "◆", "alert") for at, _ in stops["alert"]]
-    return Timeline(paths, flags, {k: v for k, v in stops.items() if v}, _rows(review))
+    return Timeline(names, paths, flags, {k: v for k, v in stops.items() if v}, _rows(review))
 
 
 def _rows(review: Review) -> list[tuple[float, float]]:
