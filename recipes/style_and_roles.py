@@ -1,16 +1,55 @@
 """Rebuilds the built-in models style and roles: python -m recipes.style_and_roles DATA"""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from livedialog.models.files import BUILTIN_FOLDER, save_model
+import numpy as np
+
+from livedialog.arrays import Floats
+from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.models.files import BUILTIN_FOLDER, read_model, save_model
 from livedialog.models.roles.model import RoleModel
-from livedialog.models.styles.model import StyleModel
+from livedialog.models.styles.model import StyleModel, is_dialog
+from livedialog.models.styles.windows import WindowTracker
 from livedialog.training.roles import train_roles
 from livedialog.training.styles.clustering import find_styles
 from livedialog.training.styles.fitting import train_style_model
+from livedialog.turns.timings import Timings
 from recipes import corpora
+
+ADULT_CORPORA = (
+    *("switchboard", "maptask", "callfriend", "duel", "kiparla", "spot_the_difference"),
+    *("pentocv", "primock57", "ami"),
+)
+_MINUTES = 400  # of each corpus
+_TAIL = 0.02
+
+
+def minutes_of(data: Path, corpus: str, seed: int = 0) -> list[Timings]:
+    whole = [timings for timings, _ in corpora.dialogs(data, corpus)]
+    return corpora.random_pieces(
+        whole, 60 * FRAMES_PER_SECOND, _MINUTES, np.random.default_rng(seed)
+    )
+
+
+@cache
+def _usual_range(data: Path, corpus: str) -> Floats:
+    styles, rates = read_model("style").styles, []  # any will do: the rates rest on none
+    for minute in minutes_of(data, corpus):
+        for speaker in range(len(minute.speakers)):
+            windows = WindowTracker(styles, 60).push(minute.against_rest(speaker).activity())
+            rates.append(windows.rates[-1:, 0][is_dialog(windows)[-1:, 0]])
+    return np.quantile(np.concatenate(rates), (_TAIL, 1 - _TAIL), axis=0)
+
+
+def familiar_with(model: StyleModel, data: Path, names: Sequence[str]) -> StyleModel:
+    """The model, flagging only what is unusual in a minute of each of these corpora."""
+    low, high = np.array([_usual_range(data, corpus) for corpus in names]).swapaxes(0, 1)
+    familiar = np.array([low.min(axis=0), high.max(axis=0)])
+    return replace(model, backend=replace(model.backend, familiar=familiar))
 
 
 def style(data: Path) -> StyleModel:
@@ -25,17 +64,20 @@ def style(data: Path) -> StyleModel:
             f"{len(corpus.dialogs)} Switchboard-1 telephone calls (Godfrey and Holliman; word "
             "alignments by ISIP, Mississippi State University), clustered without labels",
             *model.card.data,
+            "For the range of the familiar only: Map Task, CallFriend, DUEL, KIParla, Spot the "
+            "Difference, PentoRef, PriMock57 and AMI (credits in docs/models.md)",
         ),
         terms="Fitted parameters only; keep the credit above. The alignments are offered free of "
         "charge, with no formal licence.",
         limits=(
             *model.card.limits,
             "The calls are chats between American adults who are strangers.",
+            "The task and the way of marking speech move it too: compare people within one set-up.",
             "Laughter is not speech in the training data, so in audio it can look like overlap.",
             "It says nothing about a person's sex or background.",
         ),
     )
-    return replace(model, card=card)
+    return replace(familiar_with(model, data, ADULT_CORPORA), card=card)
 
 
 def roles(data: Path) -> RoleModel:

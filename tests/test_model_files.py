@@ -78,7 +78,13 @@ def test_models_lists_and_describes(run):
     assert [model["name"] for model in json.loads(run("models", "--json")[1])] == builtin_names()
     assert "setting: adult-child, chat, instruction" in run("models")[1]
     card = " ".join(run("models", "setting")[1].split())
-    for words in ("Switchboard", "non-commercial", "Balanced accuracy", "one corpus", "chat: Θ"):
+    for words in (
+        "Switchboard",
+        "non-commercial",
+        "Balanced accuracy",
+        "corpus left out",
+        "chat: Θ",
+    ):
         assert words in card
     assert len(json.loads(run("models", "setting", "--json")[1])["matrices"]) == 15
     status, _, err = run("models", "seting")

@@ -82,8 +82,16 @@ def test_overlap_and_short_turns_favour_the_overlapping_style():
 
 
 def test_long_silences_are_unfamiliar():
-    slow = drawn("##........" * 9, ".....##..." * 9, frames_per_mark=100)
+    slow = drawn(("#" + "." * 19) * 6, ("." * 10 + "#" + "." * 9) * 6, frames_per_mark=100)
     assert (MODEL.scorer(60).push(slow).status[-1] == Status.UNFAMILIAR).all()
+
+
+def test_a_long_session_is_as_familiar_as_each_of_its_minutes():
+    for minute in (conversation(60), chat(0.1, 3, 1), chat(3, 4, 1)):
+        short, long = MODEL.scorer(60), MODEL.scorer(60)
+        short.push(minute)
+        long.push(np.tile(minute, 20))
+        assert short.overall().status.tolist() == long.overall().status.tolist() == [[0, 0]]
 
 
 def test_scoring_imports_no_scipy():

@@ -8,6 +8,7 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
+from recipes.setting.recipe import RECIPE, with_variations
 
 from benchmarks.papers.markdown import table
 from livedialog.frames import FRAMES_PER_SECOND
@@ -24,7 +25,6 @@ from livedialog.turns.activity import Activity
 from livedialog.turns.timings import Timings
 from recipes.corpora import dialogs
 from recipes.setting.corpora import setting_examples
-from recipes.setting.recipe import RECIPE, with_variations
 from recipes.setting.variations import whole_utterances, with_overlap, without_overlap
 from simulation.scenes import render
 from simulation.voices import RATE, load_voices

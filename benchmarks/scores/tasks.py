@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from recipes.setting.recipe import RECIPE, with_variations
 
 from benchmarks.papers.markdown import percent, table
 from livedialog.models.classifier import SpeakerOrder
@@ -11,7 +12,6 @@ from livedialog.training.methods import evaluate_examples
 from livedialog.training.study import Example, Recipe
 from recipes.corpora import dialogs, eye_contact, giver_or_follower
 from recipes.setting.corpora import setting_examples, switchboard
-from recipes.setting.recipe import RECIPE, with_variations
 
 _SHUFFLES = 40
 

@@ -14,9 +14,10 @@ from livedialog.models.backend import (
     shrinkage,
 )
 from livedialog.models.classifier import SpeakerOrder
+from livedialog.models.numerics import normalised
 from livedialog.models.patterns import feature_emphasis
 from livedialog.training.measuring import ClipStatistics
-from livedialog.training.regression import fit_calibration, fit_logistic
+from livedialog.training.regression import fit_calibration, fit_logistic, platt_bound
 from livedialog.training.study import WHOLE, Progress
 
 _PENALTIES = (1.0, 0.06, 0.003)  # on the weights; held-out clips choose one
@@ -41,7 +42,9 @@ def balanced(label: Ints, seconds: Ints) -> Floats:
     return np.asarray(1 / (counts[kind] * len(counts)))
 
 
-def backend_inputs(measured: ClipStatistics, log_likelihood: Floats, clips: Flags) -> Floats:
+def backend_inputs(
+    measured: ClipStatistics, log_likelihood: Floats, clips: Flags | slice
+) -> Floats:
     scores = margins(log_likelihood[clips], measured.evidence_s[clips])
     return np.concatenate((measured.features[clips], scores), axis=1, dtype=np.float32)
 
@@ -53,47 +56,43 @@ def fit_backends(
     study = measured.study
     clips = examples[study.clip_example] & measured.enough & (study.clip_seconds != WHOLE)
     label, evidence_s = study.clip_label[clips], measured.evidence_s[clips]
-    variety = study.variety[study.clip_example[clips]]
-    synthetic = study.synthetic[study.clip_example[clips]]
-    weight = balanced(variety * 2 + synthetic, study.clip_seconds[clips])
-    weight *= np.array([example.weight for example in study.examples])[study.clip_example[clips]]
-    weight = (weight / weight.sum()).astype(np.float32)
+    weight = balanced(label, study.clip_seconds[clips])
     inputs = backend_inputs(measured, log_likelihood, clips)
-    known = weight * (label < len(study.classes)) * shrinkage(evidence_s)[:, 0] ** 2
-    known = (known / known.sum()).astype(np.float32)
-    centre = known @ inputs
-    inputs -= centre
-    scale = np.sqrt(known @ inputs**2)
+    backend = unfitted_backend(inputs, label, weight, evidence_s, study.recipe.order)
+    standard = (backend.standardise(inputs) * shrinkage(evidence_s)).astype(np.float32)
+    fits = (fit_logistic(standard, label, weight / penalty) for penalty in _PENALTIES)
+    return [replace(backend, weights=weights, bias=bias) for weights, bias in fits]
+
+
+def unfitted_backend(
+    inputs: Floats,
+    label: Ints,
+    weight: Floats,
+    evidence_s: Floats,
+    order: SpeakerOrder = SpeakerOrder.UNORDERED,
+) -> Backend:
+    """A back end that knows where these clips lie, and has no weights yet."""
+    classes = label.max() + 1
+    weight = normalised(weight * shrinkage(evidence_s)[:, 0] ** 2).astype(np.float32)
+    centre = weight @ inputs
+    scale = np.sqrt(weight @ (inputs - centre) ** 2)
     scale += 0.3 * scale.mean() + 0.01  # a pattern that hardly occurs must not be magnified
-    scale[: -len(study.classes)] /= feature_emphasis(
-        study.recipe.order is not SpeakerOrder.UNORDERED
-    )
-    inputs /= scale
-    class_centres = [
-        (known * (label == each)) @ inputs / max(known[label == each].sum(), 1e-9)
-        for each in range(len(study.classes))
-    ]
-    variances, axes = np.linalg.eigh((inputs.T * known @ inputs).astype(float))
-    variances = np.maximum(variances, 1e-4)
-    inputs *= shrinkage(evidence_s).astype(np.float32)
-    outputs = study.variety.max() + 1
-    members = np.zeros((outputs, len(study.classes) + 1))
-    members[study.variety, study.label] = 1
-    backend = Backend(
+    scale[:-classes] /= feature_emphasis(order is not SpeakerOrder.UNORDERED)
+    standard = (inputs - centre) / scale
+    variances, axes = np.linalg.eigh((standard.T * weight @ standard).astype(float))
+    return Backend(
         centre.astype(float),
         scale.astype(float),
-        np.zeros((len(scale), outputs)),
-        np.zeros(outputs),
-        members,
+        np.zeros((len(scale), classes)),
+        np.zeros(classes),
+        np.eye(classes, classes + 1),
         np.ones(len(EVIDENCE_S)),
         0.0,
-        np.array(class_centres, float),
+        normalised(np.eye(classes)[label].T * weight) @ standard,
         axes[:, -_AXES:],
-        np.sqrt(variances[-_AXES:]),
+        np.sqrt(np.maximum(variances[-_AXES:], 1e-4)),
         np.ones((len(EVIDENCE_S), DISTANCES)),
     )
-    fits = (fit_logistic(inputs, variety, weight / penalty) for penalty in _PENALTIES)
-    return [replace(backend, weights=weights, bias=bias) for weights, bias in fits]
 
 
 def hold_out(measured: ClipStatistics, progress: Progress) -> tuple[HeldOut, list[Backend]]:
@@ -119,24 +118,24 @@ def calibrate(
 ) -> tuple[Backend, Floats]:
     """Choose and calibrate a back end by these examples' held-out results; also its logits."""
     study, classes = measured.study, len(measured.study.classes)
-    clips = (examples & (study.label < classes))[study.clip_example] & measured.enough
-    limits = _limits(held_out.distances[clips], measured.evidence_s[clips], study.clip_label[clips])
-    clips &= ~study.synthetic[study.clip_example]
-    label, knots = study.clip_label[clips], knot_weights(measured.evidence_s[clips])
-    weight, recordings = balanced(label, study.clip_seconds[clips]), examples & ~study.synthetic
+    clips = examples[study.clip_example] & measured.enough
+    label, evidence_s = study.clip_label[clips], measured.evidence_s[clips]
+    weight, knots = balanced(label, study.clip_seconds[clips]), knot_weights(evidence_s)
     fits = [
-        fit_calibration(logits[clips, :classes], label, weight, knots, recordings.sum())
+        fit_calibration(logits[clips, :classes], label, weight, knots, platt_bound(examples.sum()))
         for logits in held_out.logits
     ]
     best = int(np.argmin([fit.loss for fit in fits]))
     _, factor, smoothing = fits[best]
     backend = replace(backends[best], inverse_temperature=factor, label_smoothing=smoothing)
-    return replace(backend, limits=limits), held_out.logits[best]
+    return replace(
+        backend, limits=limits(held_out.distances[clips], evidence_s, label)
+    ), held_out.logits[best]
 
 
-def _limits(distances: Floats, evidence_s: Floats, label: Ints) -> Floats:
+def limits(distances: Floats, evidence_s: Floats, label: Ints) -> Floats:
     """For each amount of evidence, the distances within which nearly all of every class lies."""
-    limits = []
+    found = []
     # The last amount borrows its limit: a long session is steady, but no more like the training.
     for seconds in np.minimum(EVIDENCE_S, EVIDENCE_S[-2]):
         remoteness = np.abs(np.log(evidence_s / seconds))
@@ -145,5 +144,5 @@ def _limits(distances: Floats, evidence_s: Floats, label: Ints) -> Floats:
             np.quantile(distances[near & (label == each)], _FAMILIAR_SHARE, axis=0)
             for each in set(label[near])
         ]
-        limits.append(np.max(by_class, axis=0))
-    return np.asarray(_LIMIT_MARGIN * np.array(limits) + 1e-3)
+        found.append(np.max(by_class, axis=0))
+    return np.asarray(_LIMIT_MARGIN * np.array(found) + 1e-3)

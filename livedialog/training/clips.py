@@ -60,7 +60,7 @@ class Clips:
     def members(self, training: Flags) -> Flags:
         """(classes, clips): the whole training examples of each class."""
         study = self.study
-        whole = (training & ~study.synthetic)[study.clip_example] & (study.clip_seconds == WHOLE)
+        whole = training[study.clip_example] & (study.clip_seconds == WHOLE)
         return np.asarray((study.clip_label == np.arange(len(study.classes))[:, None]) & whole)
 
     def class_totals(self, counts: list[sparse.csr_array], training: Flags) -> Floats:

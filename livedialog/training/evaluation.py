@@ -68,10 +68,9 @@ def evaluate_predictions(
 ) -> Evaluation:
     """`probability` is (clips, classes), from models that saw nothing of a clip's group."""
     count, recipe = len(study.classes), study.recipe
-    real = ~study.synthetic[study.clip_example]
     label, by_seconds = study.clip_label, {}
     for seconds in sorted(set(study.clip_seconds.tolist()), key=lambda s: (s == WHOLE, s)):
-        clips = real & (study.clip_seconds == seconds)
+        clips = study.clip_seconds == seconds
         scored = clips & enough
         if len(set(label[scored])) == count:
             weight = balanced(label[scored], study.clip_seconds[scored])
@@ -89,15 +88,15 @@ def evaluate_predictions(
                 calibration_error(probability[scored], label[scored], weight),
                 float(weight @ unfamiliar[scored]),
             )
-    windows = real & enough & (study.clip_seconds == recipe.window_s)
+    windows = enough & (study.clip_seconds == recipe.window_s)
     label, probability = label[windows], probability[windows]
     headline = by_seconds[recipe.window_s]
     low = headline.interval[0]
-    frames = sum(example.timings.frames for example in study.examples if not example.synthetic)
+    frames = sum(example.timings.frames for example in study.examples)
     return Evaluation(
         recipe.method,
         study.classes,
-        tuple(np.bincount(study.label[~study.synthetic]).tolist()),
+        tuple(np.bincount(study.label).tolist()),
         frames / FRAMES_PER_SECOND / 3600,
         int(study.group.max()) + 1,
         study.folds,

@@ -26,7 +26,7 @@ class ClipStatistics:
     study: Study
     clips: Clips
     quantizer: Quantizer
-    sequences: dict[int, Ints]  # by clip, of the whole examples that are not synthetic
+    sequences: dict[int, Ints]  # by clip, of the whole examples
     steps: sparse.csr_array  # (clips, pairs of joint labels): how often each step occurs
     features: Floats  # (clips, features), in single precision
     evidence_s: Floats
@@ -48,7 +48,7 @@ class ClipStatistics:
 
 def measure(study: Study, progress: Progress) -> ClipStatistics:
     clips = Clips.of(study)
-    whole = np.flatnonzero(clips.members(~study.synthetic).any(axis=0)).tolist()
+    whole = np.flatnonzero(study.clip_seconds == WHOLE).tolist()
     dialogs = {clip: clips.dialog(clip) for clip in whole}
     # The quantizer never sees a label, so all the folds share it.
     quantizer = Quantizer.fit(dialogs.values(), components=study.recipe.components)

@@ -115,9 +115,8 @@ def cross_validate(
 def _priors(study: Study, examples: Flags) -> Floats:
     if not study.recipe.class_priors:
         return normalised(np.ones(len(study.classes)))
-    real = examples & ~study.synthetic
     frames = np.array([example.timings.frames for example in study.examples])
-    return normalised(np.bincount(study.label[real], frames[real]).astype(float))
+    return normalised(np.bincount(study.label[examples], frames[examples]).astype(float))
 
 
 def _card(evaluation: Evaluation) -> Card:

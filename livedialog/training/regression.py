@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
@@ -13,7 +14,9 @@ _MAX_SMOOTHING = 0.99
 _STIFFNESS = 1e-4
 
 
-def fit_logistic(inputs: Floats, label: Ints, weight: Floats) -> tuple[Floats, Floats]:
+def fit_logistic(
+    inputs: NDArray[np.floating], label: Ints, weight: Floats
+) -> tuple[Floats, Floats]:
     """Weights (inputs, classes) and biases of a softmax, under a ridge penalty of 1.
 
     To penalise less, scale up `weight`, which has an entry for each row of `inputs`.
@@ -30,8 +33,13 @@ class Calibration(NamedTuple):
     label_smoothing: float
 
 
+def platt_bound(recordings: int) -> float:
+    """So many recordings, all told right, show only that errors are rarer than this."""
+    return 1 / (recordings + 2)
+
+
 def fit_calibration(
-    logits: Floats, label: Ints, weight: Floats, knots: Floats, recordings: int
+    logits: Floats, label: Ints, weight: Floats, knots: Floats, least_smoothing: float
 ) -> Calibration:
     """The arguments of `numerics.calibrated` that give held-out logits the least log loss.
 
@@ -58,9 +66,7 @@ def fit_calibration(
         value = _STIFFNESS * rises @ rises - weight @ np.log(probability)
         return value, np.append(slope, pull @ (sure - even))
 
-    # Platt's bound: n recordings that were all told right show only that errors are under 1 in n.
-    least = 1 / (recordings + 2)
-    bounds = [*[(0, _MAX_INVERSE_TEMPERATURE)] * knots.shape[1], (least, _MAX_SMOOTHING)]
-    start = np.append(np.full(knots.shape[1], 3), max(least, 0.1))
+    bounds = [*[(0, _MAX_INVERSE_TEMPERATURE)] * knots.shape[1], (least_smoothing, _MAX_SMOOTHING)]
+    start = np.append(np.full(knots.shape[1], 3), max(least_smoothing, 0.1))
     best = minimize(loss, start, jac=True, bounds=bounds, tol=1e-6)
     return Calibration(best.fun, best.x[:-1] * unit, float(best.x[-1]))

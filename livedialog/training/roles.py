@@ -16,7 +16,7 @@ from livedialog.models.roles.model import METHODS, Assignment, Method, RoleModel
 from livedialog.models.roles.paper import AgainstRest, Permutations
 from livedialog.training.evaluation import accuracy_interval
 from livedialog.training.folds import FOLDS, deal_folds
-from livedialog.training.regression import fit_calibration
+from livedialog.training.regression import fit_calibration, platt_bound
 
 FEWEST_GROUPS = 5
 FITTERS: dict[str, Callable[[Sequence[Meeting], Casting], Method]] = dict(
@@ -57,7 +57,8 @@ class CastScores:
         count = len(self.meetings)
         logits = np.array(list(zip_longest(*self.scores, fillvalue=np.nan))).T
         true = np.array([self.casting.index_of(meeting) for meeting in self.meetings])
-        fit = fit_calibration(logits, true, np.full(count, 1 / count), np.ones((count, 1)), count)
+        even = np.ones(count)
+        fit = fit_calibration(logits, true, even / count, even[:, None], platt_bound(count))
         return float(fit.inverse_temperature[0]), fit.label_smoothing
 
     def accuracy(self) -> Accuracy:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from livedialog.arrays import Flags, Ints
+from livedialog.arrays import Ints
 from livedialog.audio.source import AudioSource
 from livedialog.errors import InputError
 from livedialog.frames import FRAMES_PER_SECOND
@@ -31,11 +31,8 @@ class Example:
     """A conversation, or a part of one, with its class. Ordered roles put their speaker first."""
 
     timings: Timings
-    label: str | None  # None: background, which is none of the classes
+    label: str
     group: str  # examples of a group are never split between training and testing
-    synthetic: bool = False  # used for training only
-    variety: str = ""  # a class may have several, which the back end learns one by one
-    weight: float = 1.0  # on top of the balancing between varieties
     audio: AudioSource | None = None  # for the baselines that listen
     channels: tuple[int, ...] = (0, 1)  # each speaker's in that audio
     start: int = 0  # the example's first frame in its recording
@@ -61,11 +58,9 @@ class Study:
     recipe: Recipe
     classes: tuple[str, ...]
     examples: tuple[Example, ...]  # with the recipe's timing rules applied
-    label: Ints  # the class's index; the background follows the classes
-    variety: Ints
+    label: Ints  # the class's index
     group: Ints
     fold: Ints
-    synthetic: Flags
     clip_example: Ints
     clip_seconds: Ints  # as asked for: a shorter recording gives all that it has
     clip_start: Ints
@@ -73,20 +68,17 @@ class Study:
 
     @classmethod
     def of(cls, examples: Sequence[Example], recipe: Recipe) -> "Study":
-        classes = tuple(sorted({example.label for example in examples if example.label}))
-        label = np.array([(*classes, None).index(example.label) for example in examples])
+        classes = tuple(sorted({example.label for example in examples}))
+        label = np.array([classes.index(example.label) for example in examples])
         group = np.unique([example.group for example in examples], return_inverse=True)[1]
-        named = np.unique([example.variety for example in examples], return_inverse=True)[1]
-        variety = np.unique(label * len(label) + named, return_inverse=True)[1]
-        synthetic = np.array([example.synthetic for example in examples])
         _check_sizes(classes, label, group)
         fold = np.arange(group.max() + 1)
         if len(fold) > _LEAVE_ONE_OUT_UP_TO:
-            fold = deal_folds(group[~synthetic], recipe.seed, label[~synthetic], recipe.folds)
+            fold = deal_folds(group, recipe.seed, label, recipe.folds)
         frames = np.array([example.timings.frames for example in examples])
-        clips = _cut(frames, variety * 2 + synthetic, recipe)
+        clips = _cut(frames, label, recipe)
         smoothed = tuple(_smoothed(example, recipe.rules) for example in examples)
-        return cls(recipe, classes, smoothed, label, variety, group, fold[group], synthetic, *clips)
+        return cls(recipe, classes, smoothed, label, group, fold[group], *clips)
 
     @property
     def folds(self) -> int:
@@ -122,15 +114,14 @@ def _check_sizes(classes: tuple[str, ...], label: Ints, group: Ints) -> None:
             )
 
 
-def _cut(frames: Ints, kind: Ints, recipe: Recipe) -> Ints:
+def _cut(frames: Ints, label: Ints, recipe: Recipe) -> Ints:
     """Rows of example, seconds, start and stop: half-overlapping clips, and each example whole.
 
-    Each kind of example has a quota of clips. Odd kinds are synthetic, and get a third of it.
+    Each class has an equal quota of clips.
     """
     every, random = np.arange(len(frames)), np.random.default_rng(recipe.seed)
     clips = [np.array([every, np.full(len(frames), WHOLE), np.zeros_like(frames), frames])]
-    kinds = np.unique(kind)
-    classes = (kinds % 2 == 0).sum()
+    classes = label.max() + 1
     for seconds in sorted({*_CLIP_SECONDS, recipe.window_s}):
         length = seconds * FRAMES_PER_SECOND
         if length > frames.max() and seconds != recipe.window_s:
@@ -141,8 +132,8 @@ def _cut(frames: Ints, kind: Ints, recipe: Recipe) -> Ints:
         stop = np.minimum(start + length, frames[example])
         rows = np.array([example, np.full(len(example), seconds), start, stop])
         most = recipe.most_clips // (1 if seconds >= min(recipe.window_s, 15) else 3)
-        for each in kinds:
-            chosen = random.permutation((kind[example] == each).nonzero()[0])
-            clips.append(rows[:, chosen[: most // classes // (1 + 2 * (each % 2))]])
+        for each in range(classes):
+            chosen = random.permutation((label[example] == each).nonzero()[0])
+            clips.append(rows[:, chosen[: most // classes]])
     joined = np.concatenate(clips, axis=1)
     return joined[:, joined[0].argsort(kind="stable")]

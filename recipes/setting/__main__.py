@@ -6,58 +6,52 @@ from pathlib import Path
 
 from livedialog.models.card import Card
 from livedialog.models.files import BUILTIN_FOLDER, save_model
-from livedialog.training.evaluation import Evaluation
-from livedialog.training.methods import train_examples
-from recipes.setting.corpora import setting_examples
-from recipes.setting.recipe import RECIPE, with_variations
+from recipes.setting.corpora import SOURCES, setting_examples
+from recipes.setting.fitting import Fitter
+from recipes.setting.held_out import Answers, balanced_accuracy, minutes, overall_calibration_error
 
 
-def card(evaluation: Evaluation) -> Card:
-    sizes = dict(zip(evaluation.classes, evaluation.recordings, strict=True))
+def card(answers: list[Answers]) -> Card:
+    right = [each.right for each in answers]
     return Card(
-        summary="Whether the timing resembles a chat, one person instructing another, "
-        "or an adult with a young child.",
+        summary="Whether the timing of two people resembles a chat, one person instructing "
+        "another, or an adult with a young child. It is a rough guide.",
         data=(
-            f"chat: {sizes['chat']} Switchboard-1 telephone calls (Godfrey and Holliman; word "
-            "alignments by ISIP, Mississippi State University)",
-            f"instruction: {sizes['instruction']} dialogs of the HCRC Map Task Corpus (Anderson et "
-            "al., 1991; Universities of Edinburgh and Glasgow)",
-            f"adult-child: {sizes['adult-child']} Dutch recordings of children aged 3 to 5 from "
-            "CHILDES (MacWhinney, 2000; timings by Stasica, Pouw and Berard)",
+            "chat: Switchboard-1, CallFriend, DUEL and KIParla",
+            "instruction: the HCRC Map Task, Spot the Difference and PentoRef",
+            "adult-child: Dutch recordings, Braunwald and Peters, all from CHILDES",
             "Synthetic variations of these, marked in other styles, and synthetic slow adult talk "
-            "as a background that is flagged unfamiliar",
+            "as a background that is flagged unfamiliar. Credits are in docs/models.md",
         ),
         terms="Fitted parameters only. Treat them as non-commercial and share-alike, with the "
-        "credit above: Map Task is CC BY-NC-SA 2.5 and CHILDES CC BY-NC-SA 3.0. The Switchboard "
-        "alignments and the CHILDES timings come with no formal licence.",
+        "credit above. Several corpora come with no formal licence.",
         accuracy=(
-            evaluation.headline,
-            *(
-                f"From {heard.seconds} s: {heard.balanced_accuracy:.1%} of the {heard.scored:.0%} "
-                f"of windows that get a score; calibration error {heard.calibration_error:.3f}; "
-                f"{heard.unfamiliar:.1%} flagged unfamiliar."
-                for heard in evaluation.by_seconds
-                if heard.seconds in (15, 30, 60)
-            ),
+            f"Balanced accuracy on a corpus left out, from one minute: "
+            f"{balanced_accuracy(answers):.0%}, where chance is 33% and a flagged or unscored "
+            f"minute counts as wrong. By corpus it is {min(right):.0%} to {max(right):.0%}.",
+            f"Expected calibration error there: {overall_calibration_error(answers):.3f}.",
         ),
         limits=(
-            "Each class comes from one corpus, so it also stands for that corpus's language, task "
-            "and recording set-up. A score says what the timing resembles, not who is speaking.",
-            "CHILDES has no person ids, so a child may be in both training and test recordings.",
-            "Slow talk between adults resembles adult-child, and is flagged unfamiliar. So is "
-            "about one true adult-child minute in five, and more of the first seconds.",
-            "It is no clinical measure, and has no class for disputes: train one on your sessions.",
+            "A score says what the timing resembles, not who is speaking. It never passes 80%.",
+            "Slow talk between adults, as at a meal, resembles adult-child. It is often flagged "
+            "unfamiliar, and so is slow talk with a child.",
+            "It does not apply where a third person has over a tenth of the talk.",
+            "It is no clinical measure. For your own kinds of session, train a model on them.",
         ),
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds switchboard/, maptask/ and childes_nl/")
+    parser.add_argument("data", type=Path, help="the folder of corpora")
     parser.add_argument("--out", type=Path, default=BUILTIN_FOLDER / "setting.json")
     arguments = parser.parse_args()
-    trained = train_examples(with_variations(setting_examples(arguments.data)), RECIPE, "setting")
-    model = replace(trained.model, card=card(trained.evaluation))
+    fitter = Fitter(setting_examples(arguments.data))
+    answers = [
+        Answers.of(fitter.model(left_out=source), label, minutes(arguments.data, source))
+        for source, (label, _, _) in SOURCES.items()
+    ]
+    model = replace(fitter.model(), card=card(answers))
     save_model(model, arguments.out, overwrite=True)
     print(*model.card.accuracy, sep="\n")
 

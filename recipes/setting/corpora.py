@@ -1,45 +1,75 @@
-"""The timing corpora as labelled examples, with each person in one group."""
+"""The sources of each class, and the examples that are drawn from them."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from numpy.random import Generator
 
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.training.study import Example
-from recipes.corpora import dialogs, map_task
+from livedialog.turns.activity import Activity
+from livedialog.turns.smoothing import TimingRules
+from livedialog.turns.timings import Timings
+from recipes.corpora import dialogs, random_pieces
+from recipes.setting import variations
 
-_CIRCLES = 5
+CHAT, INSTRUCTION, CHILD, INTERVIEW = "chat", "instruction", "adult-child", "interview"
+BACKGROUND = "~background"  # sorts after the classes
+REAL, VARIED = "real", "varied"
+# Each source's class and corpus, and which of the corpus's dialogs it takes.
+SOURCES = {
+    "Switchboard": (CHAT, "switchboard", {}),
+    "CallFriend": (CHAT, "callfriend", {}),
+    "DUEL": (CHAT, "duel", {}),
+    "KIParla chat": (CHAT, "kiparla", {"label": "chat"}),
+    "Map Task": (INSTRUCTION, "maptask", {}),
+    "Spot the Difference": (INSTRUCTION, "spot_the_difference", {}),
+    "Pento-CV": (INSTRUCTION, "pentocv", {}),
+    "CHILDES Dutch": (CHILD, "childes_nl", {}),
+    "CHILDES Braunwald": (CHILD, "childes_en", {"group": "braunwald"}),
+    "CHILDES Peters": (CHILD, "childes_en", {"group": "peters"}),
+}
+INTERVIEWS = {
+    "KIParla interviews": (INTERVIEW, "kiparla", {"label": "interview"}),
+    "PriMock57": (INTERVIEW, "primock57", {}),
+}
+_MARKED_IN_WORDS = ("Switchboard", "Map Task")
+_PIECES = 150  # of each source, and as many variations
+_PIECE_FRAMES = 150 * FRAMES_PER_SECOND
+
+# Variations, each with the chance that it is applied.
+Steps = tuple[tuple[Callable[[Activity, Generator], Activity], float], ...]
+_TO_UTTERANCES: Steps = ((variations.whole_utterances, 0.8), (variations.without_overlap, 0.25))
+_TO_WORDS: Steps = (
+    (variations.with_overlap, 0.3),
+    (variations.with_short_pauses, 0.7),
+    (variations.without_overlap, 0.25),
+)
+_SLOW: Steps = (
+    (variations.without_overlap, 0.8),
+    (variations.shorter_turns, 0.7),
+    (variations.slow_adults, 1),
+)
 
 
-def switchboard(data: Path) -> list[Example]:
-    """Callers all link up through their calls, so only calls within a circle of them are kept."""
-    calls = [timings for timings, _ in dialogs(data, "switchboard")]
-    pairs = np.unique([call.speakers for call in calls], return_inverse=True)[1].reshape(-1, 2)
-    circle = _circles(pairs)[pairs]
-    return [
-        Example(call, "chat", f"circle {first}")
-        for call, (first, second) in zip(calls, circle, strict=True)
-        if first == second
-    ]
+def conversations(data: Path, source: str) -> list[Timings]:
+    _, corpus, wanted = (SOURCES | INTERVIEWS)[source]
+    return [timings for timings, row in dialogs(data, corpus) if wanted.items() <= row.items()]
 
 
-def _circles(pairs: np.ndarray) -> np.ndarray:
-    """Sets of people, of about equal size, who mostly called each other."""
-    people = pairs.max() + 1
-    calls = np.zeros((people, people))
-    np.add.at(calls, (pairs.ravel(), pairs[:, ::-1].ravel()), 1)
-    degree = calls.sum(axis=1)
-    circle = np.arange(people) % _CIRCLES
-    for person in np.tile(np.arange(people), 10):
-        others = degree * (np.arange(people) != person)
-        load = np.bincount(circle, others, _CIRCLES) / degree.sum()
-        pull = np.bincount(circle, calls[person], _CIRCLES) / degree[person] - load
-        circle[person] = np.where(load < 1.1 / _CIRCLES, pull, -np.inf).argmax()
-    return circle
-
-
-def setting_examples(data: Path) -> list[Example]:
-    return [
-        *switchboard(data),
-        *(Example(timings, "instruction", row["group"]) for timings, row in map_task(data)),
-        *(Example(each, "adult-child", each.name) for each, _ in dialogs(data, "childes_nl")),
-    ]
+def setting_examples(data: Path, sources: dict = SOURCES) -> list[Example]:
+    """Equally many pieces of each source, which is their group; their name is REAL or VARIED."""
+    random, examples = np.random.default_rng(0), []
+    for source, (label, _, _) in sources.items():
+        kinds = [(label, ()), (label, _TO_UTTERANCES if source in _MARKED_IN_WORDS else _TO_WORDS)]
+        if source in ("Switchboard", "CallFriend", "DUEL", "Spot the Difference"):
+            kinds.append((BACKGROUND, _SLOW))
+        for label, steps in kinds:
+            for piece in random_pieces(conversations(data, source), _PIECE_FRAMES, _PIECES, random):
+                activity = TimingRules().apply(piece.activity(), 2)
+                for variation, chance in (*steps, (variations.detected, bool(steps))):
+                    activity = variation(activity, random) if random.random() < chance else activity
+                timings = Timings.from_activity(VARIED if steps else REAL, "AB", activity)
+                examples.append(Example(timings, label, source))
+    return examples

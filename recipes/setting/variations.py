@@ -100,21 +100,6 @@ def shorter_turns(activity: Activity, random: Generator) -> Activity:
     return activity[kept]
 
 
-def with_lapses(activity: Activity, random: Generator) -> Activity:
-    """People in one room let silences run on, which callers do not."""
-    periods = segment(activity)
-    lapses = (periods.state == 0) & (periods.length > 40)
-    lapses &= random.random(len(periods)) < random.uniform(0.1, 0.5)
-    stretch = np.where(lapses, random.lognormal(0.9, 0.5, len(periods)), 1)
-    return periods.state.repeat((periods.length * stretch).astype(int))
-
-
-def without_turns(activity: Activity, random: Generator) -> Activity:
-    """Two people who do not hear each other."""
-    shifted = np.roll(activity, random.integers(len(activity) // 4, len(activity) * 3 // 4))
-    return activity & 1 | shifted & 2
-
-
 def slow_adults(activity: Activity, random: Generator) -> Activity:
     """Adults' turns with a wait before each reply, as in service calls and with voice agents."""
     periods = segment(activity)

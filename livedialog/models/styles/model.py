@@ -42,9 +42,10 @@ class StyleBackend:
 
     seconds: Floats  # (amounts,), rising
     usual: Floats  # (amounts, rates)
-    limits: Floats  # (amounts, 2, rates): outside them, a window is unfamiliar
+    limits: Floats  # (amounts, 2, rates): the range of the training windows
     weights: Floats  # (amounts, rates, styles)
     bias: Floats  # (amounts, styles)
+    familiar: Floats | None = None  # (2, rates): outside this too, a window is unfamiliar
 
     def scores(self, windows: Windows) -> Scores:
         shares, rates = knot_weights(windows.heard_s, self.seconds), windows.rates
@@ -55,6 +56,8 @@ class StyleBackend:
         logits = np.einsum("msar,ark->msak", inside[:, :, None] - self.usual, self.weights)
         probability = softmax(np.einsum("msa,msak->msk", shares, logits + self.bias))
         outside = np.abs(rates - inside) > _ROUNDING
+        if self.familiar is not None:
+            outside &= np.abs(rates - rates.clip(*self.familiar)) > _ROUNDING
         status = np.asarray(outside.any(axis=-1) * Status.UNFAMILIAR.value, np.int8)
         too_little = ~is_dialog(windows)
         status[too_little] = Status.TOO_LITTLE.value
@@ -69,6 +72,8 @@ class StyleBackend:
         check_shapes((amounts, 2, rates), limits=self.limits)
         check_shapes((amounts, rates, styles), weights=self.weights)
         check_shapes((amounts, styles), bias=self.bias)
+        if self.familiar is not None:
+            check_shapes((2, rates), familiar=self.familiar)
 
 
 @dataclass(frozen=True, eq=False)

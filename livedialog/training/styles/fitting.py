@@ -8,7 +8,6 @@ import numpy as np
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.errors import InputError
 from livedialog.models.card import Card
-from livedialog.models.interface import Status
 from livedialog.models.styles.model import FEWEST_SECONDS, StyleBackend, StyleModel, is_dialog
 from livedialog.models.styles.windows import Windows, WindowTracker
 from livedialog.training.evaluation import calibration_error
@@ -90,7 +89,10 @@ def fit_backend(examples: dict[int, LabelledWindows], styles: Styles) -> StyleBa
             fitted.append((amount, *_regression(found.windows.rates[:, 0], labels)))
     if not fitted:
         raise InputError("too little dialog of each style for a live model; add recordings")
-    return StyleBackend(*(np.array(part, float) for part in zip(*fitted, strict=True)))
+    seconds, usual, limits, weights, bias = (np.array(p, float) for p in zip(*fitted, strict=True))
+    # A long session is steadier than a minute, but no more like the training data.
+    minute = max(int(seconds.searchsorted(60, "right")) - 1, 0)
+    return StyleBackend(seconds, usual, limits, weights, bias, limits[minute])
 
 
 def _held_out_figures(
@@ -102,12 +104,10 @@ def _held_out_figures(
         found = examples[amount]
         labels = styles.members[found.people]
         probability = np.zeros((len(labels), len(styles.models)))
-        flagged = np.zeros(len(labels), bool)
         try:
             for tested in (fold[found.people] == each for each in range(FOLDS)):
                 scores = fit_backend({amount: found[~tested]}, styles).scores(found[tested].windows)
                 probability[tested] = scores.probability[:, 0]
-                flagged[tested] = scores.status[:, 0] == Status.UNFAMILIAR
         except InputError:
             yield f"On {amount} s windows: too few people or windows to measure."
             continue
@@ -116,7 +116,7 @@ def _held_out_figures(
             f"On {amount} s windows of held-out people: "
             f"{np.mean(probability.argmax(axis=1) == labels):.1%} match the person's overall style "
             f"(always naming the commonest: {np.bincount(labels).max() / len(labels):.1%}), "
-            f"calibration error {error:.3f}, {flagged.mean():.1%} unfamiliar."
+            f"calibration error {error:.3f}."
         )
 
 
