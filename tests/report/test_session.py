@@ -137,6 +137,18 @@ def test_a_voided_figure_is_absent_with_its_reason(replay, session, report, pres
     assert "No fault was found" not in text and "Transitions" not in text
 
 
+def test_a_fault_is_told_with_its_time(replay, session, report):
+    clipping = {
+        "kind": "clipping",
+        "text": "{speaker} clipped",
+        "speaker": 1,
+        "spans": [[300, 900]],
+    }
+    folder = change_metadata(session("talk", conversation(20)), findings=[clipping])
+    renamed = replay("renamed", folder, "--names", "X,Y")
+    assert "Y clipped. When: 0:03 to 0:09." in words(report(renamed)).partition("Who spoke")[0]
+
+
 def test_a_folder_left_by_a_crash(session, report):
     activity = conversation(60)
     activity[1000:1500] = MISSING

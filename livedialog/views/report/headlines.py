@@ -16,17 +16,27 @@ CREDIT = (
 )
 OUTCOMES = {"met": "met", "above": "missed", "below": "missed", "not_measured": "not measured"}
 _FEW_RESPONSES = 10
-_MOST_PAIRS = 3
+_MOST_NAMED = 3  # in one sentence
 
 
 def limits(review: Review) -> list[str]:
     """What a reader must know before any figure: the findings, and what is not there."""
-    lines = [*map(figures.sentence, review.summary["warnings"])]
+    summary = review.summary
+    lines = [
+        figures.sentence(warning) + _when(finding["spans"])
+        for warning, finding in zip(summary["warnings"], summary["findings"], strict=True)
+    ]
     if not review.stored.finished:
         lines.append("The session was cut off, or is still running. This covers what was saved.")
     if missing_s := review.summary["missing_s"]:
         lines.append(f"{length(missing_s)} is missing, and counts as neither speech nor silence.")
     return lines
+
+
+def _when(spans: list[Json]) -> str:
+    times = [f"{wording.clock(s['start_s'])} to {wording.clock(s['end_s'])}" for s in spans]
+    more = [f"{len(times) - _MOST_NAMED} more"] * (len(times) > _MOST_NAMED)
+    return f" When: {listed(times[:_MOST_NAMED] + more)}." if times else ""
 
 
 def goals_met(review: Review) -> str:
@@ -64,12 +74,12 @@ def lede(review: Review) -> str:
     ]
     parts = [
         f"{name} interrupted {other} {_times(count)}" if count else f"{name} never interrupted"
-        for count, name, other in sorted(pairs, key=lambda pair: -pair[0])[:_MOST_PAIRS]
+        for count, name, other in sorted(pairs, key=lambda pair: -pair[0])[:_MOST_NAMED]
         if count or len(pairs) == 2
     ]
     if len(pairs) == 2:
         return f"{', and '.join(parts)}."
-    if sum(bool(count) for count, *_ in pairs) <= _MOST_PAIRS:
+    if sum(bool(count) for count, *_ in pairs) <= _MOST_NAMED:
         return f"{listed(parts)}."
     return f"There were {counted(total, 'interruption')}. Most often, {listed(parts)}."
 
