@@ -1,4 +1,4 @@
-"""Other detectors at their defaults. Each takes (samples, 2) audio and returns unbridged flags."""
+"""Other detectors at their defaults. Each takes (samples, channels) and returns unbridged flags."""
 
 import functools
 import importlib.metadata
@@ -7,6 +7,7 @@ import call_ai_metrics
 import numpy as np
 import onnxruntime
 import webrtcvad
+from scipy.ndimage import uniform_filter1d
 from sklearn.cluster import KMeans
 
 from livedialog.frames import FRAMES_PER_SECOND, to_frames
@@ -31,19 +32,26 @@ def _silero_session():
     return onnxruntime.InferenceSession(str(path), options)
 
 
-@_each_channel
-def silero(channel, rate):
-    """On at 0.5 and off under 0.35, as Silero's own helper has it, without its padding."""
-    size, context = rate * 32 // 1000, rate * 4 // 1000
-    padded = np.pad(channel, (context, -len(channel) % size))
-    state, speaking, flags = np.zeros((2, 1, 128), np.float32), False, []
-    for start in range(0, len(channel), size):
-        inputs = {"input": padded[None, start : start + context + size], "state": state}
-        probability, state = _silero_session().run(None, {**inputs, "sr": np.array(rate)})
-        speaking = probability.item() >= (0.35 if speaking else 0.5)
+def silero(audio, rate):
+    """All channels in one batch; on at 0.5 and off under 0.35, as Silero's own helper has it."""
+    size, context, channels = rate * 32 // 1000, rate * 4 // 1000, audio.shape[1]
+    padded = np.pad(audio.T, ((0, 0), (context, -len(audio) % size)))
+    inputs = {"state": np.zeros((2, channels, 128), np.float32), "sr": np.array(rate)}
+    speaking, flags = [False] * channels, []
+    for start in range(0, len(audio), size):
+        inputs["input"] = padded[:, start : start + context + size]
+        probabilities, inputs["state"] = _silero_session().run(None, inputs)
+        latest = zip(probabilities[:, 0].tolist(), speaking, strict=True)
+        speaking = [probability >= (0.35 if on else 0.5) for probability, on in latest]
         flags.append(speaking)
-    middles = (np.arange(len(_frames(channel, rate))) + 0.5) * rate / FRAMES_PER_SECOND
-    return np.array(flags)[(middles // size).astype(int)]
+    middles = (np.arange(len(_frames(audio[:, 0], rate))) + 0.5) * rate / FRAMES_PER_SECOND
+    return np.array(flags)[(middles // size).astype(int)].T
+
+
+def level_gated(flags, audio, rate):
+    """Keep a channel's speech only where, over 100 ms, no other channel is 3 dB louder."""
+    power = uniform_filter1d([_frames(channel, rate).var(axis=1) for channel in audio.T], 10)
+    return flags & (2 * power >= power.max(axis=0))
 
 
 @_each_channel
@@ -63,10 +71,18 @@ def two_means(channel, rate):
 
 def call_metrics(audio, rate):
     analyzer = call_ai_metrics.CallAnalyzer(bridge_gap_s=0.2)
-    flags = np.zeros((2, len(_frames(audio[:, 0], rate))), bool)
-    for part in analyzer.analyze(audio, sample_rate=rate, speakers=["0", "1"]).segments:
+    flags = np.zeros((audio.shape[1], len(_frames(audio[:, 0], rate))), bool)
+    names = [str(channel) for channel in range(len(flags))]
+    for part in analyzer.analyze(audio, sample_rate=rate, speakers=names).segments:
         flags[int(part.speaker), to_frames(part.start_s) : to_frames(part.end_s)] = True
     return flags
 
 
-PEERS = {"Silero": silero, "call-ai-metrics": call_metrics, "WebRTC": webrtc, "2-means": two_means}
+NAMES = ["Silero", "Silero, 3 dB gate", "call-ai-metrics", "WebRTC", "2-means"]
+
+
+def run_all(audio, rate):
+    """Each peer's flags, in the order of NAMES."""
+    plain = silero(audio, rate)
+    others = (peer(audio, rate) for peer in (call_metrics, webrtc, two_means))
+    return [plain, level_gated(plain, audio, rate), *others]

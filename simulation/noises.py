@@ -1,9 +1,18 @@
-"""Synthetic sounds that are not speech, and a buzz that stands in for a voice."""
+"""Sounds that are not speech, all but one synthetic, and a buzz that stands in for a voice."""
+
+from pathlib import Path
 
 import numpy as np
+import soundfile
 
 from simulation.rooms import amplitude, coloured, rms
 from simulation.voices import RATE
+
+
+def kitchen(data, split):
+    """A real recording: its first half tunes, and its second reports."""
+    noise, _ = soundfile.read(Path(data) / "noise_rir" / "noise_dishes.flac", dtype="float32")
+    return np.array_split(noise, 2)[split == "report"]
 
 
 def _strikes(length, rng, gap_s, decay_s, rings_hz, tilt_db):
@@ -58,3 +67,35 @@ def sung(seconds, pitch_hz, rng):
     sound = (np.sin(harmonics * phase) / harmonics).sum(axis=0)
     sound *= amplitude(rng.choice([0, 3, 8]) * np.sin(2 * np.pi * rng.uniform(2, 6) * time))
     return coloured(sound, rng, rng.uniform(0, 6))
+
+
+def breath(rng):
+    """One breath, with an RMS of 1: noise through a random mouth."""
+    length = int(rng.uniform(0.2, 0.7) * RATE)
+    sound = coloured(rng.normal(size=length), rng, 6, rng.uniform(-5, 1)) * np.hanning(length)
+    return (sound / rms(sound)).astype(np.float32)
+
+
+def music(length, rng):
+    """A bass line, chords and a tune on drawn instruments, often with drums."""
+    track = np.zeros(length + 8 * RATE, np.float32)
+    beat, key = 60 / rng.uniform(60, 150), 55 * 2 ** rng.uniform(0, 1)
+    scale = 2 ** (np.array([0, 2, 4, 5, 7, 9, 11]) / 12)
+    for octave, beats, notes in ((1, (1, 2), 1), (rng.choice([2, 4]), (2, 4), 3), (4, (0.5, 1), 1)):
+        harmonics = np.arange(1, rng.integers(3, 14))[:, None]
+        timbre = rng.lognormal(0, 0.5, harmonics.shape) / harmonics ** rng.uniform(0.5, 2)
+        decay, vibrato = rng.choice([0.15, 0.5, 5]), rng.choice([0, 0, 0.01])
+        start, gain = 0, amplitude(rng.normal(0, 5)) * (rng.random() < 0.85 or octave == 4)
+        while start < length:
+            time = np.arange(int(rng.choice(beats) * beat * RATE), dtype=np.float32) / RATE
+            turns = 2 * np.pi * (time + vibrato / 35 * np.sin(35 * time))
+            shape = np.exp(-time / decay) * np.minimum(np.minimum(time, time[::-1]) * 60, 1)
+            for pitch in key * octave * scale[(rng.integers(7) + 2 * np.arange(notes)) % 7]:
+                waves = np.sin((pitch * harmonics).astype(np.float32) * turns)
+                track[start : start + len(time)] += gain * shape * (timbre * waves).sum(axis=0)
+            start += len(time)
+    track = track[:length] / rms(track[:length])
+    if rng.random() < 0.6:
+        bar = _strikes(int(4 * beat * RATE) + RATE, rng, beat / 3, (0.02, 0.1), (50, 300), (-5, 1))
+        track += np.resize(bar[: int(4 * beat * RATE)], length) * amplitude(rng.uniform(-15, 0))
+    return track / rms(track)

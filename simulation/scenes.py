@@ -6,7 +6,7 @@ import numpy as np
 
 from livedialog.frames import FRAMES_PER_SECOND, to_frames
 from livedialog.turns.smoothing import TimingRules
-from simulation.rooms import Room, amplitude, record
+from simulation.rooms import Room, amplitude, record, rms
 from simulation.voices import FRAME, audible, trimmed
 
 FAINT_DB = 40
@@ -38,6 +38,10 @@ class Talk:
             sounding[start:stop] |= heard.astype(np.int16) << speaker
             faint[start:stop] |= audible(sound, FAINT_DB)[: len(heard)].astype(np.int16) << speaker
         return cls(tracks, placed, sounding, faint)
+
+    def then(self, other):
+        parts = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Talk(*(np.concatenate(two, axis=-1) for two in parts))
 
     @property
     def truth(self):
@@ -77,7 +81,7 @@ def converse(voices, seconds, rng, keep_floor=0.4, backchannels=0.3, backchannel
             short = sorted(voices[listener].spurts, key=len)[:4]
             start = int(rng.integers(now + 30, end - 30))
             sound = short[rng.integers(len(short))]
-            place(listener, start, _shortened(sound, backchannel_frames), rng.uniform(-8, 0))
+            place(listener, start, shortened(sound, backchannel_frames), rng.uniform(-8, 0))
         if rng.random() < keep_floor:
             now = end + 25 + int(rng.exponential(40))
         else:
@@ -85,12 +89,30 @@ def converse(voices, seconds, rng, keep_floor=0.4, backchannels=0.3, backchannel
     return Talk.of(placements, frames, len(voices))
 
 
-def _shortened(sound, frames):
+def shortened(sound, frames):
     """The start of a talkspurt, cut at the quietest point between half of `frames` and all."""
     if frames is None or len(sound) <= frames * FRAME:
         return sound
     power = sound[: frames * FRAME].reshape(-1, FRAME).var(axis=1)
     return sound[: (frames // 2 + power[frames // 2 :].argmin()) * FRAME]
+
+
+def quarrel(voices, seconds, rng):
+    """Everybody talks on regardless, so most of the time is overlap."""
+    frames, placements = to_frames(seconds), []
+    for speaker, voice in enumerate(voices):
+        now = int(rng.integers(0, 150))
+        while now < frames:
+            sound = voice.spurts[rng.integers(len(voice.spurts))]
+            placements.append((speaker, now, sound * np.float32(amplitude(rng.normal(0, 2)))))
+            now += len(sound) // FRAME + 25 + int(rng.exponential(30))
+    return Talk.of(placements, frames, len(voices))
+
+
+def chatter(voices, seconds, rng):
+    """One track of a radio or the next table: two people who hardly pause. Its RMS is 1."""
+    track = converse(some_of(voices, 2, rng), seconds, rng, backchannels=0).tracks.sum(axis=0)
+    return track / rms(track)
 
 
 def enact(timings, voices, rng):

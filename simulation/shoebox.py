@@ -51,6 +51,11 @@ class Shoebox:
         """One microphone near the middle of the table."""
         return self.table[None] + rng.uniform((-0.15, -0.15, 0), (0.15, 0.15, 0.1))
 
+    def on_stands(self, rng, share=(0.1, 0.4)):
+        """A microphone each, this share of the way from the middle of the table to the mouth."""
+        middle = self.on_table(rng)
+        return middle + (self.mouths - middle) * rng.uniform(*share, (len(self.mouths), 1))
+
     def hand_recorder(self, rng, spacing=0.08, angle=90):
         """Two capsules `angle` degrees apart, each on its person's side: positions and aims."""
         across = _unit((self.mouths[0] - self.mouths[1]) * (1, 1, 0))
@@ -95,6 +100,12 @@ class Shoebox:
 
 def _unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def separation_db(responses):
+    """How much lower two voices are in the other microphone, on average."""
+    energy = 10 * np.log10((responses**2).sum(axis=2))
+    return (energy[0, 0] - energy[0, 1] + energy[1, 1] - energy[1, 0]) / 2
 
 
 def picked_up(responses, tracks):

@@ -73,7 +73,10 @@ def trimmed(sound):
 
 
 def cut_by_level(sound):
-    """The talkspurts of one person in a quiet room. Lone breaths and clicks are left out."""
+    """The frames of one person in a quiet room, and the spans of the talkspurts among them.
+
+    Lone breaths and clicks are no talkspurts.
+    """
     sound = sosfiltfilt(butter(4, 80, "highpass", fs=RATE, output="sos"), sound)
     frames = sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME)
     level = 10 * np.log10(frames.var(axis=1) + 1e-10)
@@ -81,7 +84,7 @@ def cut_by_level(sound):
     loud = level > max(peak - AUDIBLE_DB, min(floor + 10, peak - 20))
     loud = TimingRules(1, 3).apply(loud.astype(np.int16), 1)
     spans = spans_of(TimingRules(20, 10).apply(loud, 1) > 0)
-    return [frames[a:b].ravel() for a, b in spans if level[a:b].max() > peak - 15]
+    return frames, spans[[level[a:b].max() > peak - 15 for a, b in spans]]
 
 
 @functools.cache
@@ -101,7 +104,8 @@ def real_voices(data, split):
         CACHE.mkdir(parents=True, exist_ok=True)
         cut = {}
         for row in rows:
-            spurts = cut_by_level(soundfile.read(folder / row["file"])[0])
+            frames, spans = cut_by_level(soundfile.read(folder / row["file"])[0])
+            spurts = [frames[a:b].ravel() for a, b in spans]
             cut[row["file"]] = np.concatenate(spurts).astype(np.float32)
             cut[row["file"] + " ends"] = np.cumsum([len(spurt) for spurt in spurts])[:-1]
         partial = path.with_suffix(f".{os.getpid()}.npz")
@@ -134,11 +138,11 @@ def split_of(person):
     return "report" if int(person) % 2 else "tune"
 
 
-def real_calls(data, splits=("tune", "report")):
+def real_calls(data):
+    """Each call's audio, sample rate and true activity."""
     return [
         (audio, rate, replace(timings, frames=len(audio) * 100 // rate).activity())
-        for row, audio, rate, timings in calls(data)
-        if split_of(row["agent_id"]) in splits and split_of(row["caller_id"]) in splits
+        for _, audio, rate, timings in calls(data)
     ]
 
 

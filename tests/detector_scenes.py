@@ -38,10 +38,11 @@ def voices():
 
 
 @functools.cache
-def scene(room=ROOM, seconds=40, seed=0, speed=1):
+def scene(room=ROOM, seconds=40, seed=0, speed=1, speakers=2):
     """Audio and truth of a conversation. Both are shared between tests, so copy to change them."""
     rng = np.random.default_rng(seed)
-    talk = converse([voice.at_speed(speed) for voice in voices()], seconds, rng)
+    cast = [voices()[who % 2].at_speed(speed * (1 + who // 2 / 8)) for who in range(speakers)]
+    talk = converse(cast, seconds, rng)
     return record(talk.tracks, room, rng), talk.acoustic_truth
 
 

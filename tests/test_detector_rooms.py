@@ -8,12 +8,13 @@ import soxr
 
 from livedialog.turns.activity import speaks
 from simulation import noises
+from simulation.equipment import automatic_gain
 from simulation.rooms import amplitude, record
-from simulation.scenes import Talk
+from simulation.scenes import Talk, chatter, converse
 from simulation.scoring import gap_errors
+from simulation.shoebox import Shoebox, record_in
 from simulation.voices import FRAME, RATE, real_calls
 from tests.detector_scenes import ROOM, acted, as_int16, demo, error, listen, scene, voices
-from tests.helpers import drawn
 
 UNEQUAL = replace(ROOM, gains_db=(6, -6))
 
@@ -49,7 +50,7 @@ def test_the_demo_with_its_overlaps_and_gaps():
 
 def test_real_calls(shared_data):
     wrong = [listen([audio], rate)[0] != truth for audio, rate, truth in real_calls(shared_data)]
-    assert np.concatenate(wrong).mean() < 0.045
+    assert np.concatenate(wrong).mean() < 0.04
 
 
 def test_real_calls_hardly_depend_on_when_listening_starts(shared_data):
@@ -136,7 +137,7 @@ def test_the_sample_rate_makes_no_difference(rate):
 def test_stretches_of_exact_zeros_make_no_difference():
     audio, _ = scene()
     zeros = np.zeros((20 * RATE, 2), np.float32)
-    found, _ = listen([zeros, audio, zeros, audio])
+    found, _ = listen([zeros, audio, zeros, audio], gated=[0, 1])
     wanted = np.tile(np.append(np.zeros(2000), listen([audio])[0]), 2)
     assert (found != wanted).mean() < 0.015
 
@@ -165,11 +166,28 @@ def test_noises_during_talk_are_not_speech(sound):
     assert error(*scene(replace(ROOM, noise=sound(40 * RATE, np.random.default_rng(0))))) < 0.08
 
 
-def test_three_people_at_three_microphones():
-    lanes = [".###......###.......##..", ".....###.....##..###....", "........##....###....###"]
-    audio = np.zeros((24 * 100 * FRAME, 3), np.float32)
-    for who, lane in enumerate(lanes):
-        pair = [lane, "." * 24] if who % 2 else ["." * 24, lane]
-        heard, _ = acted(*pair, frames_per_mark=100)
-        audio += heard[:, [(channel == who) ^ (who % 2) for channel in range(3)]]
-    assert error(audio, drawn(*lanes, frames_per_mark=100)) < 0.06
+@pytest.mark.parametrize("speakers", [3, 6])
+def test_more_people_at_a_microphone_each(speakers):
+    assert error(*scene(seconds=30, speakers=speakers)) < 0.08
+
+
+@pytest.mark.parametrize("kind", ["talk", "music"])
+def test_a_radio_is_nobodys_speech(kind):
+    rng = np.random.default_rng(1)
+    others = [voice.at_speed(1.15) for voice in voices()]
+    sound = chatter(others, 40, rng) if kind == "talk" else noises.music(10 * RATE, rng)
+    assert error(*scene(replace(ROOM, noise=sound, snr_db=12))) < 0.1
+
+
+@pytest.mark.parametrize("layout", ["on stands, with automatic gain", "hand recorder"])
+def test_microphones_that_hear_both_voices_alike(layout):
+    rng = np.random.default_rng(0)
+    talk, box = converse(voices(), 40, rng), Shoebox.drawn(2, rng)
+    if layout == "hand recorder":
+        audio = record_in(box.responses(*box.hand_recorder(rng)), talk.tracks, rng)
+    else:
+        audio = record_in(box.responses(box.on_stands(rng)), talk.tracks, rng)
+        audio = np.column_stack([automatic_gain(channel) for channel in audio.T])
+    found, _ = listen([audio])
+    assert (found != talk.truth).mean() < 0.15
+    assert (found == 3).sum() < 1.5 * (talk.truth == 3).sum()

@@ -35,6 +35,21 @@ def test_any_split_into_blocks_gives_the_same_result(room, rate, seed, pieces):
     assert first.findings() == second.findings()
 
 
+@pytest.mark.parametrize("speakers", [2, 4])
+def test_blocks_and_the_light_change_nothing_when_a_microphone_dies(speakers):
+    audio = scene(seconds=16, speakers=speakers)[0].copy()
+    audio[9 * RATE : 11 * RATE, 0] = 0
+    audio[13 * RATE :, 1] = np.random.default_rng(0).normal(0, 1e-4, 3 * RATE)
+    whole, first = listen([audio])
+    second, parts = Detector(RATE, speakers), []
+    for block in np.array_split(audio, 500):
+        parts.append(second.push(block))
+        assert len(second.speaking) == speakers
+        block[:] = 1  # a sound card uses its buffer again
+    assert np.array_equal(whole, np.concatenate([*parts, second.finish()]))
+    assert first.findings() == second.findings() != []
+
+
 @pytest.mark.parametrize("room", [ROOM, ECHO, Room(gains_db=(6, -6))])
 def test_swapping_the_channels_swaps_the_speakers(room):
     audio, _ = scene(room)
@@ -76,7 +91,7 @@ def test_very_short_input(samples):
     assert listen([np.zeros((samples, 2), np.int16)])[0].tolist() == [0] * (samples // FRAME)
 
 
-@pytest.mark.parametrize("lost", [np.nan, np.inf])
+@pytest.mark.parametrize("lost", [np.nan, np.inf, -1e30])
 def test_a_frame_with_a_lost_sample_is_missing_and_has_no_other_effect(lost):
     audio, truth = scene()
     frames = np.r_[3, 500:800, 1501, 3999]
@@ -103,6 +118,7 @@ def test_state_does_not_grow():
         detector.findings()
         sizes.append(len(pickle.dumps(detector)))
     assert sizes[-1] < sizes[1] + 500
+    assert sizes[-1] < 500_000
 
 
 def labelled(logits, missing, min_pause=20, seed=0):
@@ -140,7 +156,7 @@ def test_the_average_equals_its_recursion_for_any_blocks():
     total = mass = 0
     for value, weight in zip(values[:, 0].tolist(), weights[:, 0].tolist(), strict=True):
         total, mass = total * (1 - weight / 5) + value * weight, mass * (1 - weight / 5) + weight
-    whole, split = DecayingMean((1,), memory=5, prior=1), DecayingMean((1,), memory=5, prior=1)
+    whole, split = DecayingMean(memory=5, prior=1), DecayingMean(memory=5, prior=1)
     last = whole.advance(values, weights)[0][-1]
     parts = [split.advance(values[at], weights[at]) for at in random_blocks(np.arange(300), 0)]
     assert last == parts[-1][0][-1] == pytest.approx(total / (mass + 1), rel=1e-5)

@@ -3,130 +3,150 @@
 samples - spectra - features - network - hysteresis - activity
 """
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from livedialog.arrays import Samples
-from livedialog.findings import Aspect, Finding
-from livedialog.speech.faults import ChannelCheck
+from livedialog.arrays import Flags, Samples
+from livedialog.findings import Finding
+from livedialog.speech.adaptation import Observations
+from livedialog.speech.dropouts import DropoutCheck
+from livedialog.speech.faults import ClippingCheck, DuckingCheck, SeparationCheck
 from livedialog.speech.features import FeatureExtractor
 from livedialog.speech.hysteresis import Hysteresis
-from livedialog.speech.network import LOGIT_UNITS, LOOK_AHEAD, VadNetwork
-from livedialog.speech.spectra import (
-    HOP_FRAMES,
-    STEP_FRAMES,
-    TILE_FRAMES,
-    Array,
-    Spectra,
-    SpectrumAnalyzer,
-)
+from livedialog.speech.light import MAX_AGE, SpeakingLight
+from livedialog.speech.network import LOGIT_UNITS, ConvNet
+from livedialog.speech.pairs import Array, ChannelPairs
+from livedialog.speech.same_mix import SameMixCheck
+from livedialog.speech.spectra import HOP_FRAMES, IMPOSSIBLE, Spectra, SpectrumAnalyzer
+from livedialog.speech.steps import STEP_HOPS
 from livedialog.turns.activity import NO_ACTIVITY, Activity
 
-MAX_DELAY_FRAMES = 35  # from the start of a frame to its final label, at the default min_pause
-_LAG = LOOK_AHEAD * HOP_FRAMES
-_LIGHT_HOPS = 5  # the light stays on this long, so that it does not flicker between syllables
-_CHECK_PUSHES = 50  # the checks are brought up to date this often, and when asked
+LOOK_AHEAD = 5  # hops heard after the one that is labelled
+_MAX_DELAY = 34  # frames from the start of a frame to its final label, at a min_pause of 20
+
+
+class Hops(NamedTuple):
+    """What `extract` hands to `decide`."""
+
+    power: Array
+    missing: Flags
+    features: Array
+    seen: Observations | None  # in the steps that ended
 
 
 class Detector:
     """Turns blocks of audio into activity, with no calibration and no threshold to set.
 
     `rate` is in Hz, `min_pause` in frames; blocks are (samples, channels). See `SpeechDetector`.
+    `gated` lists channels that are known to be silent between turns, and so are never dead.
 
     >>> detector = Detector(16000, channels=3)
     >>> len(detector.push(np.zeros((16000, 3), np.int16))) + len(detector.finish())
     100
     """
 
-    def __init__(self, rate: int, channels: int = 2, min_pause: int = 20) -> None:
-        self._analyzer = SpectrumAnalyzer(rate, channels)
-        self._extractor = FeatureExtractor(channels)
-        self._network = VadNetwork(channels)
+    def __init__(
+        self, rate: int, channels: int = 2, min_pause: int = 20, gated: Collection[int] = ()
+    ) -> None:
+        pairs = ChannelPairs(channels)
+        self._analyzer = SpectrumAnalyzer(rate, pairs)
+        self._extractor = FeatureExtractor(pairs)
+        self._network = ConvNet("vad", channels, pairs.of_others)
         self._hysteresis = Hysteresis(channels, min_pause)
-        self._checks = [ChannelCheck() for _ in range(channels)]
-        self._extremes: list[Array] = []
-        self._missing = np.zeros(0, bool)  # of the frames that the network has yet to label
-        self._guesses = np.zeros((channels, _LIGHT_HOPS), np.float32)
-        self._due = 0
-        self._labelled = 0  # frames
-        self._light = (0, (False,) * channels)  # the hop it was last worked out for, and its value
+        self._light = SpeakingLight(channels)
+        self._dropouts = DropoutCheck(pairs, gated)
+        self._same_mix = SameMixCheck(pairs)
+        self._separation = SeparationCheck()
+        self._checks = (ClippingCheck(channels), DuckingCheck(pairs), self._separation)
+        self._blank = np.full((rate // 5, channels), np.nan, np.float32)
+        self._max_delay = _MAX_DELAY + max(min_pause - 20, 0)
+        self._due = self._max_delay
+        self._hops = 0
+        self._same = False
+        # What the network has given or has yet to give, and the hysteresis has not had.
+        self._logits: list[Array] = []
+        self._missing: list[Flags] = []
+        self._finished = False
 
     def push(self, samples: Samples) -> Activity:
         """Return the activity that became final."""
-        return self.decide(self.extract(samples))
-
-    def extract(self, samples: Samples) -> list[Spectra]:
-        return list(self._analyzer.push(samples, self._due))
-
-    def decide(self, features: list[Spectra]) -> Activity:
-        parts = [self._decide(spectra) for spectra in features]
+        chunks = self._analyzer.push(samples, self._due)
+        parts = [self.decide([self._extracted(spectra)]) for spectra in chunks]
         return np.concatenate(parts) if parts else NO_ACTIVITY
 
-    def findings(self) -> list[Finding]:
-        self._check()
-        found = [f for speaker, check in enumerate(self._checks) for f in check.findings(speaker)]
-        if self._extractor.same_mix_check.throughout:
-            text = "The channels carry the same mix, so the voices cannot be told apart"
-            return [*found, Finding("same_mix", text, voids=tuple(Aspect), ongoing=True)]
-        return [*found, *self._extractor.separation.findings()]
+    def extract(self, samples: Samples) -> list[Hops]:
+        return [self._extracted(spectra) for spectra in self._analyzer.push(samples, self._due)]
 
-    def details(self) -> dict[str, Any]:
-        return {"separation_db": self._extractor.separation.latest_db}
-
-    def _decide(self, spectra: Spectra) -> Activity:
-        self._extremes.append(spectra.extremes)
-        if len(self._extremes) >= _CHECK_PUSHES:
-            self._check()
-        activity = self._label(spectra)
-        self._labelled += len(spectra.missing)
-        # Small blocks cost by the call, so wait for as many tiles as the oldest open frame allows.
-        deadline = (self._hysteresis.released + MAX_DELAY_FRAMES) // TILE_FRAMES * TILE_FRAMES
-        self._due = min(deadline, (self._labelled // STEP_FRAMES + 1) * STEP_FRAMES)
+    def decide(self, features: list[Hops]) -> Activity:
+        if not features:
+            return NO_ACTIVITY
+        for hops in features:
+            self._judge(hops)
+        logits, missing = np.concatenate(self._logits), np.concatenate(self._missing)
+        self._logits, self._missing = [], [missing[-LOOK_AHEAD:].copy()]
+        missing = missing[:-LOOK_AHEAD]
+        # At the very start, the first outputs are for frames before the audio began.
+        logits = logits[len(logits) - len(missing) :, :, :HOP_FRAMES]
+        frames = logits.swapaxes(0, 1).reshape(logits.shape[1], -1)
+        activity = self._hysteresis.push(frames, missing.ravel())
+        # Small blocks cost by the call, so wait as long as the oldest open frame allows.
+        self._due = (self._hysteresis.released + self._max_delay) // HOP_FRAMES * HOP_FRAMES
         return activity
 
     def finish(self) -> Activity:
         """Return the rest. Nothing may be pushed afterwards."""
-        rest = self._analyzer.rest()
         owed = self._analyzer.frames - self._hysteresis.released
-        return np.concatenate((self._label(rest), self._label(rest.blanked())))[:owed]
+        self._due, self._finished = 0, True
+        return self.push(self._blank)[:owed]
 
     @property
     def speaking(self) -> tuple[bool, ...]:
         """A provisional answer for the latest audio. Asking changes no result."""
-        now = self._analyzer.frames // HOP_FRAMES
-        if now != self._light[0]:
-            guesses = self._guesses
-            if hops := now - self._labelled // HOP_FRAMES:
-                rest = self._analyzer.rest()
-                features, _ = self._extractor.features(
-                    rest.power[:, :hops], rest.voicing[:, :hops], False
-                )
-                latest = self._network.logits(features, keep=False)[:, :, -1]
-                guesses = np.concatenate((guesses, latest), axis=1)[:, -_LIGHT_HOPS:]
-            self._light = (now, tuple((guesses.max(axis=1) > 0).tolist()))
-        return self._light[1]
+        analyzer, light = self._analyzer, self._light
+        age = analyzer.frames - analyzer.analysed
+        if age >= HOP_FRAMES and (light.may_come_on(analyzer.latest(HOP_FRAMES)) or age >= MAX_AGE):
+            self._judge(self._extracted(analyzer.analyse()))
+        return light.on
 
     @property
     def levels_db(self) -> tuple[float, ...]:
-        return self._analyzer.levels_db()
+        """The level of the last 40 ms on each channel, in dBFS."""
+        recent = self._analyzer.latest(4).T
+        power = np.where(np.abs(recent) < IMPOSSIBLE, recent, 0).var(axis=1)
+        return tuple((10 * np.log10(power + 1e-10)).tolist())
 
-    def _check(self) -> None:
-        if self._extremes:
-            extremes = np.concatenate(self._extremes, axis=2)
-            self._extremes.clear()
-            for channel, check in enumerate(self._checks):
-                check.push(*extremes[:, channel])
+    def findings(self) -> list[Finding]:
+        clipping, *others = (list(check.findings()) for check in self._checks)
+        found = [*self._dropouts.findings(self._finished), *clipping]
+        return found + (list(self._same_mix.findings()) or [f for some in others for f in some])
 
-    def _label(self, spectra: Spectra) -> Activity:
-        features, same = self._extractor.features(spectra.power, spectra.voicing)
-        outputs = self._network.logits(features)
+    def details(self) -> dict[str, Any]:
+        return {"separation_db": self._separation.latest_db}
+
+    def _extracted(self, spectra: Spectra) -> Hops:
+        return Hops(spectra.power, spectra.missing, *self._extractor.push(spectra))
+
+    def _judge(self, hops: Hops) -> None:
+        power, missing, features, seen = hops
+        logits = self._network.logits(features)
+        self._missing.append(self._dropouts.push(power, missing, seen))
+        if seen or self._same:
+            self._check(seen, logits)
+        self._hops += len(logits)
+        self._logits.append(logits)
+        self._light.push(logits[..., -1])
+
+    def _check(self, seen: Observations | None, logits: Array) -> None:
+        same = np.array([self._same])
+        if seen:
+            for check in self._checks:
+                check.push(seen)
+            same = self._same_mix.advance(seen.steps)
+            self._same = bool(same[-1])
         if same.any():
             # One sound on two channels is not two people; whose it is cannot be known.
-            outputs[same[:, None] & ((outputs > 0).sum(axis=0) > 1) & (outputs > 0)] = -LOGIT_UNITS
-        self._guesses = outputs[:, -_LIGHT_HOPS:, -1]
-        missing = np.concatenate((self._missing, spectra.missing))
-        missing, self._missing = missing[:-_LAG], missing[-_LAG:]
-        logits = outputs[:, :, :HOP_FRAMES].reshape(len(outputs), -1)
-        # At the very start, the first outputs are for frames before the audio began.
-        return self._hysteresis.push(logits[:, -len(missing) :], missing)
+            same = same.repeat(STEP_HOPS)[self._hops % STEP_HOPS :][: len(logits), None, None]
+            speech = logits > -LOGIT_UNITS
+            logits[same & speech & (speech.sum(axis=1, keepdims=True) > 1)] = -LOGIT_UNITS

@@ -3,9 +3,8 @@
 import numpy as np
 
 from livedialog.arrays import Ints
-from livedialog.speech.pairs import ChannelPairs
-from livedialog.speech.rough_vad import RoughVad, step_weight
-from livedialog.speech.spectra import STEP_HOPS, Array
+from livedialog.speech.pairs import Array, ChannelPairs
+from livedialog.speech.steps import STEP_HOPS, Steps
 from livedialog.speech.tracking import DecayingMean
 
 MAX_DELAY = 16  # hops
@@ -16,18 +15,19 @@ _EARLIER = STEP_HOPS - np.arange(MAX_DELAY + 1)[:, None] + np.arange(STEP_HOPS)
 class EchoDelay:
     def __init__(self, pairs: ChannelPairs) -> None:
         self._pairs = pairs
-        self._correlation = DecayingMean((len(pairs), MAX_DELAY + 1), memory=20, prior=1)
+        self._correlation = DecayingMean(memory=20, prior=1)
         self._past: Array = np.zeros((1, pairs.channels, STEP_HOPS), np.float32)
-        self.hops: Ints = np.zeros((1, len(pairs)), np.int64)
 
-    def advance(self, vad: RoughVad) -> None:
+    def advance(self, steps: Steps) -> tuple[Ints, Array]:
+        """Each pair's delay in hops, and the correlation of the levels' changes at that delay."""
         pairs = self._pairs
-        flux = np.concatenate((self._past, vad.flux))
-        self._past = flux[-1:]
+        flux = np.concatenate((self._past, steps.flux))
+        self._past = flux[-1:].copy()
         source = pairs.at_source(np.concatenate((flux[:-1], flux[1:]), axis=2))
-        earlier, heard = source.take(_EARLIER, 2), pairs.at_target(flux[1:])[:, :, None]
+        earlier, heard = source.take(_EARLIER, 2), pairs.at_target(steps.flux)[:, :, None]
         scale = np.sqrt(np.vecdot(earlier, earlier) * np.vecdot(heard, heard)) + 1
-        weight = step_weight(pairs.at_source(vad.speech).sum(axis=2, keepdims=True))
+        weight = np.minimum(pairs.at_source(steps.speech.sum(axis=2, keepdims=True)) / 8, 1)
         fit, _ = self._correlation.advance(np.vecdot(earlier, heard) / scale, weight)
+        best = fit.max(axis=2)
         fit[..., 0] = np.maximum(fit[..., 0] * 1.1, _CERTAIN)
-        self.hops = fit.argmax(axis=2)
+        return fit.argmax(axis=2), best

@@ -1,107 +1,95 @@
-"""Checks for faults of the signal: dead microphones, clipping and poor separation."""
+"""Checks for faults that leave no gap in time: clipping, ducking and poor separation."""
 
-import sys
 from collections.abc import Iterator
 
 import numpy as np
 
-from livedialog.findings import Finding
-from livedialog.frames import to_frames, to_seconds
-from livedialog.speech.spectra import STEP_FRAMES, TILE_FRAMES, Array
+from livedialog.findings import Aspect, Finding
+from livedialog.frames import to_seconds
+from livedialog.speech.adaptation import Observations
+from livedialog.speech.pairs import Array, ChannelPairs
+from livedialog.speech.steps import STEP_FRAMES, TILE_HOPS
 
-_FLAT = 2.5 / 32768  # peak to peak: digital silence, or its dither
-_FULL_SCALE = 0.98
-_PATIENCE = to_frames(3) // TILE_FRAMES  # tiles of silence before an open microphone is dead
-_GATE_PATIENCE = to_frames(120) // TILE_FRAMES
-_OPEN = to_frames(10) // TILE_FRAMES  # unbroken sound, longer than a gate passes as a rule
-_GATE_CLOSINGS = 3
-_CLIPPING_MEMORY = to_frames(5) // TILE_FRAMES
+_CLIPPING_MEMORY = 50  # tiles
 _CLIPPED_TILES = 3  # in that time; one knock on the table is no reason to turn a knob
 _MUCH_CLIPPING_S = 3
-_POOR_SEPARATION_DB = 3
-_LONG_CONFUSION_S = 10
+_DUCKING_DB = 10
+_POOR_SEPARATION_DB = 4
 
 
-def _remedy(heard: bool) -> str:
-    if sys.platform == "darwin" and not heard:
-        return "allow your terminal in System Settings > Privacy & Security > Microphone"
-    return "is the microphone muted or unplugged?"
+class ClippingCheck:
+    def __init__(self, channels: int) -> None:
+        self._tiles = np.zeros(channels, np.int64)
+        self._recent = np.zeros((0, channels), bool)
+
+    def push(self, seen: Observations) -> None:
+        tiles = seen.clipped.reshape(-1, TILE_HOPS, len(self._tiles)).any(axis=1)
+        self._tiles += tiles.sum(axis=0)
+        self._recent = np.concatenate((self._recent, tiles))[-_CLIPPING_MEMORY:].copy()
+
+    def findings(self) -> Iterator[Finding]:
+        for speaker, recent in enumerate(self._recent.sum(axis=0).tolist()):
+            now, seconds = recent >= _CLIPPED_TILES, self._tiles[speaker] / 10
+            if now or seconds >= _MUCH_CLIPPING_S:
+                text = f"{{speaker}} clipped for {seconds:.0f} s"
+                yield Finding("clipping", text, "turn the gain down", speaker, ongoing=now)
 
 
-class ChannelCheck:
-    """Tells a dead microphone from a gate or a synthetic voice, which are silent between turns."""
+class DuckingCheck:
+    """An echo canceller turns a microphone down while the far end speaks, and its noise with it.
 
-    def __init__(self) -> None:
-        self._flat = False
-        self._run = 0  # tiles since the channel last went flat or came alive
-        self._last_sound = 0  # the length of the last run of sound
-        self._closings = 0
-        self._dead = 0  # tiles in the dead runs that have ended
-        self._clipped = 0
-        self._recent_clips = np.zeros(0, bool)
+    far end   ######....######....
+    noise     ______----______----
+    """
 
-    def push(self, lowest: Array, highest: Array) -> None:
-        """The extreme samples of each tile; NaN where audio is missing."""
-        known = ~np.isnan(lowest)
-        lowest, highest = lowest[known], highest[known]
-        clips = np.maximum(highest, -lowest) >= _FULL_SCALE
-        self._clipped += int(clips.sum())
-        self._recent_clips = np.concatenate((self._recent_clips, clips))[-_CLIPPING_MEMORY:]
-        flat = highest - lowest < _FLAT
-        start = 0
-        for change in np.diff(flat, prepend=self._flat).nonzero()[0].tolist():
-            self._run += change - start
-            if self.dead and self._was_open:
-                self._dead += self._run
-            self._flat = not self._flat
-            if self._flat:
-                self._last_sound = self._run
-                self._closings += self._last_sound > 0
-            self._run, start = 0, change
-        self._run += len(flat) - start
+    def __init__(self, pairs: ChannelPairs) -> None:
+        self._pairs = pairs
+        self._before: Array = np.zeros((1, 3, pairs.channels, 5), np.float32)
+        self._chances, self._returns = np.zeros((2, pairs.channels), np.int64)
 
-    @property
-    def heard(self) -> bool:
-        return self._closings > 0 or (not self._flat and self._run > 0)
+    def push(self, seen: Observations) -> None:
+        """Count how often a channel's noise comes back when another's speech has ended."""
+        voiced = seen.steps.speech.reshape(*seen.tiles_db.shape, TILE_HOPS).sum(axis=3)
+        others = self._pairs.of_others(seen.tiles_db - seen.loudest_db[..., None])
+        latest = np.concatenate((self._before, np.stack((seen.tiles_db, others, voiced), axis=1)))
+        self._before = latest[-1:].copy()
+        # Each step with the one before it, as ten tiles.
+        levels, others, voiced = np.concatenate((latest[:-1], latest[1:]), axis=3).swapaxes(0, 1)
+        quiet = others < -30
+        ended = quiet[..., 3:-2] & quiet[..., 4:-1] & quiet[..., 5:] & seen.whole[:, None, None]
+        if not ended.any():
+            return
+        during = np.minimum.accumulate(np.where(others > -15, levels, np.inf), axis=2)[..., 5:]
+        chance = ended & (during < np.inf) & (voiced.cumsum(axis=2)[..., 5:] < 1)
+        steady = np.abs(levels[..., 5:] - levels[..., 4:-1]) < 5
+        returned = chance & steady & (levels[..., 5:] > during + _DUCKING_DB)
+        self._chances += chance.any(axis=2).sum(axis=0)
+        self._returns += returned.any(axis=2).sum(axis=0)
 
-    @property
-    def dead(self) -> bool:
-        gated = self.heard and not self._was_open
-        return self._flat and self._run >= (_GATE_PATIENCE if gated else _PATIENCE)
-
-    @property
-    def dead_s(self) -> float:
-        return to_seconds((self._dead + self.dead * self._run) * TILE_FRAMES)
-
-    @property
-    def _was_open(self) -> bool:
-        return self._last_sound >= _OPEN and self._closings <= _GATE_CLOSINGS
-
-    def findings(self, speaker: int) -> Iterator[Finding]:
-        if self.dead or self._dead:
-            text = "No signal from {speaker}" + (f" for {self.dead_s:.0f} s" if self.heard else "")
-            yield Finding("dead_microphone", text, _remedy(self.heard), speaker, ongoing=self.dead)
-        clipping = int(self._recent_clips.sum()) >= _CLIPPED_TILES
-        clipped_s = to_seconds(self._clipped * TILE_FRAMES)
-        if clipping or clipped_s >= _MUCH_CLIPPING_S:
-            text = f"{{speaker}} clipped for {clipped_s:.0f} s"
-            yield Finding("clipping", text, "turn the gain down", speaker, ongoing=clipping)
+    def findings(self) -> Iterator[Finding]:
+        ducked = (self._returns >= 3) & (self._returns >= 0.4 * self._chances)
+        for speaker in np.flatnonzero(ducked).tolist():
+            text = "{speaker} is turned down while another speaks, which hides overlap"
+            advice = "use headphones, and turn echo cancellation off"
+            yield Finding("ducking", text, advice, speaker, voids=(Aspect.OVERLAP,), ongoing=True)
 
 
 class SeparationCheck:
     def __init__(self) -> None:
         self.latest_db: float | None = None
-        self.poor = False
-        self.poor_s = 0.0
+        self._steps = self._poor_steps = 0
 
-    def push(self, separation_db: Array) -> None:
-        """For each step since everybody has spoken, the least mean attenuation of a pair."""
-        if len(separation_db):
-            poor = separation_db < _POOR_SEPARATION_DB
-            self.latest_db, self.poor = round(float(separation_db[-1]), 1), bool(poor[-1])
-            self.poor_s += to_seconds(int(poor.sum()) * STEP_FRAMES)
+    def push(self, seen: Observations) -> None:
+        known = seen.separation_db[~np.isnan(seen.separation_db)]
+        if len(known):
+            self.latest_db = round(float(known[-1]), 1)
+            self._steps += len(known)
+            self._poor_steps += int((known < _POOR_SEPARATION_DB).sum())
 
     def findings(self) -> Iterator[Finding]:
-        if self.poor or self.poor_s >= _LONG_CONFUSION_S:
-            text = f"The voices were hard to tell apart for {self.poor_s:.0f} s"
-            yield Finding("poor_separation", text, "move each microphone closer", ongoing=self.poor)
+        if self._poor_steps >= max(10, self._steps / 4):
+            seconds = to_seconds(self._poor_steps * STEP_FRAMES)
+            text = f"The voices were hard to tell apart for {seconds:.0f} s"
+            advice = "move each microphone closer to its speaker, and turn automatic gain off"
+            now = (self.latest_db or 0) < _POOR_SEPARATION_DB
+            yield Finding("poor_separation", text, advice, voids=(Aspect.OVERLAP,), ongoing=now)

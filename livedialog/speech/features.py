@@ -1,118 +1,99 @@
-"""The feature extractor: tracks noise, crosstalk and levels, and compares each hop with them."""
+"""The feature extractor: compares each hop with what was learned before its step began.
+
+Nearly all features are a channel's power over an estimate: its noise floor, that plus crosstalk,
+its own recent past, or its person's usual level. So they do not depend on gains, noise or the room.
+"""
 
 import numpy as np
 
-from livedialog.arrays import Flags, Ints
-from livedialog.speech.crosstalk import TAIL_HOPS, CrosstalkModel, tail_of
-from livedialog.speech.echo import MAX_DELAY, EchoDelay
-from livedialog.speech.faults import SeparationCheck
-from livedialog.speech.pairs import ChannelPairs
-from livedialog.speech.ratios import Interference, features_of
-from livedialog.speech.rough_vad import RoughVad
-from livedialog.speech.same_mix import SameMixCheck
-from livedialog.speech.spectra import COLUMNS, STEP_HOPS, TOTAL, Array, by_step
-from livedialog.speech.tracking import NoiseFloor, SpeechLevel
+from livedialog.speech.adaptation import (
+    CONTEXT,
+    Adaptation,
+    Estimates,
+    Observations,
+    delayed,
+)
+from livedialog.speech.echo import MAX_DELAY
+from livedialog.speech.pairs import Array, ChannelPairs
+from livedialog.speech.spectra import COLUMNS, TINY, TOTAL, Spectra
+from livedialog.speech.steps import STEP_HOPS, clip
 
-_PAST = MAX_DELAY + TAIL_HOPS
+# The range of each ratio in dB, in the order of `_features`; values beyond it are clipped.
+_BY_BAND_DB = np.repeat([(0, 54), (-15, 24), (-15, 24), (-54, 0)], COLUMNS, axis=0)
+_BROAD_DB = [(-48, 15), (-48, 15), (-24, 36), (-30, 30), (-30, 15)]
+_LOWEST, _HIGHEST = (10 ** (np.vstack((_BY_BAND_DB, _BROAD_DB)).T / 10)).astype(np.float32, "C")
+_RATIOS = len(_LOWEST)
+_LOG_SHIFT = 20  # leaves the exponent and three bits: eight units in a doubling of power
+_LOG_OF_ONE = int(np.float32(1).view(np.int32)) >> _LOG_SHIFT
+FEATURES = _RATIOS + 4 + CONTEXT
 
 
 class FeatureExtractor:
-    """Each hop is judged by what was known before its step began."""
+    def __init__(self, pairs: ChannelPairs) -> None:
+        self._pairs = pairs
+        self._adaptation = Adaptation(pairs)
+        self._estimates = Estimates.at_first(pairs)
+        self._echoes = False
+        self._recent: list[Spectra] = []  # the step in progress, after MAX_DELAY earlier hops
+        self._open = 0  # hops in that step
 
-    def __init__(self, channels: int) -> None:
-        self._pairs = ChannelPairs(channels)
-        self._noise = NoiseFloor(channels)
-        self._level = SpeechLevel(self._pairs)
-        self._echo = EchoDelay(self._pairs)
-        self._crosstalk = CrosstalkModel(self._pairs)
-        self.same_mix_check = SameMixCheck(self._pairs)
-        self.separation = SeparationCheck()
-        self._context = self._describe()
-        self._snr_db: Array = np.zeros((1, channels, 1), np.float32)
-        self._past: Array = np.zeros((channels, _PAST, COLUMNS), np.float32)
-        # The step in progress.
-        self._power: Array = np.zeros((channels, 0, COLUMNS), np.float32)
-        self._voicing: Array = np.zeros((channels, 0), np.float32)
+    def push(self, spectra: Spectra) -> tuple[Array, Observations | None]:
+        """Whole numbers (hops, channels, FEATURES), and what was seen in any steps that ended."""
+        if not self._recent:
+            silence = Spectra._make(np.zeros((MAX_DELAY, *a.shape[1:]), a.dtype) for a in spectra)
+            self._recent.append(silence)
+        self._recent.append(spectra)
+        first, stop = self._open, self._open + len(spectra.power)
+        self._open = stop % STEP_HOPS
+        if stop < STEP_HOPS:
+            history = Spectra.join(self._recent).cut(first) if self._echoes else None
+            return self._features(spectra, self._estimates, history), None
+        joined, ended = Spectra.join(self._recent), stop - self._open
+        self._recent = [Spectra._make(array[ended:].copy() for array in joined)]
+        rows, observations = self._adaptation.advance(joined.cut(0, MAX_DELAY + ended))
+        for array, before in zip(rows, self._estimates, strict=True):
+            np.asarray(array)[:1] = before
+        self._estimates = Estimates._make(array[-1:].copy() for array in rows)
+        self._echoes = bool(self._estimates.delay.any())
+        step_of_hop = np.arange(first, stop) // STEP_HOPS
+        each_hop = Estimates._make(array.take(step_of_hop, 0) for array in rows)
+        history = joined.cut(first) if rows.delay.any() else None
+        return self._features(spectra, each_hop, history), observations
 
-    def features(self, power: Array, voicing: Array, keep: bool = True) -> tuple[Array, Flags]:
-        """The features of these hops, and in which of them two channels are the same mix.
-
-        Without `keep` nothing is remembered, and the hops must not complete a step.
-        """
-        first = self._power.shape[1]
-        stop = first + power.shape[1]
-        ended, left_over = divmod(stop, STEP_HOPS)
-        power = np.concatenate((self._power, power), axis=1)
-        voicing = np.concatenate((self._voicing, voicing), axis=1)
-        if keep:
-            self._power, self._voicing = (
-                power[:, stop - left_over :],
-                voicing[:, stop - left_over :],
-            )
-        if ended and left_over:
-            padding = np.minimum(np.arange((ended + 1) * STEP_HOPS), stop - 1)
-            power, voicing = power.take(padding, 1), voicing.take(padding, 1)
-        steps = ended + (left_over > 0)
-        power, voicing = by_step(power, steps), by_step(voicing, steps)
-        features = features_of(power, voicing, self._expect(power, voicing, ended), self._pairs)
-        same = self.same_mix_check.same[-ended - 1 :].repeat(STEP_HOPS)
-        return features[:, first:stop], same[first:stop]
-
-    def _expect(self, power: Array, voicing: Array, ended: int) -> Interference:
-        """Learn from the first `ended` steps on the way; each tracker needs those before it."""
-        pairs, steps = self._pairs, len(power)
-        # After `advance` a tracker has a row for each of these steps; otherwise its last row holds.
-        rows = slice(0, steps) if ended else slice(-1, None)
-        if ended:
-            self._noise.advance(power[:ended])
-            learned_floor = self._noise.floor[1:]
-            vad = RoughVad.of(power[:ended], voicing[:ended], learned_floor, self._snr_db)
-            self._snr_db = vad.snr_db
-            self._echo.advance(vad)
-        floor = self._noise.floor[rows, :, None]
-        clean = np.maximum(power - 2 * floor, 0)
-        own_tail, direct, tail = self._spread(clean, self._echo.hops[rows], ended)
-        if ended:
-            arrivals = (clean[:ended], learned_floor, direct[:ended], tail[:ended])
-            alone = self._crosstalk.advance(vad, *arrivals)
-            self._level.advance(power[:ended, ..., TOTAL], vad.speech, alone)
-            self.same_mix_check.advance(power[:ended, ..., TOTAL], vad)
-            means = self._crosstalk.attenuations[0, 1:][self._level.known[1:].min(axis=1) == 1]
-            self.separation.push((means + means[:, pairs.reverse]).min(axis=1) / 2)
-            self._context = self._describe()
-        gains = self._crosstalk.gains[rows]
-        with_direct = floor + pairs.combined(np.add, direct * gains[:, :, :1])
-        with_tail = with_direct + pairs.combined(np.add, tail * gains[:, :, 1:])
-        level, context = self._level.power[rows, :, None], self._context[rows, :, None]
-        return Interference(floor, with_direct, with_tail, own_tail[..., TOTAL], level, context)
-
-    def _spread(self, clean: Array, delays: Ints, ended: int) -> tuple[Array, Array, Array]:
-        """Each channel's own tail; then, as each pair delays them, its source's power and tail."""
-        pairs, (steps, channels, hops, _) = self._pairs, clean.shape
-        timeline = clean.swapaxes(0, 1).reshape(channels, -1, COLUMNS)
-        history = np.concatenate((self._past, timeline), axis=1)
-        self._past = history[:, ended * STEP_HOPS : ended * STEP_HOPS + _PAST]
-        tails = tail_of(history)
-        own_tail = by_step(tails[:, MAX_DELAY:], steps)
-        if not delays.any():
-            return own_tail, pairs.at_source(clean), pairs.at_source(own_tail)
-        at = np.arange(steps * hops).reshape(steps, 1, hops) + MAX_DELAY - delays[..., None]
-        source = pairs.source[:, None]
-        return own_tail, history[source, at + TAIL_HOPS], tails[source, at]
-
-    def _describe(self) -> Array:
-        """The trackers' estimates and their certainty: (steps, channels, features)."""
-        pairs = self._pairs
-        mean, deviation = self._crosstalk.attenuations
-        columns = (
-            2 * pairs.combined(np.minimum, mean),
-            2 * pairs.combined(np.minimum, mean[:, pairs.reverse]),
-            5 * pairs.combined(np.maximum, deviation),
-            5 * pairs.combined(np.maximum, deviation[:, pairs.reverse]),
-            50 * pairs.combined(np.maximum, (self._echo.hops > 1).astype(np.float32)),
-            50 * self._level.known,
-            4 * self._level.fall_db,
-            50 * self._noise.known,
-            50 * self._noise.gated,
+    def _features(self, spectra: Spectra, known: Estimates, history: Spectra | None) -> Array:
+        """`history` starts MAX_DELAY hops earlier; it is needed if any crosstalk is delayed."""
+        pairs, power, floor = self._pairs, spectra.power, known.floor
+        if history is None:
+            direct, tail = pairs.at_source(power), pairs.at_source(spectra.tail)
+        else:
+            direct, tail = (delayed(values, known.delay, pairs) for values in history[:2])
+        noise = pairs.at_source(floor + floor)
+        direct = np.maximum(direct - noise, 0) * known.gains[:, :, 0]
+        tail = np.maximum(tail - noise, 0) * known.gains[:, :, 1]
+        with_direct = floor + pairs.by_target(np.add, direct)
+        total, own_tail = power[..., TOTAL : TOTAL + 1], spectra.tail[..., TOTAL : TOTAL + 1]
+        ratios: Array = np.concatenate(
+            (
+                power / floor,
+                power / with_direct,
+                power / (with_direct + pairs.by_target(np.add, tail)),
+                power / (total + own_tail),
+                total / known.levels,
+                total / pairs.of_others(total),
+                total / (own_tail + TINY),
+            ),
+            axis=2,
         )
-        return np.rint(np.array(columns, np.float32)).transpose(1, 2, 0)
+        # The top bits of a float are its logarithm, near enough, and cost almost nothing.
+        logs = clip(ratios, _LOWEST, _HIGHEST).view(np.int32)
+        logs >>= _LOG_SHIFT
+        logs -= _LOG_OF_ONE
+        match = np.vecdot(spectra.phase[:, :, None], known.signatures)
+        features = np.empty((*power.shape[:2], FEATURES), np.float32)
+        features[..., :_RATIOS] = logs
+        features[..., _RATIOS] = np.rint(spectra.voicing * 100)
+        np.rint(match, out=match)
+        features[..., _RATIOS + 1] = pairs.by_source(np.maximum, match[..., 0])
+        features[..., _RATIOS + 2 : _RATIOS + 4] = pairs.by_target(np.maximum, match)
+        features[..., _RATIOS + 4 :] = known.context
+        return features

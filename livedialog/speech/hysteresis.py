@@ -16,7 +16,7 @@ import numpy as np
 
 from livedialog.arrays import Flags
 from livedialog.speech.network import LOGIT_UNITS
-from livedialog.speech.spectra import Array
+from livedialog.speech.pairs import Array
 from livedialog.turns.activity import Activity
 
 # Log odds of speech.

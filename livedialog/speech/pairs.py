@@ -1,8 +1,12 @@
 """The ordered pairs of channels: crosstalk goes from a source channel to a target channel."""
 
-import numpy as np
+from typing import Any, TypeVar
 
-from livedialog.speech.spectra import Array
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float32]
+Values = TypeVar("Values", bound=NDArray[Any])
 
 
 class ChannelPairs:
@@ -11,30 +15,38 @@ class ChannelPairs:
     def __init__(self, channels: int) -> None:
         pairs = [(i, j) for i in range(channels) for j in range(channels) if i != j]
         self.channels = channels
-        self.target, self.source = np.array(pairs).T
-        self.reverse = np.array([pairs.index((j, i)) for i, j in pairs])
+        self.target, self.source = np.array(pairs, np.int64).reshape(-1, 2).T
+        self._reverse = np.array([pairs.index((j, i)) for i, j in pairs])
 
     def __len__(self) -> int:
         return len(self.source)
 
-    def at_target(self, values: Array) -> Array:
-        return values if self.channels == 2 else values[:, self.target]
+    def at_target(self, values: Values) -> Values:
+        return values if self.channels == 2 else values.take(self.target, 1)  # type: ignore[return-value]
 
-    def at_source(self, values: Array) -> Array:
-        return values[:, ::-1] if self.channels == 2 else values[:, self.source]
+    def at_source(self, values: Values) -> Values:
+        return values[:, ::-1] if self.channels == 2 else values.take(self.source, 1)  # type: ignore[return-value]
 
     def at_either(self, values: Array) -> Array:
         """The greater of the values at each pair's two ends."""
         return np.maximum(self.at_source(values), self.at_target(values))
 
-    def combined(self, how: np.ufunc, values: Array) -> Array:
-        """From an entry a pair to an entry a target."""
+    def reversed(self, values: Values) -> Values:
+        """For each pair, the value of the pair that leads back."""
+        return values[:, ::-1] if self.channels == 2 else values.take(self._reverse, 1)  # type: ignore[return-value]
+
+    def by_target(self, how: np.ufunc, values: Array) -> Array:
+        """For each channel, one value from the pairs whose target it is."""
         if self.channels == 2:
             return values
         grouped = values.reshape(len(values), self.channels, -1, *values.shape[2:])
         result: Array = how.reduce(grouped, axis=2)
         return result
 
+    def by_source(self, how: np.ufunc, values: Array) -> Array:
+        """For each channel, one value from the pairs whose source it is."""
+        return self.by_target(how, self.reversed(values))
+
     def of_others(self, values: Array) -> Array:
         """For each channel, the greatest value among the others."""
-        return self.combined(np.maximum, self.at_source(values))
+        return self.by_target(np.maximum, self.at_source(values))

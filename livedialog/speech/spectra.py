@@ -1,26 +1,19 @@
-"""Short-time analysis: samples in, band powers and voicing out. It does not adapt.
+"""Short-time analysis: samples in; band powers, voicing and phases out. It does not adapt.
 
-Time has four units here. A hop is two 10 ms frames and has one spectrum. A tile is five hops, and
-is analysed as a whole, so that no arithmetic depends on the size of a block. A step is five tiles:
-what the detector has learned changes only between steps.
+A hop is two 10 ms frames and has one spectrum, of the last 32 ms at 8 kHz. No sum runs across hops
+in an order that depends on their number, so the result is the same for any size of block.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from livedialog.arrays import Flags, Samples
 from livedialog.frames import FRAMES_PER_SECOND
-
-Array = NDArray[np.float32]
+from livedialog.speech.pairs import Array, ChannelPairs
 
 HOP_FRAMES = 2
-TILE_HOPS = 5
-STEP_HOPS = 25
-TILE_FRAMES = TILE_HOPS * HOP_FRAMES
-STEP_FRAMES = STEP_HOPS * HOP_FRAMES
 DB = np.float32(10 / np.log(10))  # in a natural logarithm of power
 TINY = np.float32(1e-18)  # the power of exact zeros, so that every ratio is defined
 
@@ -30,135 +23,136 @@ BAND_STARTS = np.array([3, 7, 11, 15, 19, 24, 30, 37, 46, 57, 70, 86, 105])  # b
 LOW_BANDS = 9  # those under 1.8 kHz, where a voice outweighs most noise
 TOTAL = len(BAND_STARTS)
 COLUMNS = TOTAL + 1 + HOP_FRAMES
+PHASE_BINS = np.arange(8, 104, 2)  # the window makes neighbouring bins nearly the same
+WINDOW = 256
 
 _INT16_STEP = np.float32(1 / 32768)
+_FULL_SCALE = 0.98
+IMPOSSIBLE = 1e5  # a sample beyond this is damage, even in floats on the scale of int16
 _RATE = 8000
 _FRAME = _RATE // FRAMES_PER_SECOND
 _HOP = HOP_FRAMES * _FRAME
-_WINDOW = np.hamming(256).astype(np.float32)
-_LEAD_IN = len(_WINDOW) - _HOP
-_CHUNK_TILES = 600  # the most that are analysed at once; more would only cost memory
+_LEAD_IN = WINDOW - _HOP
+_CHUNK_S = 30  # of two channels, the most that is analysed at once
 # Differencing removes DC and tilts the spectrum; this levels it again above 300 Hz.
-_UNTILT = (1 / np.sin(np.pi * np.maximum(BAND_STARTS + 2, 10) / 256) ** 2).astype(np.float32)
+_UNTILT = (1 / np.sin(np.pi * np.maximum(BAND_STARTS + 2, 10) / WINDOW) ** 2).astype(np.float32)
 _HARMONICS = slice(3, 43)
+_PHASES = slice(PHASE_BINS[0], PHASE_BINS[-1] + 1, 2)
+# Crosstalk's reverberation: power falls to 0.6 in a hop, for an RT60 of 0.55 s.
+_DECAY = (0.4 * 0.6 ** np.arange(16)[::-1]).astype(np.float32)
 
 
-def by_step(timeline: Array, steps: int) -> Array:
-    """A view of (channels, hops, ...) as (steps, channels, hops of the step, ...)."""
-    return timeline.reshape(len(timeline), steps, -1, *timeline.shape[2:]).swapaxes(0, 1)
-
-
-def _pitch_combs() -> Array:
-    """A column of ones, then a comb of harmonics for each pitch from 80 to 500 Hz."""
-    bins = np.arange(_HARMONICS.start, _HARMONICS.stop)[:, None]
-    periods = np.linspace(16, 100, 39)
+def _pitch_combs() -> tuple[Array, Array]:
+    """Weights for the mean magnitude, and a row of harmonics for each pitch from 80 to 500 Hz."""
+    bins = np.arange(_HARMONICS.start, _HARMONICS.stop)
+    periods = np.linspace(16, 100, 39)[:, None]
     taper = np.sin(np.pi * (bins - 1) / 44) ** 0.5 / np.maximum(bins, 8) ** 0.5
     # The window blurs the close harmonics of a low voice; the last factor makes up for it.
-    combs = np.cos(2 * np.pi * bins * periods / 256) * (1 + (periods / 85) ** 2)
-    return (np.hstack((np.ones_like(bins), combs)) * taper).astype(np.float32)
+    combs = np.cos(2 * np.pi * bins * periods / WINDOW) * (1 + (periods / 85) ** 2) * taper
+    # Whole numbers times short binary fractions add up exactly, in any order.
+    return (taper / 1024).astype(np.float32), (np.rint(combs * 256) / 2**18).astype(np.float32)
 
 
-_COMBS = _pitch_combs()
+_TAPER, _COMBS = _pitch_combs()
 
 
-@dataclass(frozen=True)
-class Spectra:
-    """A stretch of audio that starts on a tile, as the detector sees it."""
+class Spectra(NamedTuple):
+    """A run of hops. Arrays are (hops, channels, ...)."""
 
-    power: Array  # (channels, hops, COLUMNS)
-    voicing: Array  # (channels, hops): about 0.2 for noise, 0.5 and more for a vowel
-    extremes: Array  # (2, channels, tiles): the lowest and the highest sample
-    missing: Flags  # (frames,)
+    power: Array  # COLUMNS; the total is close to the mean square of the samples
+    tail: Array  # a decaying mean of the power of earlier hops
+    voicing: Array  # about 0.2 for noise, 0.5 and more for a vowel
+    phase: Array  # a row a pair: its cross-spectrum at PHASE_BINS as unit vectors, x and y in turn
+    clipped: Flags
+    missing: Flags  # (hops, HOP_FRAMES)
 
-    def blanked(self) -> "Spectra":
-        """As long a stretch of missing audio."""
-        power, missing = np.full_like(self.power, TINY), np.ones_like(self.missing)
-        return Spectra(power, self.voicing * 0, self.extremes * np.nan, missing)
+    def cut(self, start: int, stop: int | None = None) -> "Spectra":
+        return Spectra._make(array[start:stop] for array in self)
+
+    @staticmethod
+    def join(parts: "Sequence[Spectra]") -> "Spectra":
+        if len(parts) == 1:
+            return parts[0]
+        return Spectra._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 class SpectrumAnalyzer:
-    """Collects samples and analyses them a tile at a time."""
+    """Collects samples and analyses their whole hops."""
 
-    def __init__(self, rate: int, channels: int) -> None:
+    def __init__(self, rate: int, pairs: ChannelPairs) -> None:
+        channels = pairs.channels
         self._rate = rate
+        self._pairs = pairs
+        self._chunk = _CHUNK_S * rate * 2 // max(channels, 2)
         self._context = 4 * rate // FRAMES_PER_SECOND
-        size = self._context + self._edge(_CHUNK_TILES * TILE_FRAMES) + 1
-        self._buffer = np.empty((size, channels), np.float32)
-        self._buffer[: self._context] = np.nan
-        self._filled = self._context
-        self.analysed = 0  # frames; the later ones wait in the buffer, after some context
+        # What waits to be analysed, after `_context` samples that have been.
+        self._blocks: list[Array] = [np.full((self._context, channels), np.nan, np.float32)]
+        self._past: Array = np.full((len(_DECAY), channels * COLUMNS), TINY)
+        self._gain = rate // _RATE
+        self._window = (np.hamming(WINDOW) / self._gain).astype(np.float32)
         self._samples = 0
-        # Freeing one large array teaches glibc to keep its heap. Otherwise it returns each block's
-        # temporaries to the system, and faulting them in again takes a third of the time.
-        np.empty(24 << 20, np.uint8)
-
-    @property
-    def frames(self) -> int:
-        """How many whole frames have been pushed."""
-        return self._samples * FRAMES_PER_SECOND // self._rate
+        self.frames = 0  # the whole ones that have been pushed
+        self.analysed = 0  # frames
 
     def push(self, samples: Samples, due: int = 0) -> Iterator[Spectra]:
-        """The whole tiles, once there are `due` frames in all. Exhaust it before the next call."""
-        while len(samples):
-            part = samples[: len(self._buffer) - self._filled]
-            samples = samples[len(part) :]
-            space = self._buffer[self._filled : self._filled + len(part)]
-            space[:] = part
-            if part.dtype == np.int16:
-                space *= _INT16_STEP
-            self._filled += len(part)
+        """The whole hops, once there are `due` frames in all. Exhaust it before the next call."""
+        for start in range(0, len(samples), self._chunk):
+            part = samples[start : start + self._chunk]
             self._samples += len(part)
-            if self.frames >= max(due, self.analysed + TILE_FRAMES):
-                frames = (self.frames - self.analysed) // TILE_FRAMES * TILE_FRAMES
-                spectra = self._analyse(self._buffer[: self._index(self.analysed + frames)], frames)
-                self._discard(frames)
-                yield spectra
+            self.frames = self._samples * FRAMES_PER_SECOND // self._rate
+            ready = self.frames >= due and self.frames - self.analysed >= HOP_FRAMES
+            if part.dtype == np.int16:
+                self._blocks.append(part * _INT16_STEP)
+            else:
+                self._blocks.append(part if ready else part.astype(np.float32))  # type: ignore[arg-type]
+            if len(part) > 10 * self._rate:
+                # Freeing one large array, never touched, teaches glibc to keep its heap. Otherwise
+                # it faults each chunk's temporaries in anew, which takes a third of the time.
+                np.empty(30 << 20, np.uint8)
+            if ready:
+                yield self.analyse()
 
-    def rest(self) -> Spectra:
-        """What waits in the buffer, and stays there, filled up to a tile with missing frames."""
-        waiting = self.frames - self.analysed
-        frames = (waiting // TILE_FRAMES + 1) * TILE_FRAMES
-        audio = np.empty((self._index(self.analysed + frames), self._buffer.shape[1]), np.float32)
-        whole = self._index(self.frames)
-        audio[:whole], audio[whole:] = self._buffer[:whole], self._buffer[whole - 1]
-        spectra = self._analyse(audio, frames)
-        spectra.missing[waiting:] = True
-        return spectra
+    def latest(self, frames: int) -> Array:
+        """The samples of the last few frames, four at most."""
+        count, last = frames * self._rate // FRAMES_PER_SECOND, self._blocks[-1]
+        return (last if len(last) >= count else np.concatenate(self._blocks))[-count:]
 
-    def levels_db(self) -> tuple[float, ...]:
-        """The level of the last 40 ms on each channel, in dBFS."""
-        recent = self._buffer[self._filled - self._context : self._filled]
-        power = np.where(np.isfinite(recent), recent, 0).T.copy().var(axis=1)
-        return tuple((10 * np.log10(power + 1e-10)).tolist())
-
-    def _edge(self, frame: int) -> int:
-        return -(-frame * self._rate // FRAMES_PER_SECOND)
-
-    def _index(self, frame: int) -> int:
-        return self._context + self._edge(frame) - self._edge(self.analysed)
-
-    def _discard(self, frames: int) -> None:
-        kept = self._buffer[self._index(self.analysed + frames) - self._context : self._filled]
-        self._buffer[: len(kept)] = kept
-        self._filled = len(kept)
-        self.analysed += frames
-
-    def _analyse(self, audio: Array, frames: int) -> Spectra:
-        missing = np.zeros(frames, bool)
-        whole = np.isfinite(audio).all()
-        if not whole:
-            sizes = np.diff([self._edge(self.analysed + frame) for frame in range(frames + 1)])
-            lost = ~np.isfinite(audio[self._context :]).all(axis=1)
-            missing = np.logical_or.reduceat(lost, sizes.cumsum() - sizes)
-            audio[self._context :][missing.repeat(sizes)] = np.nan
-        signal = self._at_8_khz(audio, frames * _FRAME)
+    def analyse(self) -> Spectra:
+        """The whole hops that wait, of which there must be one."""
+        hops = (self.frames - self.analysed) // HOP_FRAMES
+        audio = np.concatenate(self._blocks, dtype=np.float32)
+        stop = self._index(self.analysed + hops * HOP_FRAMES)
+        peak = max(np.maximum.reduce(audio, None), -np.minimum.reduce(audio, None))
+        whole = peak < IMPOSSIBLE
+        missing = np.zeros((hops, HOP_FRAMES), bool) if whole else self._blank(audio[:stop], hops)
+        signal = self._at_8_khz(audio[:stop], hops * _HOP)
         change = signal[:, 1:] - signal[:, :-1]
         if not whole:
             change[np.isnan(change)] = 0
-        tiles = signal[:, _LEAD_IN + 1 :].reshape(len(signal), -1, TILE_FRAMES * _FRAME)
-        extremes = np.array((tiles.min(axis=2), tiles.max(axis=2)))
-        gain = self._rate // _RATE
-        return Spectra(*_measure(change, gain), extremes / gain, missing)
+        if peak < _FULL_SCALE:
+            clipped = np.zeros((hops, len(signal)), bool)
+        else:
+            loud = np.abs(signal[:, _LEAD_IN + 1 :]) >= _FULL_SCALE * self._gain
+            clipped = np.asarray(loud.reshape(-1, hops, _HOP).any(axis=2)).T
+        self._blocks = [audio[stop - self._context :].copy()]
+        self.analysed += hops * HOP_FRAMES
+        power, voicing, phase = self._measure(change, hops)
+        return Spectra(power, self._tail(power), voicing, phase, clipped, missing)
+
+    def _index(self, frame: int) -> int:
+        """Where a frame starts in the samples that wait."""
+        first = -self.analysed * self._rate // FRAMES_PER_SECOND
+        return self._context + first - -frame * self._rate // FRAMES_PER_SECOND
+
+    def _blank(self, audio: Array, hops: int) -> Flags:
+        """Fill with NaN each frame that has a lost or impossible sample, and say which did."""
+        frames = range(self.analysed, self.analysed + hops * HOP_FRAMES + 1)
+        edges = np.array([self._index(frame) for frame in frames])
+        sound = np.abs(audio.ravel()) < IMPOSSIBLE
+        missing: Flags = ~np.logical_and.reduceat(sound, edges[:-1] * audio.shape[1])
+        if missing.any():
+            audio[self._context :][missing.repeat(np.diff(edges))] = np.nan
+        return missing.reshape(hops, HOP_FRAMES)
 
     def _at_8_khz(self, audio: Array, count: int) -> Array:
         """Sums of neighbours, (channels, lead-in + count). Some treble folds down, so s is seen."""
@@ -166,7 +160,7 @@ class SpectrumAnalyzer:
         if uneven:
             ends = np.arange(self.analysed * _FRAME - _LEAD_IN, self.analysed * _FRAME + count + 1)
             last, share = np.divmod(ends * self._rate - 1, _RATE)
-            last += self._context - self._edge(self.analysed)
+            last += self._index(0)
             later = (share / _RATE).astype(np.float32)[:, None]
             total = audio.take(last, 0) * later + audio.take(last - width, 0) * (1 - later)
             for back in range(1, width):
@@ -180,25 +174,33 @@ class SpectrumAnalyzer:
             signal += lanes[:, offset::width]
         return signal
 
+    def _measure(self, change: Array, hops: int) -> tuple[Array, Array, Array]:
+        channels = len(change)
+        strides = (_HOP * change.itemsize, *change.strides)
+        windows = np.ndarray((hops, channels, WINDOW), np.float32, change, 0, strides)
+        # With any other norm, numpy takes the transform in double precision.
+        spectrum = np.fft.rfft(np.multiply(windows, self._window, order="C"), norm="forward")
+        magnitude = np.abs(spectrum)
+        magnitude += 1e-12
+        unit = spectrum[..., _PHASES] * np.reciprocal(magnitude[..., _PHASES])
+        phase = (self._pairs.at_target(unit) * self._pairs.at_source(unit.conj())).view(np.float32)
 
-def _measure(change: Array, gain: int) -> tuple[Array, Array]:
-    """Power, whose total is close to the mean square of the samples, and voicing."""
-    channels, hops = len(change), change.shape[1] // _HOP
-    strides = (change.strides[0], _HOP * change.itemsize, change.itemsize)
-    windows = np.ndarray((channels, hops, len(_WINDOW)), np.float32, change, 0, strides)
-    # With any other norm, numpy takes the transform in double precision.
-    spectrum = np.fft.rfft(windows * _WINDOW, norm="forward")
-    magnitude = np.abs(spectrum[:, :, _HARMONICS]).reshape(channels, -1, TILE_HOPS, len(_COMBS))
-    fit = (magnitude @ _COMBS).reshape(channels, hops, -1)
-    voicing = fit[:, :, 1:].max(axis=2) / (fit[:, :, 0] + TINY)
+        harmonics = magnitude[..., _HARMONICS].reshape(hops * channels, -1)
+        shares = harmonics / np.vecdot(harmonics, _TAPER)[:, None]
+        voicing = np.maximum.reduce(_COMBS @ np.rint(shares, out=shares).T).reshape(hops, channels)
 
-    power = np.empty((channels, hops, COLUMNS), np.float32)
-    parts = spectrum.view(np.float32)
-    bands = np.add.reduceat(np.square(parts, out=parts), 2 * BAND_STARTS, axis=2)
-    np.multiply(bands, _UNTILT, out=power[:, :, :TOTAL])
-    np.vecdot(bands, _UNTILT, out=power[:, :, TOTAL])
-    frames = change[:, _LEAD_IN:].reshape(channels, hops, HOP_FRAMES, _FRAME)
-    np.multiply(np.vecdot(frames, frames), 1 / 64, out=power[:, :, TOTAL + 1 :])
-    power /= gain**2
-    power += TINY
-    return power, voicing
+        power = np.empty((hops, channels, COLUMNS), np.float32)
+        bands = np.add.reduceat(np.square(magnitude, out=magnitude), BAND_STARTS, axis=2)
+        np.multiply(bands, _UNTILT, out=power[..., :TOTAL])
+        np.vecdot(bands, _UNTILT, out=power[..., TOTAL])
+        frames = windows[..., _LEAD_IN:].reshape(hops, channels, HOP_FRAMES, _FRAME)
+        np.multiply(np.vecdot(frames, frames), 1 / 64 / self._gain**2, out=power[..., TOTAL + 1 :])
+        power += TINY
+        return power, voicing, phase
+
+    def _tail(self, power: Array) -> Array:
+        history = np.concatenate((self._past, power.reshape(len(power), -1)))
+        self._past = history[len(power) :].copy()
+        shape, strides = (len(power), *self._past.shape), (history.strides[0], *history.strides)
+        tail: Array = _DECAY @ np.ndarray(shape, np.float32, history, 0, strides)
+        return tail.reshape(power.shape)

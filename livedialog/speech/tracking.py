@@ -1,4 +1,4 @@
-"""Quantities that are learned step by step.
+"""Running estimates of each channel's levels.
 
 Arrays of statistics have a row a step. A tracker's `advance` takes the rows of the steps that have
 ended and returns one row more: the value in force before each of those steps, and after the last.
@@ -6,38 +6,37 @@ ended and returns one row more: the value in force before each of those steps, a
 
 import numpy as np
 
-from livedialog.speech.pairs import ChannelPairs
-from livedialog.speech.spectra import COLUMNS, DB, TILE_HOPS, TINY, Array
-
-# The peaks of speech at about -57 dBFS. A fainter voice is background, and sets no level.
-FAINTEST_LEVEL = 6e-6
+from livedialog.arrays import Flags
+from livedialog.speech.pairs import Array
+from livedialog.speech.spectra import COLUMNS, TINY
 
 
 class DecayingMean:
     """A weighted mean that forgets only as new weight comes in, so a long wait costs nothing."""
 
-    def __init__(self, shape: tuple[int, ...], memory: float, prior: float) -> None:
+    def __init__(self, memory: float, prior: float) -> None:
         """`memory` is the most weight it holds; `prior` is a weight that pulls it towards zero."""
-        self._sums = np.zeros((2, *shape))
-        self._growth = np.ones(shape)
         self._memory = memory
         self._prior = prior
+        self._state: tuple[np.ndarray | float, ...] = (1.0, 0.0, 0.0)
 
     def advance(self, values: Array, weights: Array) -> tuple[Array, Array]:
-        """The means, and how far from 0 to 1 the vad outweighs the prior."""
+        """The means, and how far from 0 to 1 the data outweigh the prior."""
         # Instead of shrinking the past at each step, grow the present: then it is a running sum.
-        growth = np.empty((len(values) + 1, *self._growth.shape))
-        growth[0], growth[1:] = self._growth, self._memory / (self._memory - weights)
+        growth, mass = np.empty((2, len(values) + 1, *weights.shape[1:]))
+        sums = np.empty((len(values) + 1, *values.shape[1:]))
+        growth[0], mass[0], sums[0] = self._state
+        growth[1:] = self._memory / (self._memory - weights)
         np.multiply.accumulate(growth, out=growth)
-        sums = np.empty((len(growth), *self._sums.shape))
-        sums[0], sums[1:, 1] = self._sums, weights * growth[1:]
-        sums[1:, 0] = sums[1:, 1] * values
+        np.multiply(np.multiply(weights, growth[1:], out=mass[1:]), values, out=sums[1:])
+        np.add.accumulate(mass, out=mass)
         np.add.accumulate(sums, out=sums)
         # Scaling by a power of two is exact, so it does not matter where a block ends.
-        self._growth, exponent = np.frexp(growth[-1])
-        self._sums = np.ldexp(sums[-1], -exponent)
-        shares = (sums / (sums[:, 1] + self._prior * growth)[:, None]).astype(np.float32)
-        return shares[:, 0], shares[:, 1]
+        fraction = np.frexp(growth[-1])[0]
+        scale = fraction / growth[-1]
+        self._state = (fraction, mass[-1] * scale, sums[-1] * scale)
+        whole = mass + self._prior * growth
+        return (sums / whole).astype(np.float32), (mass / whole).astype(np.float32)
 
 
 class NoiseFloor:
@@ -47,54 +46,41 @@ class NoiseFloor:
 
     def __init__(self, channels: int) -> None:
         self._quietest = np.full((channels, self.STEPS, COLUMNS), np.inf, np.float32)
-        self._gaps = DecayingMean((channels,), memory=40, prior=1)
-        self.floor: Array = np.full((1, channels, COLUMNS), TINY)
-        self.known: Array = np.zeros((1, channels), np.float32)  # 1 once it has its six seconds
-        self.gated: Array = np.zeros_like(self.known)  # the share of steps with digital silence
         self._heard = np.zeros(channels, np.int64)
 
-    def advance(self, power: Array) -> None:
-        """`power` is (steps, channels, hops, COLUMNS)."""
-        steps, channels = power.shape[:2]
-        tiles = power.reshape(steps, channels, -1, TILE_HOPS, COLUMNS)
-        gaps = np.minimum(tiles[..., -1], tiles[..., -2]).min(axis=3) <= TINY
-        means = np.einsum("sctib->sctb", tiles) / TILE_HOPS
-        means[gaps] = np.inf
-        quietest, usable = means.min(axis=2), ~gaps.min(axis=2)
+    def advance(self, tiles: Array, gaps: Flags) -> tuple[Array, Array]:
+        """The floor, and how much of its six seconds it has.
+
+        `tiles` is the mean power, (steps, channels, tiles, COLUMNS); `gaps` marks those to skip.
+        """
+        steps, channels = gaps.shape[:2]
+        quietest, usable = np.where(gaps[..., None], np.inf, tiles).min(axis=2), ~gaps.min(axis=2)
         counts = np.zeros((steps + 1, channels), np.int64)
         usable.cumsum(axis=0, out=counts[1:])
-        self.floor = np.empty((steps + 1, channels, COLUMNS), np.float32)
+        floor = np.empty((steps + 1, channels, COLUMNS), np.float32)
+        windows = np.arange(self.STEPS)[:, None, None] + counts
         for channel, kept in enumerate(self._quietest):
             rows = np.concatenate((kept, quietest[usable[:, channel], channel]))
-            windows = np.arange(self.STEPS)[:, None] + counts[:, channel]
-            self.floor[:, channel] = rows[windows].min(axis=0)
+            floor[:, channel] = rows.take(windows[..., channel], 0).min(axis=0)
             kept[:] = rows[-self.STEPS :]
         heard = np.minimum(self._heard + counts, self.STEPS)
         self._heard = heard[-1]
-        self.floor[heard == 0] = TINY
-        self.known = np.sqrt(heard / self.STEPS, dtype=np.float32)
-        gated = gaps.max(axis=2).astype(np.float32)
-        self.gated, _ = self._gaps.advance(gated, np.ones_like(gated))
+        floor[heard == 0] = TINY
+        return floor, np.sqrt(heard / self.STEPS, dtype=np.float32)
 
 
-class SpeechLevel:
-    """The usual peak power of each person's speech, and how fast their room lets it fall."""
+class PeakHold:
+    """The loudest speech of late, in whole dB at first: it sinks by 1 dB in four seconds."""
 
-    def __init__(self, pairs: ChannelPairs) -> None:
-        self._pairs = pairs
-        self._peaks = DecayingMean((pairs.channels, 2), memory=16, prior=0.01)
-        self.power: Array = np.zeros((1, pairs.channels), np.float32)
-        self.known: Array = np.zeros_like(self.power)  # 1: measured; 0.5: borrowed; 0: unknown
-        self.fall_db: Array = np.zeros_like(self.power)  # a step's steepest, over 60 ms
+    _SINKING = 1 / 8
 
-    def advance(self, power: Array, speech: Array, alone: Array) -> None:
-        peak, fall = (power * speech).max(axis=2), (power[..., :-3] / power[..., 3:]).max(axis=2)
-        values = np.log(np.array((peak + TINY, np.minimum(fall, 1e4))))
-        weights = (alone**2 * (peak > FAINTEST_LEVEL / 4))[..., None]
-        means, trust = self._peaks.advance(values.transpose(1, 2, 0), weights)
-        means /= np.maximum(trust, 0.5)
-        own = np.maximum(np.exp(means[..., 0]), FAINTEST_LEVEL) * (trust[..., 0] > 0.97)
-        self.fall_db = DB * means[..., 1]
-        # Until a person has spoken, the others' level is the best guess.
-        self.power = np.where(own, own, self._pairs.of_others(own))
-        self.known = (np.sign(own) + np.sign(self.power)) / 2
+    def __init__(self, channels: int, lowest_db: float) -> None:
+        self._lowest_db = lowest_db
+        self._held = np.full((1, channels), lowest_db, np.float32)
+
+    def advance(self, peaks_db: Array) -> Array:
+        sunk = np.arange(len(peaks_db) + 1, dtype=np.float32)[:, None] * self._SINKING
+        peaks = np.concatenate((self._held, np.maximum(np.rint(peaks_db), self._lowest_db)))
+        held: Array = np.maximum.accumulate(peaks + sunk) - sunk
+        self._held = held[-1:]
+        return held

@@ -1,4 +1,7 @@
-"""The scenes on which the detector's network is fitted: everything about them is drawn widely."""
+"""The scenes on which the detector is fitted: everything about them is drawn widely.
+
+They use the `tune` voices, eSpeak NG and synthetic vowels, and no audio of the telephone calls.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,153 +9,338 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import soxr
+from scipy.signal import butter, sosfilt
 
-from livedialog.frames import paint
-from simulation import noises
-from simulation.rooms import Room, amplitude, coloured, convolved, record, reverberation, rms
-from simulation.scenes import Talk, converse, two_of
-from simulation.voices import FRAME, RATE, Voice, load_voices, telephone_channels
+from livedialog.frames import paint, spans_of
+from livedialog.speech.pairs import ChannelPairs
+from livedialog.speech.spectra import TOTAL, SpectrumAnalyzer
+from simulation import equipment, noises
+from simulation.rooms import (
+    Room,
+    amplitude,
+    coloured,
+    convolved,
+    digitized,
+    record,
+    reverberation,
+    rms,
+)
+from simulation.scenes import Talk, chatter, converse, quarrel, shortened
+from simulation.shoebox import Shoebox, picked_up
+from simulation.voices import FRAME, RATE, Voice, cut_by_level, real_voices, synthetic_voice
 
-SPEEDS = (0.65, 0.75, 0.83, 0.9, 0.96, 1, 1.05, 1.12, 1.2, 1.35)
-SINGERS = 10
+# The first family draws everything; the others give more practice at what is hard.
+FAMILIES = {"any": 2000, "close": 400, "background": 400, "call": 400}
+KINDS = {
+    "any": {"apart": 0.2, "echo": 0.1, "dry": 0.06, "room": 0.32, "worn": 0.21, "recorder": 0.11},
+    "close": {"stands": 0.6, "recorder": 0.25, "dry": 0.15},
+    "background": {"room": 0.45, "worn": 0.45, "dry": 0.1},
+}
+CHANNELS = {2: 0.84, 3: 0.08, 4: 0.06, 6: 0.02}
 
 
-def kitchen(data, split):
-    """The first half of the recording tunes, the second reports."""
-    noise, _ = soundfile.read(Path(data) / "noise_rir" / "noise_dishes.flac", dtype="float32")
-    return np.array_split(noise, 2)[split == "report"]
+def _one_of(odds, rng):
+    return list(odds)[rng.choice(len(odds), p=list(odds.values()))]
 
 
-class Practice:
+def _any(items, rng):
+    return items[rng.integers(len(items))]
+
+
+def _looped(sound, length, rng):
+    return np.resize(np.roll(sound, rng.integers(len(sound))), length)
+
+
+class SceneMaker:
     def __init__(self, data):
         rng = np.random.default_rng(0)
-        voices = load_voices(data, "tune")
-        self._voices = [v.at_speed(speed) for v in voices for speed in SPEEDS]
-        for pitch in np.geomspace(90, 450, SINGERS):
+        self._voices = real_voices(data, "tune")
+        self._synthetic = [synthetic_voice(name) for name in ("en-us", "en+f3")] * 5
+        for pitch in np.geomspace(90, 450, 10):
             notes = [noises.sung(0.2 + rng.exponential(1), pitch, rng) for _ in range(15)]
-            self._voices.append(Voice.levelled(f"sung {pitch:.0f}", notes))
-        dishes = kitchen(data, "tune")
+            self._synthetic.append(Voice.levelled(f"sung {pitch:.0f}", notes))
+        dishes = noises.kitchen(data, "tune")
         self._dishes = [soxr.resample(dishes, RATE * s, RATE) for s in (0.6, 0.8, 1, 1, 1.2)]
-        self._lines = [_between_words(*side[1:]) for side in telephone_channels(data, "tune")]
+        self._music = [noises.music(15 * RATE, rng) for _ in range(80)]
+        tones = (_room_tone(Path(data) / "voices" / f"{v.name}.opus") for v in self._voices[::3])
+        self._tones = [tone for tone in tones if len(tone) > RATE]
+        self._breaths = []
+        self._breathless = [
+            Voice(voice.name, [_words(spurt, self._breaths) for spurt in voice.spurts])
+            for voice in self._voices
+        ]
 
-    def scene(self, seed, seconds):
-        """The audio as int16, and the talk."""
+    def scene(self, seed, seconds, family):
+        """The audio as int16, its sample rate, and the talk."""
         rng = np.random.default_rng([1, seed])
-        voices = two_of(self._voices, rng)
-        talk = converse(
-            voices, seconds, rng, rng.choice([0.2, 0.4, 0.6, 0.95]), rng.uniform(0, 0.6)
-        )
-        if rng.random() < 0.15:
-            talk = _with_a_lull(talk, rng)
-        tracks = np.array([_recoloured(track, rng) for track in talk.tracks])
-        tracks[rng.integers(2)] *= amplitude(-abs(rng.normal(0, 3)))
-        room = self._room(tracks.shape[1], rng)
-        for track in tracks:
-            self._surround(track, room.leak_db is None, rng)
-        audio = record(tracks, room, rng)
-        if rng.random() < 0.06 and room.leak_db is not None:
-            moved = replace(
-                room, leak_db=-rng.uniform(5, 20), gains_db=rng.normal(room.gains_db, 4)
-            )
-            when = rng.integers(len(audio))
-            audio[when:] = record(tracks, moved, rng)[when:]
-        _mistreat(audio, talk, room, rng)
-        return np.clip(np.rint(audio * 32768), -32768, 32767).astype(np.int16), talk
+        if family == "call":
+            return self._call(seconds, rng)
+        count = _one_of(CHANNELS, rng) if family == "any" else 2
+        kind = _one_of(KINDS[family], rng)
+        while count > 2 and kind in ("echo", "recorder"):
+            kind = _one_of(KINDS[family], rng)
+        talk = self._talk(count, seconds, rng)
+        telephone = (kind in ("apart", "echo") and rng.random() < 0.6) or rng.random() < 0.15
+        tracks = np.array([_recoloured(track, telephone, rng) for track in talk.tracks])
+        tracks[rng.integers(count)] *= amplitude(-abs(rng.normal(0, 3)))
+        for speaker, track in enumerate(tracks):
+            self._surround(track, talk.placed >> speaker & 1, kind, rng)
+        room = self._room(kind, count, tracks.shape[1], rng)
+        if family == "background":
+            noise, leak_db = self._programme(tracks.shape[1], rng), -rng.uniform(8, 18)
+            room = replace(room, noise=noise, snr_db=rng.uniform(9, 15), leak_db=leak_db)
+        elif family == "close":
+            room = replace(room, leak_db=-rng.uniform(1, 3.5), gains_db=rng.normal(0, 1.5, 2))
+        audio = self._recorded(tracks, kind, room, rng)
+        _mistreat(audio, talk, kind, room, rng)
+        rate = 8000 if rng.random() < (0.7 if telephone else 0.1) else RATE
+        return _as_int16(audio, rate), rate, talk
 
-    def _surround(self, track, apart, rng):
-        """What comes with a voice: a room of its own, breath and line noise, people far behind."""
-        if rng.random() < 0.25:
+    def _call(self, seconds, rng):
+        """Slow telephone talk, with real breaths right beside the words, and level-driven gates."""
+        cast = [self._voice(rng, self._breathless) for _ in range(2)]
+        talk = converse(cast, seconds, rng, 0.4, 0.2, 50)
+        for _ in range(rng.integers(1, 6)):
+            talk = _with_a_lull(talk, rng)
+        tracks = talk.tracks.copy()
+        for speaker, track in enumerate(tracks):
+            speaks = talk.placed >> speaker & 1
+            level, share = rng.uniform(-32, -12), rng.uniform(0, 0.7)
+            for start, stop in spans_of(speaks > 0) * FRAME:
+                sound = _any(self._breaths, rng) if rng.random() < 0.7 else noises.breath(rng)
+                gap, before = int(rng.uniform(0, 0.15) * RATE), rng.random() < 0.65
+                at = start - gap - len(sound) if before else stop + gap
+                if rng.random() < share and 0 <= at < len(track) - len(sound):
+                    track[at : at + len(sound)] += sound * amplitude(level + rng.normal(0, 3))
+            track[:] = _recoloured(track, True, rng) * amplitude(rng.normal(0, 4))
+            self._surround(track, speaks, "apart", rng)
+            if rng.random() < 0.35:
+                track += self._programme(len(track), rng) * amplitude(-rng.uniform(28, 48))
+            if rng.random() < 0.4:
+                track += _disturbance(len(track), rng) * amplitude(-rng.uniform(22, 45))
+        room = Room(leak_db=None, level_db=rng.uniform(-32, -18), floor_db=(-70, -40))
+        audio = record(tracks, room, rng)
+        for channel in audio.T:
+            if rng.random() < 0.5:
+                levels = channel.reshape(-1, FRAME).std(axis=1)
+                opened = levels > amplitude(room.level_db - rng.uniform(30, 50))
+                channel[:] = equipment.gated(channel, opened, int(rng.lognormal(2, 1)), 0)
+        return _as_int16(audio, 8000), 8000, talk
+
+    def _talk(self, count, seconds, rng):
+        cast = [self._voice(rng, self._voices) for _ in range(count)]
+        if rng.random() < 0.08:
+            calm = int(rng.choice([0, rng.integers(5, seconds - 5)]))
+            loud = quarrel(cast, seconds - calm, rng)
+            return converse(cast, calm, rng, backchannel_frames=60).then(loud) if calm else loud
+        keep_floor, backchannels = rng.choice([0.2, 0.4, 0.6, 0.95]), rng.uniform(0, 0.6)
+        talk = converse(cast, seconds, rng, keep_floor, backchannels, int(rng.integers(25, 90)))
+        for _ in range(rng.choice([0, 1, 3], p=[0.65, 0.2, 0.15])):
+            talk = _with_a_lull(talk, rng)
+        return talk
+
+    def _voice(self, rng, voices):
+        """Somebody at another speed, with short and soft talkspurts among the read sentences."""
+        voice = _any(self._synthetic if rng.random() < 0.06 else voices, rng)
+        spurts = [_any(voice.spurts, rng) for _ in range(8)]
+        short = rng.choice([0, 0.3, 0.6])
+        spurts = [
+            shortened(s, rng.integers(20, 120) if rng.random() < short else None) for s in spurts
+        ]
+        spread = rng.choice([0, 2, 4])
+        spurts = [s * amplitude(np.clip(rng.normal(0, spread), -8, 6)) for s in spurts]
+        return Voice(voice.name, spurts).at_speed(rng.choice([1, 1, rng.uniform(0.8, 1.25)]))
+
+    def _surround(self, track, speaks, kind, rng):
+        """What comes with a voice: a room of its own, breaths, small noises, people far behind."""
+        apart = kind in ("apart", "echo")
+        if rng.random() < (0.35 if apart else 0.15):
             tail = reverberation(rng.uniform(0.15, 0.7), rng) * amplitude(-rng.uniform(7, 28))
             track += convolved(track, tail)
-        if rng.random() < (0.7 if apart else 0.2):
-            line = self._lines[rng.integers(len(self._lines))]
-            line = np.resize(np.roll(line, rng.integers(len(line))), len(track))
-            line = soxr.resample(line, RATE * rng.uniform(0.8, 1), RATE)[: len(track)]
-            track += coloured(line, rng, 3) * amplitude(rng.uniform(-6, 6))
-        if rng.random() < 0.1:
-            others = converse(two_of(self._voices[:-SINGERS], rng), len(track) / RATE, rng).tracks[
-                0
-            ]
-            far = convolved(others, reverberation(rng.uniform(0.3, 0.8), rng))
-            track += far * amplitude(-rng.uniform(27, 42))
+        if rng.random() < (0.6 if apart else 0.2):
+            track += _looped(_any(self._tones, rng), len(track), rng) * amplitude(
+                rng.uniform(-6, 6)
+            )
+        if rng.random() < 0.3:
+            quiet = np.flatnonzero(np.convolve(speaks, np.ones(101), "same")[50:-50] == 0) + 20
+            level = rng.uniform(-35, -12)
+            for start in rng.choice(quiet, min(len(quiet) // 150, 12)) * FRAME:
+                sound = noises.breath(rng) * amplitude(level + rng.normal(0, 3))
+                track[start : start + len(sound)] += sound
+        if rng.random() < (0.2 if apart else 0.04):
+            sound = self._programme(len(track), rng)
+            far = convolved(sound, reverberation(rng.uniform(0.3, 0.8), rng))
+            track += far * amplitude(-rng.uniform(12, 40))
 
-    def _room(self, length, rng):
-        kind = rng.choice(["apart", "echo", "dry", "room"], p=[0.25, 0.1, 0.07, 0.58])
-        noise = None
-        if rng.random() < 0.2:
-            noise = self._dishes[rng.integers(len(self._dishes))]
-        elif rng.random() < 0.25:
+    def _programme(self, length, rng):
+        if rng.random() < 0.35:
+            return _looped(_any(self._music, rng), length, rng)
+        crowd = rng.choice([1, 1, 1, 2, 4])
+        sound = sum(chatter(self._voices, length / RATE, rng) for _ in range(crowd))
+        sound = coloured(sound, rng, 3, rng.normal(0, 1))
+        return sound / rms(sound)
+
+    def _room(self, kind, count, length, rng):
+        noise, snr_db = None, rng.uniform(4, 25)
+        draw = rng.random()
+        if draw < 0.25 and kind not in ("apart", "echo"):
+            noise, snr_db = self._programme(length, rng), rng.triangular(8, 11, 26)
+            if rng.random() < 0.15:
+                noise = noise * ((np.arange(length) > rng.integers(length)) ^ (rng.random() < 0.5))
+                snr_db += 20 * np.log10(1 / rms(noise))
+        elif 0.25 < draw < 0.4:
+            noise = _any(self._dishes, rng)
+        elif 0.4 < draw < 0.52:
             noise = _disturbance(length, rng)
-        rt60 = rng.uniform(0.15, 0.9) if kind == "room" or rng.random() < 0.2 else 0
+        reverberant = kind == "room" or (kind != "dry" and rng.random() < 0.5)
+        rt60 = rng.triangular(0.15, 0.3, 1.3) * reverberant
         response = None
         if kind == "room" and rng.random() < 0.25:
             response = coloured(reverberation(rt60, rng), rng, 6, rng.uniform(-3, 3))
-        floor = rng.choice([-70, -50, -40, -35, -30, -22], p=[0.1, 0.2, 0.25, 0.2, 0.15, 0.1])
-        imbalance = rng.normal(0, 4) if rng.random() < 0.7 else rng.uniform(-18, 18)
+        floor = _one_of(
+            {-70: 0.1, -50: 0.2, -40: 0.27, -35: 0.2, -30: 0.12, -21: 0.07, -12: 0.04}, rng
+        )
+        leak_db = -rng.triangular(3, 10, 28) if rng.random() < 0.8 else -rng.uniform(0.5, 4)
         return Room(
-            leak_db=None if kind == "apart" else -rng.triangular(3, 8, 26),
+            leak_db=None if kind == "apart" else min(leak_db, -3 * (kind == "echo" or count > 2)),
             rt60=rt60,
             response=response,
-            echo_ms=rng.uniform(10, 300) if kind == "echo" else 0,
-            gains_db=(imbalance / 2, -imbalance / 2),
-            level_db=rng.triangular(-55, -26, -14),
+            echo_ms=rng.uniform(5, 310) if kind == "echo" else 0,
+            gains_db=rng.normal(0, 2.5, count)
+            if rng.random() < 0.75
+            else rng.uniform(-13, 13, count),
+            level_db=rng.triangular(-52, -26, -14)
+            if rng.random() < 0.94
+            else rng.uniform(-70, -52),
             floor_db=(floor - 3, floor + 3),
             noise=noise,
-            snr_db=rng.uniform(7, 25),
+            snr_db=snr_db,
         )
 
+    def _recorded(self, tracks, kind, room, rng):
+        if kind not in ("worn", "stands", "recorder"):
+            audio = record(tracks, room, rng)
+            if rng.random() < 0.06 and kind != "apart":
+                gains_db = rng.normal(room.gains_db, 4)
+                moved = replace(room, leak_db=-rng.uniform(5, 20), gains_db=gains_db)
+                when = rng.integers(len(audio))
+                audio[when:] = record(tracks, moved, rng)[when:]
+            return audio
+        box = Shoebox.drawn(len(tracks), rng, rt60=(0.2, 0.7), radius=(0.35, 1))
+        if kind == "worn":
+            near = (
+                rng.choice([0.05, 0.12, 0.2, 0.3]) if len(tracks) == 2 else rng.uniform(0.04, 0.15)
+            )
+            microphones = (box.worn(rng, (near, 1.5 * near)), None)
+        elif kind == "stands":
+            microphones = (box.on_stands(rng, (0.08, 0.55)), None)
+        else:
+            microphones = box.hand_recorder(rng, rng.uniform(0.02, 0.2), rng.uniform(40, 130))
+            if rng.random() < 0.35:
+                microphones = (box.hand_recorder(rng, rng.uniform(0.06, 0.4))[0], None)
+        heard = picked_up(box.responses(*microphones), tracks)
+        if room.noise is not None and rng.random() < 0.7:
+            noise = _looped(room.noise, tracks.shape[1], rng)[None]
+            far = picked_up(box.responses(*microphones, box.far_point(rng)), noise)
+            heard += far * (amplitude(-room.snr_db) / rms(far))
+            room = replace(room, noise=None)
+        if kind == "recorder":
+            room = replace(room, gains_db=rng.normal(0, 1, 2))
+        return digitized(heard, room, rng)
 
-def _between_words(sound, spans):
-    """One side of a call without its words or other loud stretches; the words have RMS 1."""
-    sound = sound[: len(sound) // FRAME * FRAME]
-    words = paint(spans, 0, len(sound))
-    frames = sound.reshape(-1, FRAME) / rms(sound[words])
-    loud = np.convolve(frames.std(axis=1) > 0.3, np.ones(9), "same") > 6
-    near = np.convolve(words[::FRAME], np.ones(11), "same") + np.convolve(loud, np.ones(41), "same")
-    return frames[near == 0].ravel()
+
+def _as_int16(audio, rate):
+    audio = audio if rate == RATE else soxr.resample(audio, RATE, rate, "LQ")
+    return np.clip(np.rint(audio * 32768), -32768, 32767).astype(np.int16)
+
+
+def _words(spurt, breaths):
+    """The talkspurt without a long, faint, unvoiced start or end. Those are added to `breaths`."""
+    (spectra,) = SpectrumAnalyzer(RATE, ChannelPairs(1)).push(spurt[:, None])
+    power = spectra.power[:, 0, TOTAL] / spectra.power[:, 0, TOTAL].max()
+    words = np.flatnonzero((power > 0.02) | (spectra.voicing[:, 0] > 0.45) & (power > 0.001))
+    start, stop = (words[0] - 3) * 2 * FRAME, (words[-1] + 4) * 2 * FRAME
+    shortest = RATE // 6
+    start, stop = start * (start > shortest), stop if stop < len(spurt) - shortest else len(spurt)
+    if start:
+        breaths.append(spurt[:start] * np.hanning(start) ** 0.3 / rms(spurt[:start]))
+    return spurt[start:stop]
+
+
+def _room_tone(path):
+    """What lies between the talkspurts of a recording whose speech has an RMS of 1."""
+    frames, spans = cut_by_level(soundfile.read(path)[0])
+    speech = paint(spans, 0, len(frames))
+    frames = frames / rms(frames[speech])
+    near = np.convolve(speech | (frames.std(axis=1) > 0.3), np.ones(21), "same")
+    return frames[near == 0].ravel().astype(np.float32)
 
 
 def _disturbance(length, rng):
     return rng.choice([noises.typing, noises.clatter, noises.doors, noises.rustle])(length, rng)
 
 
-def _recoloured(track, rng):
-    other = coloured(track, rng, rng.uniform(0, 5), rng.normal(0, 1.5))
-    if rng.random() < 0.15:
+def _recoloured(track, telephone, rng):
+    other = coloured(track, rng, rng.uniform(0, 4), rng.normal(0, 1.2))
+    if telephone:
+        band = (rng.uniform(80, 350), rng.uniform(3000, 3900))
+        other = sosfilt(
+            butter(3, band, "bandpass", fs=RATE, output="sos").astype(np.float32), other
+        )
+    if rng.random() < 0.12:
         other = np.tanh(other / rng.uniform(1, 4))
-    return other * (rms(track) / rms(other))
+    return other * np.float32(rms(track) / rms(other))
 
 
 def _with_a_lull(talk, rng):
-    """Nobody speaks for a long while, often from the start."""
+    """Nobody speaks for a while, often from the start."""
     quiet = np.flatnonzero(talk.placed == 0)
-    start, stop = np.sort(rng.choice(quiet, 2)) * (rng.integers(2), 1)
+    start = rng.choice(quiet) * (rng.random() < 0.7)
+    stop = quiet[min(quiet.searchsorted(start + rng.exponential(600)), len(quiet) - 1)]
     kept = np.ones(len(talk.placed), np.int16)
     kept[start:stop] = 0
     truths = (talk.placed * kept, talk.sounding * kept, talk.faint * kept)
     return Talk(talk.tracks * kept.repeat(FRAME), *truths)
 
 
-def _mistreat(audio, talk, room, rng):
-    """What cheap equipment and its users do to one channel or the other."""
+def _mistreat(audio, talk, kind, room, rng):
+    """What cheap equipment and its users do to the channels."""
+    close = kind == "recorder" or (kind != "apart" and room.leak_db > -4)
+    levelled = rng.random() < (0.45 if close else 0.15)
+    quick = rng.random() < 0.5
+    gain_control = {
+        "most_db": rng.uniform(6, 28),
+        "attack_s": rng.uniform(0.003, 0.03) if quick else rng.uniform(0.02, 0.5),
+        "release_s": rng.uniform(0.05, 0.4) if quick else rng.uniform(0.4, 3),
+        "ratio": rng.choice([2, 3, 4, 8, np.inf] if quick else [4, np.inf]),
+    }
+    out_of_step = kind != "recorder" and rng.random() < 0.25
     for index, channel in enumerate(audio.T):
-        level = amplitude(room.level_db + room.gains_db[index])
-        if rng.random() < 0.12:
+        level, speaks = amplitude(room.level_db + room.gains_db[index]), talk.placed >> index & 1
+        if rng.random() < 0.08:
             mains = noises.hum(len(channel), rng, rng.choice([50, 60]))
             channel += mains * level * amplitude(rng.uniform(-35, -3))
-        if rng.random() < 0.1:
+        if rng.random() < (0.2 if kind == "apart" else 0.08):
             channel += _disturbance(len(channel), rng) * level * amplitude(rng.uniform(-30, -5))
-        if rng.random() < 0.08:
-            channel[rng.integers(len(channel)) :] *= amplitude(rng.uniform(-15, 15))
-        if rng.random() < 0.05:
-            channel[:] = np.roll(channel, rng.integers(-FRAME, FRAME))
-        if room.leak_db is None and rng.random() < 0.4:
-            opened = (talk.placed >> index & 1) + (rng.random(len(talk.placed)) < 0.003)
-            gate = convolved(opened, np.ones(int(rng.lognormal(3, 1.3)) + 1)) > 0.5
-            gate |= np.roll(gate, -rng.integers(10))
-            channel *= np.where(gate, 1, rng.choice([0, 0, 0.05])).repeat(FRAME)
-    if rng.random() < 0.15:
-        start, stop = np.sort(rng.choice(np.flatnonzero(talk.placed == 0), 2))
+        if levelled and rng.random() < 0.9:
+            channel[:] = equipment.automatic_gain(channel, **gain_control)
+        if rng.random() < 0.07:
+            channel[rng.integers(len(channel)) :] *= amplitude(rng.uniform(-16, 15))
+        if out_of_step:
+            channel[:] = np.roll(channel, int(rng.normal(0, 50))) * rng.choice([1, 1, 1, -1])
+        if (kind == "apart" and rng.random() < 0.45) or (
+            (kind, index) == ("echo", 0) and rng.random() < 0.6
+        ):
+            opened = speaks | (rng.random(len(speaks)) < rng.choice([0, 0.003]))
+            hold, closed = int(rng.lognormal(2.5, 1.3)), rng.choice([0, 0, 0, 0.05])
+            channel[:] = equipment.gated(channel, opened, hold, rng.integers(10), closed)
+        elif kind == "apart" and rng.random() < 0.08:
+            others = talk.placed & ~(1 << index) > 0
+            channel[:] = equipment.ducked(
+                channel, others, rng.uniform(10, 40), rng.uniform(0.02, 0.2)
+            )
+    if rng.random() < 0.1:
+        start, stop = np.sort(rng.choice(len(talk.placed), 2))
         pause = (talk.placed == 0) & (np.arange(len(talk.placed)) < stop)
-        pause[:start] = False
+        pause[: start * rng.integers(2)] = False
         audio[pause.repeat(FRAME)] = 0

@@ -1,0 +1,1 @@
+"""The detector's accuracy, findings and speed, beside its peers'."""
