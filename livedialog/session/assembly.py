@@ -76,7 +76,7 @@ def stream_detector(
     """`gated` channels are known to be digital silence between turns."""
     if channels == 1:
         return new_diarizer(rate, settings)
-    return Detector(rate, channels, settings.min_pause)
+    return Detector(rate, channels, settings.min_pause, gated)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from livedialog.speech.crosstalk import CrosstalkModel
 from livedialog.speech.echo import MAX_DELAY, EchoDelay
 from livedialog.speech.pairs import Array, ChannelPairs
 from livedialog.speech.spectra import COLUMNS, DB, PHASE_BINS, TINY, TOTAL, Spectra
-from livedialog.speech.steps import FAINTEST_DB, STEP_HOPS, Steps, by_step, columns, tiles_of
+from livedialog.speech.steps import FAINTEST_DB, STEP_HOPS, Steps, by_step, clip, columns, tiles_of
 from livedialog.speech.talker import TalkerClassifier
 from livedialog.speech.tracking import DecayingMean, NoiseFloor, PeakHold
 
@@ -83,16 +83,20 @@ class Adaptation:
         steps = Steps.of(spectra, floor[1:], pairs)
         loudest_db = self._loudest.advance(steps.voiced_peak_db)
 
-        delay, echo_fit = self._echo.advance(steps)
+        delay, echo_fit, step_fit = self._echo.advance(steps)
         late = (delay > 1).astype(np.float32)
-        arrivals = self._arrivals(history, steps, delay[:-1])
+        arrivals = self._arrivals(history, steps, delay[1:])
         measured, masked = self._crosstalk.measure(steps, *arrivals)
         crosstalk_cues = (4 * measured, 32 * masked, 32 * late[1:], 64 * echo_fit[1:])
         inputs = self._talker.inputs(steps, crosstalk_cues, loudest_db[1:], gaps)
         alone, nobody = self._talker.classify(inputs)
 
         source_alone = pairs.at_source(alone)
-        gains, attenuation = self._crosstalk.advance(steps, *arrivals, measured, source_alone)
+        teaches, moved = source_alone, np.abs(delay[1:] - delay[:-1]) > 1
+        if delay.any():
+            # The classifier compares the channels at one time, so a late echo leaves it unsure.
+            teaches = np.maximum(teaches, late[1:] * clip(3 * step_fit - 1.2, 0, 1))
+        gains, attenuation = self._crosstalk.advance(steps, *arrivals, measured, teaches, moved)
         signatures, strength = self._spatial_signatures(steps, source_alone, nobody)
         level_db, level_known, fall_db = self._speech_level(steps, alone)
         faint = np.maximum(steps.peak_db - FAINTEST_DB, -30)

@@ -7,11 +7,13 @@ or two, times a colour, which is learned more slowly.
 
 import numpy as np
 
+from livedialog.arrays import Flags
 from livedialog.speech.pairs import Array, ChannelPairs
 from livedialog.speech.spectra import DB, LOW_BANDS, TINY
 from livedialog.speech.steps import Steps, clip
 from livedialog.speech.tracking import DecayingMean
 
+_MEMORY = 5  # steps
 _USUAL_DB = 9  # the attenuation until one has been measured
 
 
@@ -20,7 +22,7 @@ class CrosstalkModel:
 
     def __init__(self, pairs: ChannelPairs) -> None:
         self._pairs = pairs
-        self._attenuation = DecayingMean(memory=5, prior=0.05)
+        self._attenuation = DecayingMean(_MEMORY, prior=0.05)
         self._colour = DecayingMean(memory=12, prior=0.5)
 
     def measure(
@@ -39,14 +41,23 @@ class CrosstalkModel:
         return clip(attenuation, -40, 40), np.vecdot(shares, arrived < 2 * noise)
 
     def advance(
-        self, steps: Steps, heard: Array, direct: Array, tail: Array, measured: Array, alone: Array
+        self,
+        steps: Steps,
+        heard: Array,
+        direct: Array,
+        tail: Array,
+        measured: Array,
+        alone: Array,
+        moved: Flags,
     ) -> tuple[Array, Array]:
         """Learn from the steps in which a pair's source spoke `alone`.
 
+        Where the delay has `moved`, the attenuation that was measured at the old one is dropped.
         Returns the gains (direct, then tail), and the attenuation's mean, deviation and certainty.
         """
-        excess, weight = (measured - _USUAL_DB)[..., None], alone[..., None]
-        moments, known = self._attenuation.advance(np.concatenate((excess, excess**2), 2), weight)
+        excess, weight = ((measured - _USUAL_DB) * ~moved)[..., None], alone[..., None]
+        sway = np.where(moved[..., None], np.float32(0.9 * _MEMORY), weight)
+        moments, known = self._attenuation.advance(np.concatenate((excess, excess**2), 2), sway)
         mean = moments[..., :1] + _USUAL_DB
         deviation = np.sqrt(np.abs(moments[..., 1:] - moments[..., :1] ** 2))
 

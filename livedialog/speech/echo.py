@@ -9,7 +9,8 @@ from livedialog.speech.tracking import DecayingMean
 
 MAX_DELAY = 16  # hops
 _CERTAIN = 0.3  # the correlation that a delay needs
-_EARLIER = STEP_HOPS - np.arange(MAX_DELAY + 1)[:, None] + np.arange(STEP_HOPS)
+_DELAYS = np.arange(MAX_DELAY + 1)
+_EARLIER = STEP_HOPS - _DELAYS[:, None] + np.arange(STEP_HOPS)
 
 
 class EchoDelay:
@@ -18,8 +19,8 @@ class EchoDelay:
         self._correlation = DecayingMean(memory=20, prior=1)
         self._past: Array = np.zeros((1, pairs.channels, STEP_HOPS), np.float32)
 
-    def advance(self, steps: Steps) -> tuple[Ints, Array]:
-        """Each pair's delay in hops, and the correlation of the levels' changes at that delay."""
+    def advance(self, steps: Steps) -> tuple[Ints, Array, Array]:
+        """Each pair's delay in hops, and how the levels' changes correlate then: of late, and now."""
         pairs = self._pairs
         flux = np.concatenate((self._past, steps.flux))
         self._past = flux[-1:].copy()
@@ -27,7 +28,9 @@ class EchoDelay:
         earlier, heard = source.take(_EARLIER, 2), pairs.at_target(steps.flux)[:, :, None]
         scale = np.sqrt(np.vecdot(earlier, earlier) * np.vecdot(heard, heard)) + 1
         weight = np.minimum(pairs.at_source(steps.speech.sum(axis=2, keepdims=True)) / 8, 1)
-        fit, _ = self._correlation.advance(np.vecdot(earlier, heard) / scale, weight)
+        each = np.vecdot(earlier, heard) / scale
+        fit, _ = self._correlation.advance(each, weight)
         best = fit.max(axis=2)
         fit[..., 0] = np.maximum(fit[..., 0] * 1.1, _CERTAIN)
-        return fit.argmax(axis=2), best
+        delay = fit.argmax(axis=2)
+        return delay, best, ((delay[1:, :, None] == _DELAYS) * each * weight).sum(axis=2)
