@@ -80,6 +80,13 @@ def test_refused_with_the_cause(replay, arguments):
     assert status == 2 and re.search(REFUSED[arguments], message)
 
 
+def test_a_microphone_that_is_muted_to_hiss_is_not_a_silent_person(replay, tmp_path):
+    assert replay("muted-peak-0.001.flac")[0] == 0
+    summary = read_json(tmp_path / "new" / "summary.json")
+    assert [speaker["talk_share"] for speaker in summary["speakers"].values()] == [None, None]
+    assert [warning.split(":")[0] for warning in summary["warnings"]] == ["No signal from B"]
+
+
 def test_one_error_cell_in_a_table_of_traits(run, cases):
     table = cases / "ages-one-error-cell.csv"
     _, output, message = run("styles", cases / "corpus.rttm", "--table", table)

@@ -91,7 +91,7 @@ def test_very_short_input(samples):
     assert listen([np.zeros((samples, 2), np.int16)])[0].tolist() == [0] * (samples // FRAME)
 
 
-@pytest.mark.parametrize("lost", [np.nan, np.inf, -1e30])
+@pytest.mark.parametrize("lost", [np.nan, np.inf, 1e30, -1e30])
 def test_a_frame_with_a_lost_sample_is_missing_and_has_no_other_effect(lost):
     audio, truth = scene()
     frames = np.r_[3, 500:800, 1501, 3999]

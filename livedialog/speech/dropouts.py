@@ -20,6 +20,7 @@ from livedialog.speech.steps import STEP_HOPS, flat_frames
 _DIGITAL_DB = -90  # dBFS; below this is digital silence, or its dither
 _HISS_DB = -70  # a converter's own noise is below this
 _STEADY_DB = 4  # between the loudest and quietest tile of a step with only noise
+_RISING_DB = 0.25  # of the floor in a step; slow, or a held note's end would look like a mute
 _CLEAR_DB = 7  # by which a step must fall short of what it should hold
 _DEFICIT_DB = 25  # the sum of such shortfalls in a row that shows a microphone to be dead
 # A microphone earns a credit for each step in which it hears another voice, and less for one with
@@ -71,7 +72,7 @@ class _Microphone:
         self._count(silent, _FLOOR_CREDIT if steady else listens or in_room * _ROOM_CREDIT)
         # A step late, or the step in which the microphone dies would set the floor.
         if steady or self._floor < np.inf:
-            self._floor = min(self._floor + steady, high, self._last_low)
+            self._floor = min(self._floor + steady * _RISING_DB, high, self._last_low)
         self._last_low = np.inf if silent else low
         if listens:
             self.hears_others += (not (steady or silent)) / 8 - self.hears_others / 8

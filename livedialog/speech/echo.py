@@ -20,7 +20,7 @@ class EchoDelay:
         self._past: Array = np.zeros((1, pairs.channels, STEP_HOPS), np.float32)
 
     def advance(self, steps: Steps) -> tuple[Ints, Array, Array]:
-        """Each pair's delay in hops, and how the levels' changes correlate then: of late, and now."""
+        """Each pair's delay in hops, and how the changes of level correlate: of late, and now."""
         pairs = self._pairs
         flux = np.concatenate((self._past, steps.flux))
         self._past = flux[-1:].copy()
