@@ -10,36 +10,36 @@ from livedialog.speech.diarizer.voices import Grouping, split, unit
 
 ONE_MICROPHONE = Finding(
     "one_microphone",
-    "one microphone loses much of the speech that overlaps",
+    "One microphone loses much of the speech that overlaps",
     "measuring overlaps, backchannels and interruptions needs a microphone each",
     voids=(Aspect.OVERLAP,),
 )
 ONE_VOICE = Finding(
     "one_voice",
-    "only one voice was heard, so all speech is one person's",
+    "Only one voice was heard, so all speech is one person's",
     "if two people spoke, use a microphone each",
 )
 ALIKE = Finding(
     "voices_alike",
-    "the voices cannot be told apart",
+    "The voices cannot be told apart",
     "move the microphone closer to both people, or use a microphone each",
     voids=(Aspect.SPEAKERS,),
 )
 THIRD_VOICE = Finding(
     "third_voice",
-    "there seems to be a third voice, and one microphone can tell only two people apart",
+    "There seems to be a third voice, and one microphone can tell only two people apart",
     "use a microphone each",
     voids=(Aspect.SPEAKERS,),
 )
 HINTS_DISAGREE = Finding(
     "names_unclear",
-    "the moments given for the people do not match the voices, so who is who is not known",
+    "The moments given for the people do not match the voices, so who is who is not known",
     "name a moment in which each speaks alone",
     voids=(Aspect.SPEAKERS,),
 )
 
 TOO_ALIKE = 0.85
-_THIRD_LIKENESS = 0.6
+_THIRD_LIKENESS = 0.55
 _THIRD_FRAMES, _THIRD_SHARE = 600, 0.08
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from livedialog.arrays import Flags, Ints
+from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import spans_of
 from livedialog.speech.diarizer.features import MARGIN, Array, band_power, features
 from livedialog.speech.diarizer.networks import (
@@ -28,15 +28,21 @@ from livedialog.turns.activity import MISSING, Activity
 
 _LONGEST = 36  # frames in a piece
 _STRETCH = 150  # frames after which a stretch takes no more pieces
-_BACKGROUND_DB = 25  # speech this far below the people's is somebody else's
+_SURE_STAY = 0.9
+_SURE_SPEECH = 4  # log odds that speech must reach somewhere near
+_AUDIBLE_DB = 40  # below the speech around it, a frame is silence
+_BACKGROUND_DB = 22  # speech this far below the people's is somebody else's
 NOBODY = -1
 PIECE = np.dtype(
     [
         ("start", np.int64),
         ("frames", np.int64),
         ("vector", np.float32, DIMENSIONS),  # the encoder's, summed over the frames
-        ("context", np.float32, DIMENSIONS),  # the same, over all of that voice in the window
         ("same", np.float32),  # the segmentation's probability that the last piece had this voice
+        (
+            "stay",
+            np.float32,
+        ),  # the same, allowing for its mistakes and for what lies between
         ("peak_db", np.float32),  # of the speech around it
         ("speaker", np.int8),  # to whom it was given, or NOBODY
         ("enrolled", np.bool_),
@@ -66,7 +72,9 @@ def hear(window: Window, models: Models | None) -> Heard:
     opinion, voices = np.zeros((2, frames, COUNTS), np.float32)
     if models is not None:
         opinion, voices = models.opinion(window.sound)
-    counts = _counts(heard, opinion)
+    level_db = 10 * np.log10(power.sum(axis=1) + 1e-10)
+    peak_db = maximum_filter1d(level_db, 81)
+    counts = _counts(heard, opinion, level_db > peak_db - _AUDIBLE_DB)
     counts[window.missing] = MISSING
     pieces = _cut(counts == 1, voices.argmax(axis=1), (window.start, window.stop))
     if len(pieces):
@@ -74,28 +82,39 @@ def hear(window: Window, models: Models | None) -> Heard:
         vectors = ENCODER(encoder_inputs(heard), 0, frames // SLOT).repeat(SLOT, axis=0)
         shares = np.array([voices[span].sum(axis=0) for span in spans]) + 1e-6
         shares /= shares.sum(axis=1, keepdims=True)
-        alike = shares @ shares.T
         pieces["vector"] = [vectors[span].sum(axis=0) for span in spans]
-        pieces["context"] = alike @ pieces["vector"]
-        pieces["same"] = np.append(0.5, alike.diagonal(1))
-        peaks = maximum_filter1d(power.sum(axis=1), 81)[pieces["start"] + pieces["frames"] // 2]
-        pieces["peak_db"] = 10 * np.log10(peaks + 1e-10)
+        pieces["same"] = np.append(0.5, (shares[1:] * shares[:-1]).sum(axis=1))
+        pieces["stay"] = _stay(pieces, counts)
+        pieces["peak_db"] = peak_db[pieces["start"] + pieces["frames"] // 2]
     now, ahead = np.split(pieces, pieces["start"].searchsorted((window.start, window.stop)))[1:]
     pieces["start"] += window.offset
     counts = counts[window.start : window.stop]
     return Heard(window.offset + window.start, counts.copy(), now.copy(), ahead.copy())
 
 
-def _counts(heard: Array, opinion: Array) -> NDArray[np.int8]:
+def _counts(heard: Array, opinion: Array, audible: Flags) -> NDArray[np.int8]:
     from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
     odds = COUNTER(counter_inputs(heard, opinion), 0, len(heard) // SLOT).reshape(-1, COUNTS)
-    speech = np.logaddexp(odds[:, 1], odds[:, 2]) > odds[:, 0]
-    # The segmentation has heard far more real noises, so speech must be near what it calls speech.
-    speech &= maximum_filter1d(opinion[:, 0] < 0.5, 61)
+    speech_odds = np.logaddexp(odds[:, 1], odds[:, 2]) - odds[:, 0] + 0.4
+    # The segmentation has heard far more real noises than the counter, so it counts again.
+    speech_odds += 0.8 * np.log((opinion[:, 1:].sum(axis=1) + 1e-3) / (opinion[:, 0] + 1e-3))
+    speech = audible & (speech_odds > 0) & (maximum_filter1d(speech_odds, 61) > _SURE_SPEECH)
     overlap = uniform_filter1d(odds[:, 2] - odds[:, 1], 15) > 0
     counts: NDArray[np.int8] = np.add(speech, speech & overlap, dtype=np.int8)
     return counts
+
+
+def _stay(pieces: Pieces, counts: NDArray[np.int8]) -> Floats:
+    """A logistic regression, fitted on conversations of the check voices."""
+    starts = pieces["start"]
+    ends = np.append(0, (starts + pieces["frames"])[:-1])
+    overlapped = np.append(0, np.cumsum(counts == 2))
+    same = pieces["same"].clip(0.01, 0.99)
+    odds = 1.85 + 0.48 * np.log(same / (1 - same)) - 0.65 * (overlapped[starts] > overlapped[ends])
+    odds -= 0.93 * (starts > ends) + 0.51 * np.log1p((starts - ends) / 10).clip(0, 3)
+    stay: Floats = 1 / (1 + np.exp(-odds))
+    return stay
 
 
 def _cut(alone: Flags, voice: Ints, cuts: tuple[int, int]) -> Pieces:
@@ -116,8 +135,8 @@ def _cut(alone: Flags, voice: Ints, cuts: tuple[int, int]) -> Pieces:
 def stretch_starts(pieces: Pieces) -> Ints:
     """The first piece of each stretch: a second or two that the segmentation gives to one voice."""
     firsts, frames = [], _STRETCH
-    for index, (length, same) in enumerate(pieces[["frames", "same"]].tolist()):
-        if same < 0.6 or frames >= _STRETCH:
+    for index, (length, stay) in enumerate(pieces[["frames", "stay"]].tolist()):
+        if stay < _SURE_STAY or frames >= _STRETCH:
             firsts.append(index)
             frames = 0
         frames += length
@@ -137,12 +156,16 @@ def stretches_of(pieces: Pieces) -> Pieces:
 
 
 def foreground_db(stretches: Pieces) -> float:
-    """The peak that speech must reach to count: near that of the loudest few seconds."""
+    """The peak that speech must reach to count. Whoever is enrolled, or says much, always does."""
     if not len(stretches):
         return -np.inf
     loudest = stretches[np.argsort(-stretches["peak_db"])]
     so_far = np.cumsum(loudest["frames"])
-    return float(loudest["peak_db"][so_far.searchsorted(so_far[-1] / 4)]) - _BACKGROUND_DB
+    much = max(so_far[-1] / 5, 800)
+    loud, soft = loudest["peak_db"][so_far.searchsorted((so_far[-1] / 4, so_far[-1] - much))]
+    enrolled = loudest[loudest["enrolled"]]
+    theirs = enrolled["peak_db"][np.unique(enrolled["speaker"], return_index=True)[1]]
+    return float(min(loud - _BACKGROUND_DB, soft - 10, *(theirs - 15)))
 
 
 def activity_of(counts: NDArray[np.int8], start: int, pieces: Pieces, overlap: int) -> Activity:

@@ -1,6 +1,7 @@
 """Gets the pretrained segmentation model, from the hub's cache, the hub, or the user's folder."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -43,17 +44,21 @@ def _in_folder(folder: Path) -> Path:
 
 
 def _from_hub(announce: Callable[[str], None]) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
 
-    cached = try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION)
+    cached = hub.try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION)
     if isinstance(cached, str):
         return Path(cached)
     announce(
         f"One microphone needs a pretrained model. Downloading {REPOSITORY} (6 MB, MIT licence) "
         "from huggingface.co, once. No audio leaves this computer."
     )
+    hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
-        return Path(hf_hub_download(REPOSITORY, FILE, revision=REVISION, token=False))
+        # With no network this fails at once, where a download would first retry for a while.
+        address = hub.hf_hub_url(REPOSITORY, FILE, revision=REVISION)
+        hub.get_hf_file_metadata(address, token=False, timeout=10)
+        return Path(hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION, token=False))
     except Exception as error:  # the hub passes on the errors of whichever HTTP library it uses
         raise LivedialogError(
             f"the model for one microphone could not be downloaded ({type(error).__name__}): "
@@ -62,6 +67,7 @@ def _from_hub(announce: Callable[[str], None]) -> Path:
 
 
 def _started(content: bytes) -> Models:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import; Windows needs the call below
     import onnxruntime  # type: ignore[import-untyped]
 
     onnxruntime.disable_telemetry_events()

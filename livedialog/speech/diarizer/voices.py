@@ -13,10 +13,8 @@ from livedialog.speech.diarizer.pieces import NOBODY, Pieces
 
 _SCATTER = 20.0
 LEAST_FRAMES = 60
-ONE_VOICE = 0.8
-SHARPNESS = 2.0
-CONTEXT = 2.0
-TRUST = 0.03
+ONE_VOICE = 0.73
+SHARPNESS = 0.55
 _ROUNDS = 6
 
 
@@ -85,9 +83,7 @@ def second_speaks(pieces: Pieces, voices: Floats, before: float = 0.5) -> Floats
     and the encoder which voice a piece is nearer to. `before` is that of the piece before these.
     """
     axis = unit(voices[1] - voices[0])
-    own, around = unit(pieces["vector"]) @ axis, unit(pieces["context"]) @ axis
-    odds = np.exp((SHARPNESS * own + CONTEXT * around) * pieces["frames"] / 10).tolist()
-    stays = (TRUST + pieces["same"] * (1 - 2 * TRUST)).clip(0.3, None).tolist()
+    odds = np.exp((SHARPNESS * pieces["frames"] * (unit(pieces["vector"]) @ axis)).clip(-12, 12))
 
     def weighed(p: float, ratio: float) -> float:
         return p * ratio / (p * ratio + 1 - p)
@@ -95,7 +91,7 @@ def second_speaks(pieces: Pieces, voices: Floats, before: float = 0.5) -> Floats
     def moved(p: float, stay: float) -> float:
         return p * stay + (1 - p) * (1 - stay)
 
-    steps = list(zip(odds, stays, strict=True))
+    steps = list(zip(odds.tolist(), pieces["stay"].tolist(), strict=True))
     forward = accumulate(steps, lambda p, s: weighed(moved(p, s[1]), s[0]), initial=before)
     backward = accumulate(steps[::-1], lambda p, s: moved(weighed(p, s[0]), s[1]), initial=0.5)
     so_far, to_come = np.array(list(forward)[1:]), np.array(list(backward)[-2::-1])

@@ -1,0 +1,1 @@
+"""The diarizer beside sherpa-onnx and diart: `python -m benchmarks.diarizer --help`."""

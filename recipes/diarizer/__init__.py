@@ -1,0 +1,1 @@
+"""Fits the diarizer's two small networks: `python -m recipes.diarizer --help`."""
