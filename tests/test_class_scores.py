@@ -91,7 +91,8 @@ def test_training_measures_a_clip_as_the_scorer_does():
 
 
 def test_changes_know_both_speakers_histories():
-    changes = ChangeFinder().push(segment(drawn("###.......####.", "....##.####....")))
+    periods = segment(drawn("###.......####.", "....##.####...."))
+    changes = ChangeFinder().push(periods.start, periods.state)
     assert (changes.frame[changes.speaker == 0].tolist()) == [3, 10, 14]
     of_a = changes.speaker == 0
     assert changes.own[:, of_a][:, -1].tolist() == [4, 11, 14]

@@ -38,8 +38,7 @@ def test_neither_blocks_nor_the_order_of_speakers_matter(activity, seed):
 def test_events_worked_by_hand():
     """In half seconds. B cuts in for 1.5 s and wins the floor; A later says one word."""
     activity = drawn("######......#...", "...############.", frames_per_mark=50)
-    past = conflict.history()
-    counts = conflict.count_events(past.push(activity), 2)[:, past.length :].sum(axis=1).tolist()
+    counts = conflict.count_events(conflict.history().push(activity), 2).sum(axis=1).tolist()
     assert counts[:2] == [0, 80]  # missing and heard ticks
     assert counts[2:12] == [20, 10, 5, 0, 0, 2, 1, 1, 0, 0]  # past each age; overlaps that reach it
     assert counts[12:16] == [1, 2, 1, 1]  # changes, solos over 1 s, brief spurts, phrases

@@ -1,6 +1,5 @@
 """The session's own influence model, and its test against chance."""
 
-from dataclasses import astuple
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +16,10 @@ from tests.helpers import activities, random_blocks
 from tests.labelled import talk
 
 
+def estimates(influence):
+    return influence.theta, *influence.test, influence.beats_chance, influence.verdict
+
+
 def overall(activity):
     tracker = InfluenceTracker(60)
     tracker.push(activity)
@@ -27,17 +30,17 @@ def overall(activity):
 def test_any_split_into_blocks_gives_the_same_influence(activity, seed):
     activity = np.append(talk("calm", 25, seed), activity)
     whole, split = InfluenceTracker(40), InfluenceTracker(40)
-    expected = astuple(whole.push(activity))
-    parts = [astuple(split.push(block)) for block in random_blocks(activity, seed)]
+    expected = estimates(whole.push(activity))
+    parts = [estimates(split.push(block)) for block in random_blocks(activity, seed)]
     for field, pieces in zip(expected, zip(*parts, strict=True), strict=True):
         np.testing.assert_allclose(field, np.concatenate(pieces), atol=1e-6)
-    np.testing.assert_allclose(astuple(whole.overall()), astuple(split.overall()), atol=1e-6)
+    np.testing.assert_allclose(estimates(whole.overall()), estimates(split.overall()), atol=1e-6)
 
 
 def test_swapping_the_channels_swaps_the_directions():
     activity = talk("heated", 120, 0)
     straight, swapped = overall(activity), overall(reorder(activity, (1, 0)))
-    np.testing.assert_allclose(astuple(straight), np.array(astuple(swapped))[..., ::-1, ::-1])
+    np.testing.assert_allclose(estimates(straight), np.array(estimates(swapped))[..., ::-1, ::-1])
 
 
 def test_a_whole_session_gives_the_influence_model_fitted_to_it():

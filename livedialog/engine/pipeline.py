@@ -8,7 +8,7 @@ activity - scope --+                          +- alerts - Update
 from bisect import insort
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -153,10 +153,5 @@ class Pipeline:
         return Scores(unknown, unknown, np.full_like(scores.status, Status.NOT_MEASURABLE))
 
     def _vouched_influence(self, influence: Influence, start: int, end: int) -> Influence:
-        if not voided(self.findings, _INFLUENCE_NEEDS, start, end):
-            return influence
-        arrays = {item.name: getattr(influence, item.name) for item in fields(influence)}
-        blank = {
-            k: np.full_like(a, np.nan if a.dtype.kind == "f" else 0) for k, a in arrays.items()
-        }
-        return replace(influence, **blank)
+        blind = voided(self.findings, _INFLUENCE_NEEDS, start, end)
+        return influence.unknown() if blind else influence

@@ -20,7 +20,7 @@ _FULL_EVIDENCE_S = 40
 
 def knot_weights(evidence_s: Floats, knots: Floats = EVIDENCE_S) -> Floats:
     """The weight of each knot, on a new last axis."""
-    index = np.arange(len(knots))
+    index = np.arange(float(len(knots)))
     position = np.interp(np.log(np.maximum(evidence_s, 1)), np.log(knots), index)
     return np.asarray(np.maximum(1 - np.abs(position[..., None] - index), 0))
 
@@ -32,7 +32,9 @@ def shrinkage(evidence_s: Floats) -> Floats:
 
 def margins(log_likelihood: Floats, evidence_s: Floats) -> Floats:
     """How much better each class's influence model fits than the average, in 10 s."""
-    centred = log_likelihood - log_likelihood.mean(axis=1, keepdims=True)
+    centred = (
+        log_likelihood - np.add.reduce(log_likelihood, 1, keepdims=True) / log_likelihood.shape[1]
+    )
     return np.asarray(centred * (10 / (evidence_s[:, None] + 2)))
 
 
@@ -53,7 +55,9 @@ class Backend:
     limits: Floats  # (EVIDENCE_S, DISTANCES): the distances from which a conversation is unfamiliar
 
     def standardise(self, inputs: Floats) -> Floats:
-        return (inputs - self.centre) / self.scale
+        standard = inputs - self.centre
+        standard *= 1 / self.scale
+        return standard
 
     def logits(self, standard: Floats, evidence_s: Floats) -> Floats:
         """The log-probability of each class and of the background, before calibration."""
@@ -70,16 +74,16 @@ class Backend:
     def distances(self, standard: Floats) -> Floats:
         """How far out a conversation lies along the usual axes, off them, and in one feature."""
         along = (standard @ self.axes) ** 2
-        off = np.einsum("nf,nf->n", standard, standard) - along.sum(axis=1)
-        return np.column_stack((along @ self.spreads**-2, off, standard.max(axis=1) ** 2))
+        off = np.vecdot(standard, standard) - np.add.reduce(along, 1)
+        return np.array((along @ self.spreads**-2, off, np.maximum.reduce(standard, 1) ** 2)).T
 
     def predict(
         self, logits: Floats, distances: Floats, evidence_s: Floats
     ) -> tuple[Floats, Flags]:
         """Each class's probability, and whether the conversation is unfamiliar."""
         weights = knot_weights(evidence_s)
-        limit = _BACKGROUND_LIMIT * np.minimum(evidence_s / _FULL_EVIDENCE_S, 1)
-        far = (distances > weights @ self.limits).any(axis=1)
+        limit = np.minimum(evidence_s * (_BACKGROUND_LIMIT / _FULL_EVIDENCE_S), _BACKGROUND_LIMIT)
+        far = np.logical_or.reduce(distances > weights @ self.limits, 1)
         factor = weights @ self.inverse_temperature
         probability = calibrated(logits[:, :-1], factor[:, None], self.label_smoothing)
         return probability, far | (np.exp(logits[:, -1]) > limit)

@@ -6,21 +6,19 @@ partner  ....#####.......###........|....
                  2       1  0             ages of the partner's
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from livedialog.arrays import Flags, Ints
-from livedialog.turns.activity import MISSING
-from livedialog.turns.periods import Periods
+from livedialog.turns.activity import MISSING, Activity
 
 _DEPTH = 3
 _SPEAKERS = np.array([[0], [1]])
 _BACK = np.arange(_DEPTH)[:, None]
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(NamedTuple):
     frame: Ints
     speaker: Ints
     starts: Flags
@@ -35,23 +33,23 @@ class ChangeFinder:
         self._heard_since = 0
         self._edges = np.zeros((2, _DEPTH), np.int64)
 
-    def push(self, begun: Periods) -> Changes:
-        """The changes that opened these periods, which follow those pushed before."""
-        state = np.concatenate((self._state, begun.state))
+    def push(self, start: Ints, state: Activity) -> Changes:
+        """The changes that opened some periods, which follow those pushed before."""
+        state = np.concatenate((self._state, state))
         heard = state != MISSING
         talks = (state >> _SPEAKERS & 1).astype(bool) & heard
         changed = talks[:, 1:] != talks[:, :-1]
-        heard_since = np.maximum.accumulate(np.where(heard[:-1], self._heard_since, begun.start))
+        heard_since = np.maximum.accumulate(np.where(heard[:-1], self._heard_since, start))
         latest = changed.cumsum(axis=1) + (_DEPTH - 1)
         edges = np.concatenate((self._edges, np.zeros(changed.shape, np.int64)), axis=1)
         who, when = changed.nonzero()
-        edges[who, latest[who, when]] = begun.start[when]
-        if len(begun):
+        edges[who, latest[who, when]] = start[when]
+        if len(start):
             self._state, self._heard_since = state[-1:], heard_since[-1]
             self._edges = edges[_SPEAKERS, latest[:, -1:] - _BACK[::-1, 0]]
 
         who, when = (changed & heard[1:] & heard[:-1]).nonzero()
-        other, frame = 1 - who, begun.start[when]
+        other, frame = 1 - who, start[when]
         # In the same frame, the partner's stop comes first and the partner's start last.
         was, now = talks[other, when], talks[other, when + 1]
         since = heard_since[when]

@@ -15,7 +15,7 @@ from livedialog.models.checks import check_probabilities, check_shapes, require
 from livedialog.models.explanation import explain
 from livedialog.models.groups import for_speakers
 from livedialog.models.influence import InfluenceModel
-from livedialog.models.interface import ALL_TIMING, Scorer, Scores, Status
+from livedialog.models.interface import ALL_TIMING, Scorer, Scores
 from livedialog.models.numerics import normalised, softmax
 from livedialog.models.quantizer import Quantizer
 from livedialog.models.windows import RollingStatistics, WindowStatistics, step_table
@@ -34,7 +34,7 @@ class SpeakerOrder(StrEnum):
     def log_likelihood(self, by_ordering: Floats) -> Floats:
         """From (moments, orderings, classes) to (moments, subjects, classes)."""
         if self is SpeakerOrder.UNORDERED:
-            return np.asarray(by_ordering.max(axis=1, keepdims=True))
+            return np.asarray(np.maximum(by_ordering[:, :1], by_ordering[:, 1:]))
         return by_ordering if self is SpeakerOrder.PER_PERSON else by_ordering[:, :1]
 
 
@@ -83,10 +83,7 @@ class Classifier:
                 logits, self.backend.distances(standard), evidence_s
             )
         probability = normalised(probability.reshape(shape) * self.priors)
-        status = np.where(unfamiliar, Status.UNFAMILIAR.value, Status.OK.value).reshape(shape[:2])
-        probability[~sums.enough] = np.nan
-        status[~sums.enough] = Status.TOO_LITTLE.value
-        return Scores(probability, log_likelihood, status.astype(np.int8))
+        return Scores.of(probability, log_likelihood, unfamiliar.reshape(shape[:2]), sums.enough)
 
     def inputs(self, sums: WindowStatistics) -> tuple[Floats, Floats]:
         """The back end's inputs and the seconds of evidence, a row for each moment and subject."""

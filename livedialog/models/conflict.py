@@ -8,12 +8,13 @@ alike. One regression then says how high listeners would rate the conflict in a 
 timing, and a second whether the overlap is that of a debate or of friends.
 """
 
-from copy import deepcopy
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from livedialog.arrays import Floats, Ints
+from livedialog.arrays import Floats
 from livedialog.findings import Aspect
 from livedialog.models.card import Card, Matrix
 from livedialog.models.checks import Share, check_shapes, require
@@ -26,64 +27,85 @@ from livedialog.models.seconds import (
     PeriodStream,
     RollingSum,
     TickHistory,
+    forked,
     run_ages,
 )
 from livedialog.models.semi_markov import OVERLAP, SELF
 from livedialog.models.windows import RollingLikelihood, step_table
-from livedialog.turns.activity import MISSING, SILENCE, Activity, overlaps
+from livedialog.turns.activity import MAX_SPEAKERS, MISSING, SILENCE, Activity, overlaps
 from livedialog.turns.smoothing import TimingRules
 
 RULES = TimingRules(min_pause=76, min_speech=16)  # their delay is a whole number of ticks
 WINDOW_S = 30  # the length of the clips that listeners rated
 # In ticks of 0.1 s:
 _OVERLAP_AGES = np.array([0, 5, 10, 20, 40])[:, None]
-_BRIEF, _PHRASE, _HELD, _LONG_HELD = 8, 40, 30, 100
+_SPURTS = np.array([0, 8, 40])[:, None, None]  # the limits of brief remarks and of phrases
+_LONG_HELD = 100
+_HOLDS = np.array([30, _LONG_HELD])[:, None]  # since the last overlap
+_PAST = _LONG_HELD + 1
+_LONE, _TOGETHER, _TALKS = range(3)  # rows of _states
 # From this much overlap in a window to that, it is no longer put down to friendliness: the
 # liveliest friends reach it in 2 to 5% of windows, and a quarrel at home has no moderator.
 _FRIENDLY_OVERLAP = (108, 138)
 _MISSING, _HEARD, _OVERLAP = range(3)  # the first counts
 _COUNTS = 2 + 2 * len(_OVERLAP_AGES) + 6
 INPUTS = 2 * (_COUNTS - _OVERLAP + 1) + 1
+_FLOOR_STATES = np.array(
+    [*((SILENCE, SELF, OVERLAP)[min(s.bit_count(), 2)] for s in range(1 << MAX_SPEAKERS)), MISSING],
+    np.int16,
+)
 
 
-def count_events(ticks: Activity, speakers: int) -> Ints:
-    """(counts, ticks): 1 where a thing is so or happens; last, each speaker's talk."""
-    talks = np.maximum(ticks, SILENCE) >> np.arange(speakers)[:, None] & 1
-    together = overlaps(ticks)
-    alone, age = (ticks > SILENCE) & ~together, run_ages(together)
-    index = np.arange(len(ticks))
-    earlier = np.roll(np.maximum.accumulate(index * alone), 1)  # the last tick of talk alone
-    changes = alone & alone[earlier] & (ticks != ticks[earlier]) & (index - earlier < _LONG_HELD)
-    ended = np.roll(talks * (run_ages(talks) + 1), 1, axis=1) * (1 - talks) * (ticks != MISSING)
+def count_events(ticks: Activity, speakers: int) -> NDArray[np.int8]:
+    """(counts, ticks): where a thing is so or happens; last, each speaker's talk.
+
+    `ticks` opens with its `history`, for which nothing is counted.
+    """
+    states, now, before = _states(speakers)[:, ticks], slice(_PAST, None), slice(_PAST - 1, -1)
+    ages = run_ages(states)
+    lone, together = states[_LONE], states[_TOGETHER, now] > 0
+    alone, age, index = lone[now] > 0, ages[_TOGETHER, now], np.arange(len(ticks))
+    earlier = np.maximum.accumulate(index * (lone > 0))[before]  # the last tick of talk alone
+    changes = (
+        (lone[earlier] > 0) & (lone[now] != lone[earlier]) & (index[now] - earlier < _LONG_HELD)
+    )
+    talks, heard = states[_TALKS:, now], ticks[now] != MISSING
+    ended = (ages[_TALKS:, before] + 1) * ((states[_TALKS:, before] > talks) & heard)
     rows = (
-        [ticks == MISSING, ticks != MISSING],
+        (~heard, heard),
         together & (age >= _OVERLAP_AGES),
         together & (age == _OVERLAP_AGES),
-        [changes, alone & (run_ages(ticks) == TICKS_PER_SECOND)],
-        [
-            ((ended > low) & (ended <= high)).sum(0)
-            for low, high in ((0, _BRIEF), (_BRIEF, _PHRASE))
-        ],
-        [alone & (age >= _HELD), alone & (age >= _LONG_HELD)],
+        (alone & changes, alone & (ages[_LONE, now] == TICKS_PER_SECOND)),
+        np.add.reduce((ended > _SPURTS[:-1]) & (ended <= _SPURTS[1:]), 1),
+        alone & (age >= _HOLDS),
         talks,
     )
-    return np.concatenate(rows)
+    return np.concatenate(rows, dtype=np.int8, casting="unsafe")
+
+
+@cache
+def _states(speakers: int) -> NDArray[np.int16]:
+    """By joint state, MISSING last: that state if one talks alone, overlap, and each one's talk."""
+    state = np.append(np.arange(1 << speakers), SILENCE).astype(np.int16)
+    talks = state >> np.arange(speakers)[:, None] & 1
+    return np.array((state * ~overlaps(state), overlaps(state), *talks), np.int16)
 
 
 def history() -> TickHistory:
-    return TickHistory(_LONG_HELD + 1)
+    return TickHistory(_PAST)
 
 
 def floor_states(state: Activity) -> Activity:
     """Any number of speakers as two chains: somebody talks, and somebody else does too."""
-    return np.where(overlaps(state), OVERLAP, np.minimum(state, SELF)).astype(np.int16)
+    return _FLOOR_STATES[state]
 
 
 def regression_inputs(counts: Floats, log_likelihood: Floats) -> Floats:
     """(windows, INPUTS), from summed `count_events` and the log-likelihood of each class."""
     runner_up = np.sort(counts[:, _COUNTS:], axis=1)[:, -2:-1]
-    amounts = np.maximum(np.hstack((counts[:, _OVERLAP:_COUNTS], runner_up)), 0)
-    return np.hstack((np.sqrt(amounts), amounts, np.diff(log_likelihood)))
+    amounts = np.concatenate((counts[:, _OVERLAP:_COUNTS], runner_up), axis=1)
+    margin = log_likelihood[:, 1:] - log_likelihood[:, :1]
+    return np.concatenate((np.sqrt(amounts), amounts, margin), axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +128,14 @@ class ConflictModel:
 
     def dispute(self, counts: Floats, log_likelihood: Floats) -> Floats:
         """The probability of a dispute in each window; the arguments are `regression_inputs`'."""
-        logits = np.tensordot(regression_inputs(counts, log_likelihood), self.weights, 1)
-        rating, kind = softmax(logits + self.bias).swapaxes(0, 1)
-        friendly = kind[:, 0] * np.interp(counts[:, _OVERLAP], _FRIENDLY_OVERLAP, (1, 0))
-        return np.asarray(rating[:, 1] * (1 - (1 - self.friendly_weight) * friendly))
+        logits = regression_inputs(counts, log_likelihood) @ self.weights.reshape(INPUTS, -1)
+        chances = softmax(logits.reshape(-1, 2, 2) + self.bias)
+        doubt = np.interp(counts[:, _OVERLAP], _FRIENDLY_OVERLAP, (1 - self.friendly_weight, 0))
+        return np.asarray(chances[:, 0, 1] * (1 - doubt * chances[:, 1, 0]))
+
+    @cached_property
+    def steps(self) -> Floats:
+        return step_table(self.influence)
 
     def matrices(self) -> list[Matrix]:
         chains, states = ("anybody", "a second voice"), self.quantizer.state_names
@@ -129,7 +155,7 @@ class ConflictScorer:
         self._model, self._speakers = model, speakers
         self._stream, self._ticks = PeriodStream(RULES, speakers), history()
         self._counts = RollingSum(WINDOW_S, _COUNTS + speakers)
-        self._likelihood = RollingLikelihood(model.quantizer, step_table(model.influence), WINDOW_S)
+        self._likelihood = RollingLikelihood(model.quantizer, model.steps, WINDOW_S)
         self._seconds = 0
         self._dispute_sum, self._scored = 0.0, 0  # over the full windows
         self._latest = 0.0, 0.0  # the probability, and the seconds of overlap
@@ -137,22 +163,22 @@ class ConflictScorer:
     def push(self, activity: Activity) -> Scores:
         block = self._stream.push(activity)
         events = count_events(self._ticks.push(block.activity), self._speakers)
-        by_second = events[:, self._ticks.length :].reshape(len(events), -1, TICKS_PER_SECOND)
-        counts = self._counts.push(by_second.sum(axis=2).T)
-        state = floor_states(block.periods.state[block.which])
+        by_second = np.add.reduce(events.reshape(len(events), -1, TICKS_PER_SECOND), 2, float)
+        counts = self._counts.push(by_second.T)
+        state = floor_states(block.state[block.which])
         scores = self._scores(counts, self._likelihood.push(block, state)[:, 0])
-        dispute = scores.probability[:, 0, 1]
-        full = dispute[max(WINDOW_S - 1 - self._seconds, 0) :]
+        dispute = scores.probability[:, 0, 1].tolist()
+        full = [each for each in dispute[max(WINDOW_S - 1 - self._seconds, 0) :] if each >= 0]
         self._seconds += block.seconds
-        self._dispute_sum += np.nansum(full)
-        self._scored += np.isfinite(full).sum()
+        self._dispute_sum += sum(full)
+        self._scored += len(full)
         if block.seconds:
             self._latest = dispute[-1], counts[-1, _OVERLAP] / TICKS_PER_SECOND
         return scores
 
     def overall(self) -> Scores:
         """The mean over all full windows; a session no longer than one is scored as a whole."""
-        ended = deepcopy(self, {id(self._model): self._model})
+        ended = forked(self)
         ended.push(self._stream.closing)
         counts = ended._counts.total[None].copy()
         counts[:, _MISSING] = self._counts.total[_MISSING]
@@ -172,8 +198,8 @@ class ConflictScorer:
     def _scores(self, counts: Floats, log_likelihood: Floats) -> Scores:
         dispute = self._model.dispute(counts, log_likelihood)
         # A dispute could hide in lost time. The first second is always lost, to the timing rules.
-        unheard = counts[:, _HEARD] <= np.maximum(counts[:, _MISSING] - TICKS_PER_SECOND, 0)
-        dispute[unheard] = np.nan
-        status = np.where(unheard, Status.TOO_LITTLE, Status.OK).astype(np.int8)
-        probability = np.column_stack((1 - dispute, dispute))
-        return Scores(probability[:, None], log_likelihood[:, None], status[:, None])
+        heard = counts[:, _HEARD] > np.maximum(counts[:, _MISSING] - TICKS_PER_SECOND, 0)
+        probability = np.array((1 - dispute, dispute)).T[:, None]
+        return Scores.of(
+            probability, log_likelihood[:, None], np.zeros((len(heard), 1), bool), heard
+        )

@@ -7,6 +7,7 @@ A sequence has a row a period and a column a chain. A row of MISSING breaks it i
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from livedialog.models.card import Matrix
 from livedialog.models.checks import check_probabilities, check_shapes, require, sums_to_one
 from livedialog.models.numerics import normalised
 from livedialog.turns.activity import MISSING
+
+_REACH = 0.8  # of the way to 0, at most, in one step of Newton's method
+_identity = cache(np.eye)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +50,13 @@ class InfluenceModel:
             counts.reshape(chains, chains, states, -1).astype(float) + smoothing
         )
         theta = np.zeros((chains, chains))
-        for target, kinds in enumerate(step_kinds(before, after, states).T):
+        sources, shape = np.arange(chains)[:, None], (states,) * (chains + 1)
+        for target in range(chains):
+            kinds = np.ravel_multi_index((*before.T, after[:, target]), shape)
             seen, times = np.unique(kinds, return_counts=True)
-            theta[target] = fit_theta(
-                transitions[None, target], seen, times[None], 1e-3, 12 * chains
-            )[0]
+            *old, new = np.unravel_index(seen, shape)
+            predictions = transitions[target][None, sources, old, new]
+            theta[target] = fit_theta(predictions, times[None], 1e-3, 12 * chains)[0]
         return cls(transitions, theta, normalised(initial + smoothing))
 
     @property
@@ -97,33 +103,40 @@ def transition_cells(before: Ints, after: Ints, states: int) -> Ints:
     return np.asarray((matrix * states + before[:, None, :]) * states + after[:, :, None])
 
 
-def step_kinds(before: Ints, after: Ints, states: int) -> Ints:
-    """(steps, target): one number for everybody's state and the target's next state."""
-    return np.ravel_multi_index((*before.T[..., None], after), (states,) * (before.shape[1] + 1))
+def fit_theta(predictions: Floats, counts: Floats | Ints, prior: float, rounds: int) -> Floats:
+    """The likeliest row of Θ, (cases, source), by Newton's method on a concave problem.
 
-
-def fit_theta(
-    transitions: Floats, kinds: Ints, counts: Floats | Ints, prior: float, rounds: int
-) -> Floats:
-    """One target's likeliest row of Θ, (cases, source), by Newton's method on a concave problem.
-
-    `transitions` is (cases, source, from, to), and `counts` says how often each of the `kinds` of
-    step occurs in each case. `prior` is a count of imagined steps for each source.
+    `predictions` is (cases, source, kinds): the probability that each source gives to each kind of
+    step. `counts` is (cases, kinds). `prior` is a count of imagined steps for each source.
     """
-    sources = np.arange(transitions.shape[1])
-    *before, after = np.unravel_index(kinds, transitions.shape[-1:] * (len(sources) + 1))
-    predictions = transitions[:, sources[:, None], before, after]
-    theta = np.full((len(counts), len(sources)), 1 / len(sources))
+    cases, sources, kinds = predictions.shape
+    # An imagined step is one that only its source predicts.
+    given, times = np.empty((cases, sources, kinds + sources)), np.empty((cases, kinds + sources))
+    given[..., :kinds], given[..., kinds:] = predictions, _identity(sources)
+    times[:, :kinds], times[:, kinds:] = counts, prior
+    # The sum stays 1, so the last source takes up what the others gain or lose.
+    base, lead = given[:, -1], given[:, :-1] - given[:, -1:]
+    if sources == 2:
+        return _fit_share(base, lead[:, 0], times, rounds)
+    theta = np.full((cases, sources), 1 / sources)
     for _ in range(rounds):
-        slope = predictions / (theta[:, None] @ predictions)
-        weighted = slope * counts[:, None]
-        gradient = weighted.sum(axis=2) + prior / theta
-        barrier = prior * np.eye(len(sources)) / theta[:, None] ** 2
-        curvature = weighted @ slope.swapaxes(1, 2) + barrier
-        free, level = np.linalg.solve(curvature, np.dstack((gradient, theta**0))).T
-        step = (free - level * free.sum(axis=0) / level.sum(axis=0)).T  # the sum stays 1
-        theta += step / np.maximum((-step / (0.8 * theta)).max(axis=1, keepdims=True), 1)
+        slope = lead / (theta[:, None] @ given)
+        weighted = slope * times[:, None]
+        free = np.linalg.solve(weighted @ slope.mT, weighted.sum(axis=2, keepdims=True))[..., 0]
+        step = np.concatenate((free, -free.sum(axis=1, keepdims=True)), axis=1)
+        theta += step / np.maximum((-step / (_REACH * theta)).max(axis=1, keepdims=True), 1)
     return theta
+
+
+def _fit_share(base: Floats, lead: Floats, times: Floats, rounds: int) -> Floats:
+    """With two sources a step is a division, which takes a third of the time."""
+    share = np.full(len(base), 0.5)
+    for _ in range(rounds):
+        slope = lead / (base + lead * share[:, None])
+        step = np.vecdot(slope, times) / np.vecdot(slope * slope, times)
+        lowest = share * (1 - _REACH)
+        share = np.minimum(np.maximum(share + step, lowest), lowest + _REACH)
+    return np.array((share, 1 - share)).T
 
 
 def _after_break(sequence: Ints) -> Ints:

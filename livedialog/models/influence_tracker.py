@@ -1,21 +1,20 @@
 """The session's own influence model, re-estimated each second, and whether it beats chance."""
 
-from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache, cached_property
+from math import log, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from livedialog.arrays import Flags, Floats, Ints
-from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.influence import fit_theta, step_kinds, transition_cells
+from livedialog.models.influence import fit_theta
 from livedialog.models.numerics import normalised
 from livedialog.models.quantizer import Mixture, Quantizer
-from livedialog.models.responsiveness import Responsiveness, TestStatistic
-from livedialog.models.seconds import PeriodBlock, PeriodStream, count_table
-from livedialog.turns.activity import MISSING, Activity
+from livedialog.models.responsiveness import Responsiveness, TestStatistic, against_chance
+from livedialog.models.seconds import PeriodStream, RollingSum, count_table, forked
+from livedialog.turns.activity import Activity
 from livedialog.turns.smoothing import TimingRules
 
 # One fixed quantizer makes the matrices of different sessions comparable.
@@ -25,9 +24,10 @@ _QUANTIZER = Quantizer(
     speech=Mixture(np.array([0.54, 0.46]), np.array([-1.01, 0.39]), np.array([1.20, 0.79])),
 )
 _STATES = _QUANTIZER.states
+_LONG_ENOUGH = 1000  # frames; all longer periods are alike to it
 _SMOOTHING = 0.5
 _NEWTON_STEPS_A_SPEAKER = 2
-_LONGEST_BLOCK = 300 * FRAMES_PER_SECOND  # bounds the memory of one estimate
+_MOST_MOMENTS = 60  # in one estimate: its arrays stay small, and hold only the steps that occur
 _MIN_STEPS = 10
 # For one pair, a direction passes by chance about once in 100, and a difference once in 50.
 _Z_TO_CLAIM = 2.3
@@ -43,18 +43,112 @@ class Verdict(IntEnum):
     LESS = 4
 
 
-@dataclass(frozen=True)
-class Influence:
-    """Arrays of shape (moments, target, source). Only `theta` has values on the diagonal."""
+class _Steps:
+    """The kinds of step: the kind of a period, then one speaker's state in the next.
 
-    theta: Floats  # NaN where there is too little
-    gain: Floats  # this and the next four are those of a `TestStatistic`
-    gain_error: Floats
-    z: Floats
-    strength: Floats
-    strength_error: Floats
-    beats_chance: Flags
-    verdict: NDArray[np.int8]
+    The kind of a period is who talks, and the range of lengths within which no state changes.
+    """
+
+    def __init__(self, speakers: int) -> None:
+        lengths = np.arange(1, _LONG_ENOUGH)
+        labels = _QUANTIZER.label(lengths, np.ones_like(lengths, np.int16))
+        self._limits = lengths[1:][np.diff(labels, axis=0).any(axis=1)]
+        state, length = np.meshgrid(np.arange(1 << speakers), [1, *self._limits], indexing="ij")
+        self._states = _QUANTIZER.label(
+            length.ravel(), state.ravel(), speakers
+        )  # by kind of period
+        self.count = len(self._states) * _STATES
+        before, after = np.divmod(np.arange(self.count), _STATES)
+        # (source, kinds): the place of a step among a target's flattened transition matrices
+        self.cells = (
+            np.arange(speakers)[:, None] * _STATES + self._states[before].T
+        ) * _STATES + after
+        self.to_cells = np.eye(speakers * _STATES**2)[self.cells].sum(axis=0)
+        self._after = self._states + np.arange(speakers) * self.count
+
+    def periods(self, length: Ints, state: Activity) -> Ints:
+        """The kind of each; below 0 if it is missing."""
+        return np.asarray(
+            state * (len(self._limits) + 1) + self._limits.searchsorted(length, "right")
+        )
+
+    def between(self, before: Ints, after: Ints) -> Ints:
+        """(steps, target): where each falls in a row of counts by target and kind."""
+        return np.asarray(before[:, None] * _STATES + self._after[after])
+
+
+_steps = cache(_Steps)
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """Counts at some moments, and estimates that are made only if somebody reads them.
+
+    Each estimate has the shape (moments, target, source). Only `theta` has values on the diagonal.
+    """
+
+    window: Floats  # (moments, target, kinds of step)
+    session: Floats  # the same, for everything up to each moment
+    responses: Floats  # (moments, the sums of a `Responsiveness`)
+
+    @cached_property
+    def theta(self) -> Floats:
+        """NaN where there is too little."""
+        moments, speakers, _ = self.window.shape
+        theta = np.empty((moments, speakers, speakers))
+        for first in range(0, moments, _MOST_MOMENTS):
+            part = slice(first, first + _MOST_MOMENTS)
+            theta[part] = _theta(self.window[part], self.session[part])
+        return theta
+
+    @cached_property
+    def test(self) -> TestStatistic:
+        return against_chance(self.responses, self.window.shape[1])
+
+    @property
+    def gain(self) -> Floats:
+        return self.test.gain
+
+    @property
+    def gain_error(self) -> Floats:
+        return self.test.gain_error
+
+    @property
+    def z(self) -> Floats:
+        return self.test.z
+
+    @property
+    def strength(self) -> Floats:
+        return self.test.strength
+
+    @property
+    def strength_error(self) -> Floats:
+        return self.test.strength_error
+
+    @property
+    def beats_chance(self) -> Flags:
+        return self.test.z > self._limit
+
+    @cached_property
+    def verdict(self) -> NDArray[np.int8]:
+        """A `Verdict` each. Only a difference beyond chance names a direction."""
+        test, beats_chance = self.test, self.beats_chance
+        error = np.hypot(test.strength_error, test.strength_error.mT)
+        more = beats_chance & (test.strength - test.strength.mT > self._limit * error)
+        linked = beats_chance | beats_chance.mT
+        verdict = (linked | np.isfinite(error)).astype(np.int8)
+        # Each of these holds only where the one before it does, so they count up a Verdict.
+        return np.asarray(verdict + linked + (more | more.mT) + more.mT)
+
+    @property
+    def _limit(self) -> float:
+        """With more pairs it rises, so that a false claim about any of them stays as rare."""
+        speakers = self.window.shape[1]
+        return sqrt(_Z_TO_CLAIM**2 + 2 * log(speakers * (speakers - 1) / 2))
+
+    def unknown(self) -> "Influence":
+        """The same moments, as if nothing had been heard."""
+        return Influence(0 * self.window, 0 * self.session, 0 * self.responses)
 
 
 class InfluenceTracker:
@@ -64,95 +158,56 @@ class InfluenceTracker:
     state_names = _QUANTIZER.state_names
 
     def __init__(self, window_s: int, speakers: int = 2) -> None:
-        self._window_s, self._speakers = window_s, speakers
+        self._window_s, self._kinds = window_s, _steps(speakers)
+        self._shape = (-1, speakers, self._kinds.count)
         self._stream = PeriodStream(TimingRules(min_pause=1), speakers)
-        self._last = np.full((1, speakers), MISSING)  # the states of the latest closed period
-        self._session = np.zeros((speakers, _STATES ** (speakers + 1)))  # steps by target and kind
-        self._recent = np.zeros((0, 1 + speakers), np.int64)  # a step's second, then its kinds
-        self._transitions = np.zeros((speakers, speakers, _STATES, _STATES))  # counts
+        self._last = np.array([-1])  # the kind of the latest closed period
+        self._counts = RollingSum(window_s, speakers * self._kinds.count)
         self._responsiveness = Responsiveness(window_s, speakers)
 
     def push(self, activity: Activity) -> Influence:
         """The rolling window after each second that this block completes."""
-        parts = np.split(activity, range(_LONGEST_BLOCK, len(activity), _LONGEST_BLOCK))
-        blocks = [self._stream.push(part) for part in parts]
-        theta = np.concatenate([self._rolling_theta(block) for block in blocks])
-        heard = np.concatenate([block.activity for block in blocks])
-        if not len(heard):
-            return _influence(theta, [theta[:, 0, :1]] * len(TestStatistic._fields))
-        return _influence(theta, self._responsiveness.push(heard))
+        block, kinds = self._stream.push(activity), self._kinds
+        shape = block.seconds, self._shape[1] * kinds.count
+        if block.closed:
+            closed = kinds.periods(block.length[: block.closed], block.state[:-1])
+            before, self._last = np.concatenate((self._last, closed[:-1])), closed[-1:]
+            heard = (before | closed >= 0).nonzero()[0]
+            # A step counts from the second in which its later period closed.
+            cells = kinds.between(before[heard], closed[heard])
+            fresh = count_table(block.row[heard, None], cells, shape)
+        else:
+            fresh = np.zeros(shape)
+        session, earlier = self._counts.totals(fresh, self._window_s)
+        window, responses = session - earlier, self._responsiveness.push(block.activity)
+        return Influence(window.reshape(self._shape), session.reshape(self._shape), responses)
 
     def overall(self) -> Influence:
         """One moment: everything pushed so far."""
-        ended = self._ended()
-        rows = [
-            _theta_row(transitions[None], steps.nonzero()[0], steps[None, steps > 0])
-            for transitions, steps in zip(ended._transitions, ended._session, strict=True)
-        ]
-        return _influence(np.stack(rows, axis=1), ended._responsiveness.overall())
+        ended = forked(self)
+        ended.push(self._stream.closing)
+        steps = ended._counts.total.reshape(self._shape)
+        return Influence(steps, steps, ended._responsiveness.total)
 
     def matrices(self) -> Floats:
         """The whole session's transition matrices: (target, source, from, to)."""
-        return normalised(self._ended()._transitions + _SMOOTHING)
-
-    def _ended(self) -> "InfluenceTracker":
-        ended = deepcopy(self)
-        ended.push(self._stream.closing)
-        return ended
-
-    def _rolling_theta(self, block: PeriodBlock) -> Floats:
-        first, seconds, closed = block.first // FRAMES_PER_SECOND, block.seconds, block.periods[:-1]
-        states = np.concatenate((self._last, _QUANTIZER.sequence(closed, self._speakers)))
-        self._last = states[-1:]
-        heard = (states[:-1, 0] != MISSING) & (states[1:, 0] != MISSING)
-        before, after = states[:-1][heard], states[1:][heard]
-        # A step counts from the second in which its later period closed.
-        second = closed.end[heard, None] // FRAMES_PER_SECOND
-        cells = transition_cells(before, after, _STATES)
-        fresh = count_table(second[..., None] - first, cells, (seconds, self._transitions.size))
-        transitions = fresh.cumsum(axis=0).reshape(-1, *self._transitions.shape) + self._transitions
-        self._transitions += fresh.sum(axis=0).reshape(self._transitions.shape)
-
-        kinds = step_kinds(before, after, _STATES)
-        np.add.at(self._session, (np.arange(self._speakers), kinds), 1)
-        steps = np.concatenate((self._recent, np.hstack((second, kinds))))
-        self._recent = steps[steps[:, 0] > first + seconds - self._window_s]
-        enters, leaves = (
-            (steps[:, 0] - first + age).clip(0, seconds) for age in (0, self._window_s)
-        )
-        rows = []
-        for target in range(self._speakers):
-            seen, kind = np.unique(steps[:, 1 + target], return_inverse=True)
-            shape = (seconds + 1, len(seen))
-            counts = (count_table(enters, kind, shape) - count_table(leaves, kind, shape)).cumsum(
-                axis=0
-            )
-            rows.append(_theta_row(transitions[:, target], seen, counts[:-1]))
-        return np.stack(rows, axis=1)
+        return np.asarray(_transitions(self.overall().session)[0])
 
 
-def _theta_row(transitions: Floats, kinds: Ints, counts: Floats) -> Floats:
+def _transitions(session: Floats) -> Floats:
+    """(moments, target, source, from, to)"""
+    speakers = session.shape[1]
+    counts = session.reshape(-1, session.shape[2]) @ _steps(speakers).to_cells + _SMOOTHING
+    return normalised(counts.reshape(-1, speakers, speakers, _STATES, _STATES))
+
+
+def _theta(window: Floats, session: Floats) -> Floats:
+    speakers = window.shape[1]
+    counts = window.reshape(-1, window.shape[2])
+    seen = np.add.reduce(counts).nonzero()[0]
+    transitions = _transitions(session).reshape(len(counts), -1)
+    predictions = transitions.take(_steps(speakers).cells.take(seen, 1), 1)
     # Without a prior, the few steps of one minute would often give exactly 0 or 1.
-    rounds = _NEWTON_STEPS_A_SPEAKER * transitions.shape[1]
-    theta = fit_theta(normalised(transitions + _SMOOTHING), kinds, counts, 1, rounds)
-    return np.where(counts.sum(axis=1, keepdims=True) >= _MIN_STEPS, theta, np.nan)
-
-
-def _influence(theta: Floats, by_pair: Sequence[Floats]) -> Influence:
-    speakers = theta.shape[1]
-    arrays = np.full((len(by_pair), *theta.shape), np.nan)
-    arrays[..., ~np.eye(speakers, dtype=bool)] = by_pair
-    test = TestStatistic(*arrays)
-    # With more pairs the limit rises, so that a false claim about any of them stays as rare.
-    limit = np.sqrt(_Z_TO_CLAIM**2 + 2 * np.log(speakers * (speakers - 1) / 2))
-    return Influence(theta, *test, test.z > limit, verdicts(test, limit))
-
-
-def verdicts(test: TestStatistic, limit: float) -> NDArray[np.int8]:
-    """A `Verdict` for each target and source. Only a difference beyond chance names a direction."""
-    error = np.hypot(test.strength_error, test.strength_error.mT)
-    beats_chance = test.z > limit
-    more = beats_chance & (test.strength - test.strength.mT > limit * error)
-    cases = (more, more.mT, beats_chance | beats_chance.mT, np.isfinite(test.z + test.z.mT))
-    choices = (Verdict.MORE, Verdict.LESS, Verdict.LINKED, Verdict.NONE)
-    return np.select(cases, choices, Verdict.UNKNOWN).astype(np.int8)
+    theta = fit_theta(predictions, counts.take(seen, 1), 1, _NEWTON_STEPS_A_SPEAKER * speakers)
+    theta[np.add.reduce(counts, 1) < _MIN_STEPS] = np.nan
+    return theta.reshape(-1, speakers, speakers)

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from livedialog.arrays import Floats
+from livedialog.arrays import Flags, Floats
 from livedialog.findings import Aspect
 from livedialog.turns.activity import Activity
 
@@ -24,6 +24,9 @@ class Status(IntEnum):
     NOT_MEASURABLE = 4  # a finding voids an aspect that the model needs
 
 
+_UNFAMILIAR = np.int8(Status.UNFAMILIAR)
+
+
 @dataclass(frozen=True)
 class Scores:
     """Class scores at some moments. The subjects are the conversation (one) or each person."""
@@ -31,6 +34,16 @@ class Scores:
     probability: Floats  # (moments, subjects, classes); NaN unless OK or UNFAMILIAR
     log_likelihood: Floats  # (moments, subjects, classes)
     status: NDArray[np.int8]  # (moments, subjects)
+
+    @classmethod
+    def of(
+        cls, probability: Floats, log_likelihood: Floats, unfamiliar: Flags, enough: Flags
+    ) -> "Scores":
+        """`enough` is by moment, or by moment and subject."""
+        status = unfamiliar * _UNFAMILIAR
+        if np.count_nonzero(enough) < enough.size:
+            status[~enough], probability[~enough] = Status.TOO_LITTLE, np.nan
+        return cls(probability, log_likelihood, status)
 
 
 class Scorer(Protocol):

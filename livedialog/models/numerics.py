@@ -8,11 +8,12 @@ from livedialog.arrays import Floats
 def normalised(counts: Floats) -> Floats:
     """Counts as probabilities along the last axis; uniform where there are none."""
     counts = counts + 1e-300
-    return np.asarray(counts / counts.sum(axis=-1, keepdims=True))
+    return np.asarray(counts / np.add.reduce(counts, -1, keepdims=True))
 
 
 def softmax(scores: Floats) -> Floats:
-    return normalised(np.exp(scores - scores.max(axis=-1, keepdims=True)))
+    odds = np.exp(scores - np.maximum.reduce(scores, -1, keepdims=True))
+    return np.asarray(odds / np.add.reduce(odds, -1, keepdims=True))
 
 
 def calibrated(

@@ -50,16 +50,18 @@ SIDE = len(PATTERNS) * BINS + 1  # a speaker's share of a row; the last cell is 
 OVERLAP, SILENCE, CHANGES = range(2 * SIDE, 2 * SIDE + 3)
 WIDTH = 2 * SIDE + 3
 _TALK_CELLS = np.array([SILENCE, SIDE - 1, 2 * SIDE - 1, OVERLAP])  # by joint state
+ENOUGH_CELLS = np.append(_TALK_CELLS, CHANGES)
+_IS_TALK = np.isin(np.arange(WIDTH), _TALK_CELLS) * 1.0
+_LEAN = np.array([[3.0, 1], [-3, 1]])  # from talk alone: its difference, and its sum
+# From ENOUGH_CELLS: each one's talk, the seconds of evidence, and the changes.
+_AMOUNTS = np.array([[0, 1, 0, 1, 0], [0, 0, 1, 1, 0], [1, 1, 1, 1, 0], [0, 0, 0, 0, 1.0]]).T
 
 # A silence counts once it has ended, and only this far, so that dead air moves no score.
 _LONGEST_SILENCE = 4 * FRAMES_PER_SECOND
 _LONGEST_TALK = 20 * FRAMES_PER_SECOND
-_MIN_SECONDS = 4
-_MIN_CHANGES = 4
-_MONOLOGUE_S = 10
 _MARGIN = 1e-3  # under a frame: rounding in the sums must not decide
-# In a rolling window the older half counts less, so that the score follows a change sooner.
-_OLDER_WEIGHT = 0.5
+_LEAST_AMOUNTS = np.array([0.01, 0.01, 4, 4]) - _MARGIN
+_MONOLOGUE_S = 10
 _ALWAYS_RECENT_S = 30
 
 
@@ -69,7 +71,10 @@ def recent_s(window_s: int) -> int:
 
 
 def by_recency(window: Floats, recent: Floats) -> Floats:
-    return _OLDER_WEIGHT * window + (1 - _OLDER_WEIGHT) * recent
+    """The older part of a window counts half, so that the score follows a change sooner."""
+    weighted = window + recent
+    weighted *= 0.5
+    return weighted
 
 
 def _occurrences(changes: Changes) -> tuple[tuple[Flags, Ints], ...]:
@@ -125,9 +130,10 @@ def count_patterns(
     silence = np.minimum(np.minimum(changes.own[0], changes.partner[0]), _LONGEST_SILENCE)
     silence_s = silence * (changes.starts & ~changes.partner_talks) / FRAMES_PER_SECOND
     row, (talk_cell, talk_s) = row_of(changes.frame), talk_time(periods.state, periods.length)
-    cells = (cell, cell + 1, np.full(len(row), SILENCE), np.full(len(row), CHANGES), talk_cell)
-    amounts = (1 - upper_share, upper_share, silence_s, np.ones(len(row)), talk_s)
-    row = np.concatenate((row[change], row[change], row, row, row_of(periods.end)))
+    zeros, own_row = 0 * row, row[change]
+    cells = (cell, cell + 1, zeros + SILENCE, zeros + CHANGES, talk_cell)
+    amounts = (1 - upper_share, upper_share, silence_s, zeros + 1, talk_s)
+    row = np.concatenate((own_row, own_row, row, row, row_of(periods.end)))
     return count_table(row, np.concatenate(cells), (rows, WIDTH), np.concatenate(amounts))
 
 
@@ -138,19 +144,15 @@ def talk_time(state: Activity, length: Ints) -> tuple[Ints, Floats]:
 
 def evidence_s(statistics: Floats) -> Floats:
     """Seconds of conversation, without dead air."""
-    return np.asarray(statistics[:, _TALK_CELLS].sum(axis=1))
+    return statistics @ _IS_TALK
 
 
 def is_enough(window: Floats, recent: Floats) -> Flags:
-    """Whether both people spoke, enough happened, and the recent part is no monologue."""
-    talk, lately = (part[:, _TALK_CELLS[1:3]] + part[:, OVERLAP, None] for part in (window, recent))
-    monologue = (lately.min(axis=1) < _MARGIN) & (lately.max(axis=1) > _MONOLOGUE_S - _MARGIN)
-    return np.asarray(
-        (talk.min(axis=1) > _MARGIN)
-        & (evidence_s(window) > _MIN_SECONDS - _MARGIN)
-        & (window[:, CHANGES] > _MIN_CHANGES - _MARGIN)
-        & ~monologue
-    )
+    """From ENOUGH_CELLS: whether both spoke, enough happened, and lately it is no monologue."""
+    first, second = (recent @ _AMOUNTS[:, :2]).T
+    both_spoke = np.minimum(first, second) >= _MARGIN
+    plenty = np.logical_and.reduce(window @ _AMOUNTS > _LEAST_AMOUNTS, 1)
+    return np.asarray(plenty & (both_spoke | (first + second <= _MONOLOGUE_S - _MARGIN)))
 
 
 def swapped(statistics: Floats) -> Floats:
@@ -176,14 +178,20 @@ def features(statistics: Floats, ordered: bool) -> Floats:
     channels changes; for ordered roles, how the first differs from the second; last, how regular
     the durations are, overlap and silence.
     """
-    rates = statistics[:, :CHANGES] * (60 / (evidence_s(statistics)[:, None] + 2))
-    first, second, shared = rates[:, :SIDE], rates[:, SIDE : 2 * SIDE], rates[:, 2 * SIDE :]
+    first, second = statistics[:, :SIDE], statistics[:, SIDE : 2 * SIDE]
+    per_minute = 60 / (evidence_s(statistics)[:, None] + 2)
+    roots = statistics[:, :CHANGES] * per_minute
+    talk = roots[:, SIDE - 1 :: SIDE] @ _LEAN
+    lean = np.tanh(talk[:, :1] / (talk[:, 1:] + roots[:, OVERLAP, None] + 1))
+    roots += 0.5
+    np.sqrt(roots, out=roots)
+    difference = roots[:, :SIDE] - roots[:, SIDE : 2 * SIDE]
     both = first + second
-    lean = np.tanh(3 * (first[:, -1:] - second[:, -1:]) / (both[:, -1:] + shared[:, :1] + 1))
-    difference = np.sqrt(first + 0.5) - np.sqrt(second + 0.5)
-    counts = statistics[:, : SIDE - 1] + statistics[:, SIDE : 2 * SIDE - 1]
     # About the chance that two occurrences fall in the same bin, which clockwork makes high.
-    alike = np.einsum("nc,nc->n", counts, counts) - (total := counts.sum(axis=1)) / 2
+    counts = both[:, :-1]
+    alike = np.vecdot(counts, counts) - (total := np.add.reduce(counts, 1)) / 2
     regularity = (100 * alike / (total + 10) ** 2)[:, None]
-    sides = (np.sqrt(both + 0.5), difference * lean, *[difference] * ordered)
-    return np.concatenate((*sides, regularity, np.sqrt(shared + 0.5)), axis=1)
+    both *= per_minute
+    both += 0.5
+    sides = (np.sqrt(both, out=both), difference * lean, *[difference] * ordered)
+    return np.concatenate((*sides, regularity, roots[:, 2 * SIDE :]), axis=1)

@@ -132,6 +132,16 @@ class Quantizer:
         """A conversation as the influence model takes it: (periods, speakers)."""
         return self.label(periods.length, periods.state, speakers)
 
+    def joint_labels(self, length: Ints, state: Activity) -> Ints:
+        """One number for the states of two speakers in each period; 0 where it is missing."""
+        return np.asarray(self._joint[np.minimum(length, len(self._joint) - 1), state])
+
+    @cached_property
+    def _joint(self) -> Ints:
+        length, state = np.meshgrid(range(len(self._by_length)), (*range(4), MISSING))
+        labels = self.label(length.T, state.T)
+        return np.maximum(labels[..., 0] * self.states + labels[..., 1] + 1, 0)
+
     def check(self) -> None:
         for mixture in (self.silence, self.speech):
             check_shapes(

@@ -10,11 +10,13 @@ seconds earlier, who has the same habits but cannot be answered.
     shifted         .....###......####...     one of several
 """
 
+from functools import cache, lru_cache
+from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from livedialog.arrays import Floats
+from livedialog.arrays import Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.seconds import (
     TICKS_PER_SECOND,
@@ -23,7 +25,7 @@ from livedialog.models.seconds import (
     count_table,
     run_ages,
 )
-from livedialog.turns.activity import MISSING, Activity
+from livedialog.turns.activity import SILENCE, Activity
 
 _SHIFTS = np.array([0, 53, 79, 107, 137, 163, 191])  # ticks; the first is the real partner
 _OLDEST = 64  # ticks; older runs are all alike
@@ -36,10 +38,24 @@ _FREEDOM = 2 * (_PARTNER - 1)
 _CELLS = len(_SHIFTS) * 2 * (_PARTNER + 1)  # shift, start or stop, partner (or unheard)
 _MIN_CHANGES = 10
 _MIN_HEARD_S = 20
+_VARIANCE = 2 / (9 * _FREEDOM)  # of the cube root of χ² (Wilson and Hilferty)
+_PAST = int(_SHIFTS[-1]) + _OLDEST + 1
+
+# By run, which is silence, speech or unheard time of some age:
+_UNHEARD = 2
+_KIND, _AGE = np.divmod(np.arange(3 * (_OLDEST + 1)), _OLDEST + 1)
+_OWN_CLASS = (_KIND == 1) * _OWN + _OWN_AGES[_AGE]
+_DOING = np.where(_KIND == _UNHEARD, _PARTNER, _KIND * 2 + (_AGE < _JUST))
+
+# This puts the sum of the heard cells in place of the unheard one, for starts and for stops.
+_HEARD = np.eye(_PARTNER + 1, _PARTNER)
+_WITH_SUMS = np.kron(np.eye(2), np.column_stack((_HEARD, _HEARD.sum(axis=1))))
+_SIGNS = np.tile([*[2.0] * _PARTNER, -2], 2)
+_SHIFTED = (_SHIFTS > 0) / (len(_SHIFTS) - 1)
 
 
 class TestStatistic(NamedTuple):
-    """Arrays of shape (moments, ordered pairs); NaN where there is too little to tell."""
+    """Arrays of shape (moments, person, partner); NaN where there is too little to tell."""
 
     gain: Floats  # bits a minute, above that of the shifted partners
     gain_error: Floats  # standard errors
@@ -49,88 +65,90 @@ class TestStatistic(NamedTuple):
 
 
 class Responsiveness:
+    """Sums starts and stops, as observed and as expected, by what each partner was doing."""
+
     def __init__(self, window_s: int, speakers: int) -> None:
         self._person, self._partner = (~np.eye(speakers, dtype=bool)).nonzero()
-        self._speakers = np.arange(speakers)[:, None]
-        self._ticks = TickHistory(_SHIFTS[-1] + _OLDEST + 1)
-        self._rhythm = np.zeros((2, speakers * 2 * _OWN))  # changes and ticks, by person and age
-        self._sums = RollingSum(window_s, 2 * len(self._person) * _CELLS + 1)
+        pairs, people = len(self._person), np.arange(speakers)[:, None]
+        self._talks = np.append(np.arange(1 << speakers) >> people & 1, 0 * people + _UNHEARD, 1)
+        self._own = people * 2 * _OWN
+        self._lanes = np.arange(0, pairs * _CELLS, 2 * (_PARTNER + 1)).reshape(pairs, -1, 1)
+        self._ticks = TickHistory(_PAST)
+        self._rhythm = RollingSum(
+            0, 2 * speakers * 2 * _OWN
+        )  # changes and ticks, by person and age
+        self._sums = RollingSum(window_s, 2 * pairs * _CELLS + 1)
 
-    def push(self, activity: Activity) -> TestStatistic:
-        """Take whole seconds; return the rolling window's result after each."""
-        seconds = len(activity) // FRAMES_PER_SECOND
-        ticks = self._ticks.push(activity)
-        now, heard = np.arange(self._ticks.length, len(ticks)), ticks != MISSING
-        talks = np.where(heard, ticks >> self._speakers & 1, MISSING)
-        age = np.minimum(run_ages(talks), _OLDEST)
+    @property
+    def total(self) -> Floats:
+        return self._sums.total[None]
 
-        second = (now - now[0]) // TICKS_PER_SECOND
-        counted = heard[now] & heard[now - 1]
-        was = np.maximum(talks[:, now - 1], 0)
-        changed = (talks[:, now] != was) & counted
-        own = (self._speakers * 2 + was) * _OWN + _OWN_AGES[age[:, now - 1]]
-        shape = (seconds, self._rhythm.shape[1])
-        fresh = np.stack(
-            [
-                count_table(second, own, shape, flags * np.ones(own.shape))
-                for flags in (changed, counted)
-            ]
-        )
-        rhythm = fresh.cumsum(axis=1) + self._rhythm[:, None]
-        self._rhythm = rhythm[:, -1].copy()
-        rate = (rhythm[0] + 0.5) / (rhythm[1] + 10)
-        expected = (rate[second, own] * counted)[self._person]
+    def push(self, activity: Activity) -> Floats:
+        """Take whole seconds; return the rolling window's sums after each."""
+        ticks, seconds = self._ticks.push(activity), len(activity) // FRAMES_PER_SECOND
+        second, shifted = _grid(seconds)
+        talks = self._talks.take(ticks, 1)
+        run = talks * (_OLDEST + 1) + np.minimum(run_ages(talks), _OLDEST)
+        counted = (ticks[_PAST:] | ticks[_PAST - 1 : -1]) >= SILENCE
+        before = talks[:, _PAST - 1 : -1]
+        changed = (talks[:, _PAST:] != before) & counted
 
-        doing = np.where(heard, talks * 2 + (age < _JUST), _PARTNER)[self._partner]
-        partner = doing[:, now - 1 - _SHIFTS[:, None]]
-        lane = (
-            np.arange(partner[..., 0].size).reshape(len(doing), -1, 1) * 2 + was[self._person, None]
-        )
-        cell = lane * (_PARTNER + 1) + partner
-        who, when = changed[self._person].nonzero()
-        shape = (seconds, len(doing) * _CELLS)
+        own, size = self._own + _OWN_CLASS.take(run[:, _PAST - 1 : -1]), len(talks) * 2 * _OWN
+        weights = np.array((changed, counted | changed), float)
+        fresh = count_table(second, np.array((own, own + size)), (seconds, 2 * size), weights)
+        (rhythm,) = self._rhythm.totals(fresh)
+        rate = (rhythm[:, :size] + 0.5) / (rhythm[:, size:] + 10)
+        expected = (rate[second, own] * counted).take(self._person, 0)
+
+        cell = _DOING.take(run).take(self._partner, 0).take(shifted, 1)
+        cell += self._lanes
+        cell += ((before == 1) * (_PARTNER + 1)).take(self._person, 0)[:, None]
+        who, when = changed.take(self._person, 0).nonzero()
+        shape = (seconds, len(cell) * _CELLS)
         rows = (
             count_table(second[when, None], cell[who, :, when], shape),
             count_table(second, cell, shape, expected[:, None].repeat(len(_SHIFTS), axis=1)),
-            counted.reshape(seconds, -1).sum(axis=1, keepdims=True) / TICKS_PER_SECOND,
+            np.add.reduce(counted.reshape(seconds, TICKS_PER_SECOND), 1, float, keepdims=True),
         )
-        return _test(self._sums.push(np.concatenate(rows, axis=1)))
-
-    def overall(self) -> TestStatistic:
-        return _test(self._sums.total[None])
+        return self._sums.push(np.concatenate(rows, axis=1))
 
 
-def _test(sums: Floats) -> TestStatistic:
+@lru_cache(2)
+def _grid(seconds: int) -> tuple[Ints, Ints]:
+    """For each new tick: its second, and where each shifted partner's tick before it lies."""
+    tick = np.arange(seconds * TICKS_PER_SECOND)
+    return tick // TICKS_PER_SECOND, tick + (_PAST - 1 - _SHIFTS[:, None])
+
+
+def against_chance(sums: Floats, speakers: int) -> TestStatistic:
     """The likelihood-ratio statistic of the real partner, against those of the shifted ones."""
-    heard_s, lanes = sums[:, -1:], (len(sums), sums.shape[1] // (2 * _CELLS), -1)
-    observed, expected = (
-        half.reshape(-1, _PARTNER + 1)[:, :_PARTNER].copy() for half in np.hsplit(sums[:, :-1], 2)
+    moments, pairs = len(sums), speakers * (speakers - 1)
+    # By moment, observed or expected, pair, shift, and then start or stop with the partner's doing.
+    cells = (sums[:, :-1].reshape(-1, len(_WITH_SUMS)) @ _WITH_SUMS).reshape(
+        moments, 2, pairs, len(_SHIFTS), len(_SIGNS)
     )
-    across = np.ones(_PARTNER)
-    changes = observed @ across
-    deviance = _log_ratio(observed, expected) @ across - _log_ratio(changes, expected @ across)
-    statistic = np.maximum(2 * deviance.reshape(-1, 2) @ np.ones(2), 0).reshape(lanes)
-    real, chance = statistic[..., 0], statistic[..., 1:].mean(axis=-1)
+    observed, padded = cells[:, 0], cells + 1e-6
+    statistic = np.maximum(observed * np.log(padded[:, 0] / padded[:, 1]) @ _SIGNS, 0)
+    real, chance = statistic[..., 0], statistic @ _SHIFTED
+    count = observed[..., 0, _PARTNER] + observed[..., 0, -1]
+    heard = np.where(sums[:, -1:] >= _MIN_HEARD_S * TICKS_PER_SECOND, sums[:, -1:], np.nan)
+    heard = np.where(count >= _MIN_CHANGES, heard, np.nan)
+    real = real + 0 * heard
     # By chance the statistic is χ², widened where the shifted partners show a wider spread.
-    widening = np.maximum(chance / _FREEDOM, 1)
-    variance = 2 / (9 * _FREEDOM)
-    z = (np.cbrt(real / (widening * _FREEDOM)) - 1 + variance) / np.sqrt(variance)
-    spread = widening * (2 * widening * _FREEDOM + 4 * np.maximum(real - chance, 0))
-    count = changes.reshape(lanes)[..., :2].sum(axis=-1)
-    known = np.where((count >= _MIN_CHANGES) & (heard_s > _MIN_HEARD_S - 0.05), 1, np.nan)
-    to_bits_a_minute = known * 60 / np.maximum(heard_s, 1) / (2 * np.log(2))
-    gain, error = (real - chance) * to_bits_a_minute, np.sqrt(spread) * to_bits_a_minute
-
-    def strength(excess: Floats) -> Floats:  # Linfoot's informational correlation
-        return np.asarray(
-            np.sqrt(1 - np.exp(-np.maximum(excess, 0) / np.maximum(count, 1))) * known
-        )
-
-    low, high = (
-        strength(np.maximum(real - chance, 0) + side * np.sqrt(spread)) for side in (-1, 1)
-    )
-    return TestStatistic(gain, error, z * known, strength(real - chance), (high - low) / 2)
+    usual, excess = np.maximum(chance, _FREEDOM), real - chance
+    z = (np.cbrt(real / usual) - (1 - _VARIANCE)) / sqrt(_VARIANCE)
+    above = np.maximum(excess, 0)
+    error = np.sqrt(usual * (usual + 2 * above) * (2 / _FREEDOM))
+    to_bits_a_minute = (60 * TICKS_PER_SECOND / (2 * log(2))) / heard
+    # Linfoot's informational correlation
+    amounts = np.maximum(np.array((above - error, above, above + error)), 0)
+    low, strength, high = np.sqrt(1 - np.exp(amounts / -np.maximum(count, 1)))
+    by_pair = (excess * to_bits_a_minute, error * to_bits_a_minute, z, strength, (high - low) / 2)
+    arrays = np.full((len(by_pair), moments, speakers * speakers), np.nan)
+    arrays[..., _off_diagonal(speakers)] = by_pair
+    return TestStatistic(*arrays.reshape(len(by_pair), moments, speakers, speakers))
 
 
-def _log_ratio(observed: Floats, expected: Floats) -> Floats:
-    return np.asarray(observed * np.log((observed + 1e-6) / (expected + 1e-6)))
+@cache
+def _off_diagonal(speakers: int) -> Ints:
+    return np.flatnonzero(1 - np.eye(speakers))

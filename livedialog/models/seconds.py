@@ -1,19 +1,30 @@
 """The one-second grid on which scores are kept, and sums over a rolling window of it."""
 
-from dataclasses import dataclass
-from typing import Any
+from copy import copy
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from livedialog.arrays import Floats, Ints
-from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.turns.activity import MISSING, NO_ACTIVITY, Activity
-from livedialog.turns.periods import Periods, Segmenter
+from livedialog.turns.periods import Periods
 from livedialog.turns.smoothing import Smoother, TimingRules
+
+Running = TypeVar("Running")
 
 TICKS_PER_SECOND = 10
 _TICK = FRAMES_PER_SECOND // TICKS_PER_SECOND
+
+
+def forked(running: Running) -> Running:
+    """A copy to push on, which shares the model. Only a `RollingSum` changes an array in place."""
+    twin = copy(running)
+    for name, part in vars(running).items():
+        if hasattr(part, "push"):
+            setattr(twin, name, forked(part))
+    return twin
 
 
 class WholeSeconds:
@@ -23,69 +34,83 @@ class WholeSeconds:
         self._held = NO_ACTIVITY
 
     def push(self, activity: Activity) -> Activity:
-        frames = np.concatenate((self._held, activity))
+        frames = np.concatenate((self._held, activity)) if len(self._held) else activity
         whole = len(frames) - len(frames) % FRAMES_PER_SECOND
         self._held = frames[whole:].copy()
         return frames[:whole]
 
 
-@dataclass(frozen=True)
-class PeriodBlock:
+class PeriodBlock(NamedTuple):
     """Some whole seconds as periods. A window holds its open period as if it closed now."""
 
     first: int  # frame
+    seconds: int
     activity: Activity
-    periods: Periods  # those that closed in the block, then the open one
-    closed: int
+    start: Ints  # of the period that was open before the block, then of each that began in it
+    state: Activity
+    closed: int  # all but the last
+    row: Ints  # the second of the block in which each of them closed
     which: Ints  # indexes the closed periods, then the one that is open after each second
     length: Ints  # of each of those, so far
 
     @property
-    def seconds(self) -> int:
-        return len(self.activity) // FRAMES_PER_SECOND
-
-    @property
-    def begun(self) -> Periods:
-        return self.periods[int(self.periods.start.searchsorted(self.first)) :]
+    def ended(self) -> Periods:
+        return Periods(self.start[:-1], self.length[: self.closed], self.state[:-1])
 
     def second_of(self, frame: Ints) -> Ints:
         return (frame - self.first) // FRAMES_PER_SECOND
 
-    def window_sums(self, values: Floats, sums: "RollingSum") -> Floats:
-        """Add a row of values for each of `which`; return the window's sum after each second."""
+    def by_second(self, values: Floats) -> Floats:
+        """From a row for each of `which`: the sum of those that closed in each second."""
         rows = np.zeros((self.seconds, values.shape[1]))
-        np.add.at(rows, self.second_of(self.periods.end[: self.closed]), values[: self.closed])
-        return sums.push(rows) + values[self.closed :]
+        if self.closed:
+            np.add.at(rows, self.row, values[: self.closed])
+        return rows
 
 
 class PeriodStream:
     """Applies timing rules and cuts periods, `rules.delay` frames behind each whole second."""
 
     def __init__(self, rules: TimingRules, speakers: int = 2) -> None:
-        self._smoother = Smoother(rules, speakers)
-        # With this lead-in, the smoother gives back as many frames as it is given.
-        self._smoother.push(np.full(rules.delay, MISSING, np.int16))
-        self._seconds, self._segmenter = WholeSeconds(), Segmenter()
+        self._smoother = Smoother(rules, speakers) if rules.delay else None
+        if self._smoother:  # with this lead-in, it gives back as many frames as it is given
+            self._smoother.push(np.full(rules.delay, MISSING, np.int16))
+        self._seconds, self._now = WholeSeconds(), 0
+        self._start, self._state = np.array([-1]), np.array([MISSING], np.int16)  # the open period
         # Pushed last, these flush a part of a second and close the open period.
         self.closing = np.full(FRAMES_PER_SECOND + rules.delay + 1, MISSING, np.int16)
 
     def push(self, activity: Activity) -> PeriodBlock:
-        activity, first = self._seconds.push(self._smoother.push(activity)), self._segmenter.now
-        closed = self._segmenter.push(activity)
-        periods = closed + self._segmenter.open
-        now = np.arange(first, self._segmenter.now, FRAMES_PER_SECOND) + FRAMES_PER_SECOND
-        open_now = periods.end.searchsorted(now)
-        which = np.concatenate((np.arange(len(closed)), open_now))
-        length = np.concatenate((closed.length, now - periods.start[open_now]))
-        return PeriodBlock(first, activity, periods, len(closed), which, length)
+        first, activity = self._now, self._seconds.push(activity)
+        if self._smoother:
+            activity = self._smoother.push(activity)
+        self._now += len(activity)
+        now = np.arange(first + FRAMES_PER_SECOND, self._now + 1, FRAMES_PER_SECOND)
+        changes = (activity != np.concatenate((self._state, activity))[:-1]).nonzero()[0]
+        start, state, row, closed = self._start, self._state, changes, len(changes)
+        if closed:
+            start = np.concatenate((start, changes + first))
+            state, row = np.concatenate((state, activity[changes])), changes // FRAMES_PER_SECOND
+            self._start, self._state = start[-1:], state[-1:]
+            end = np.concatenate((start[1:], now))
+            which = start[1:].searchsorted(end)
+            length = end - start[which]
+        else:
+            which, length = np.zeros(len(now), int), now - start
+        return PeriodBlock(first, len(now), activity, start, state, closed, row, which, length)
 
 
 class RollingSum:
     """Sums of a row a second, over the whole session and over its latest seconds."""
 
     def __init__(self, window_s: int, width: int) -> None:
+        self._window_s, self._now = window_s, 0
         self._totals = np.zeros((window_s + 1, width))  # a ring: the total after each second
-        self._now = 0
+
+    def __copy__(self) -> "RollingSum":
+        twin = object.__new__(RollingSum)
+        vars(twin).update(vars(self), _totals=self._totals.copy())
+        return twin
 
     @property
     def total(self) -> Floats:
@@ -93,23 +118,27 @@ class RollingSum:
 
     def push(self, rows: Floats) -> Floats:
         """The window's sum after each row."""
-        count, size = len(rows), len(self._totals)
-        seconds = np.arange(self._now + 1, self._now + 1 + count)
-        totals = rows.cumsum(axis=0, dtype=float)
-        totals += self.total
-        window = totals.copy()
-        window[: size - 1] -= self._totals[(seconds[: size - 1] + 1) % size]
-        window[size - 1 :] -= totals[: max(count - size + 1, 0)]
-        self._totals[seconds[-size:] % size] = totals[-size:]
+        totals, earlier = self.totals(rows, self._window_s)
+        return totals - earlier
+
+    def totals(self, rows: Floats, *lags: int) -> list[Floats]:
+        """The total after each row; then, until the next push, those `lags` seconds earlier."""
+        ring, size, now, count = self._totals, len(self._totals), self._now, len(rows)
         self._now += count
-        return window
+        if count == 1:  # as in a live session
+            ring[(now + 1) % size] = total = rows + ring[now % size]
+            return [total, *[ring[(now + 1 - lag) % size, None] for lag in lags]]
+        line = np.concatenate((ring[now % size + 1 :], ring[: now % size + 1], rows))
+        np.add.accumulate(line[size - 1 :], out=line[size - 1 :])
+        ring[np.arange(self._now + 1, self._now + 1 + size) % size] = line[-size:]
+        return [line[size - lag : size - lag + count] for lag in (0, *lags)]
 
 
 def count_table(
-    row: Ints, cell: Ints, shape: tuple[int, int], weight: Floats | None = None
+    row: Ints, cell: Ints | Activity, shape: tuple[int, int], weight: Floats | None = None
 ) -> Floats:
     """A table of how often, or with what total weight, each (row, cell) occurs."""
-    index = (row * shape[1] + cell).ravel()
+    index = (cell if shape[0] == 1 else row * shape[1] + cell).ravel()
     counts = np.bincount(index, None if weight is None else weight.ravel(), shape[0] * shape[1])
     return np.asarray(counts, float).reshape(shape)
 
@@ -129,12 +158,10 @@ class TickHistory:
 def run_ages(values: NDArray[Any]) -> Ints:
     """Along the last axis, how many steps ago each run of equal values began.
 
-    The first run counts as very old.
-
-    >>> run_ages(np.array([5, 7, 7, 7, 5]))[1:]
-    array([0, 1, 2, 0])
+    >>> run_ages(np.array([5, 7, 7, 7, 5]))
+    array([0, 0, 1, 2, 0])
     """
     index = np.arange(values.shape[-1])
-    began = np.full(values.shape, -MAX_FRAMES)
-    began[..., 1:] = np.where(values[..., 1:] != values[..., :-1], index[1:], -MAX_FRAMES)
+    began = np.zeros(values.shape, int)
+    np.multiply(values[..., 1:] != values[..., :-1], index[1:], out=began[..., 1:])
     return np.asarray(index - np.maximum.accumulate(began, axis=-1))

@@ -20,7 +20,7 @@ import numpy as np
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.checks import check_shapes, require, sums_to_one
-from livedialog.turns.activity import MISSING, Activity, speaks
+from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Periods
 from livedialog.turns.smoothing import TimingRules
 from livedialog.validation import between
@@ -48,18 +48,16 @@ class InactivityRules(TimingRules):
     def delay(self) -> int:
         return super().delay + _VOTE_FRAMES // 2
 
-    def apply(self, activity: Activity, speakers: int) -> Activity:
-        voted = np.zeros_like(activity)
-        padded = np.zeros(len(activity) + _VOTE_FRAMES - 1, np.int8)
-        before = _VOTE_FRAMES // 2
-        for speaker in range(speakers):
-            votes = speaks(activity, speaker).astype(np.int8)  # a frame's own label breaks a tie
-            padded[before : before + len(activity)] = votes
-            for shift in range(_VOTE_FRAMES):
-                votes += padded[shift : shift + len(activity)]
-            voted += (votes > _VOTE_FRAMES // 2) * np.int16(1 << speaker)
-        voted[activity == MISSING] = MISSING
-        return super().apply(voted, speakers)
+    def talks(self, activity: Activity, speakers: int) -> Flags:
+        talks, frames, before = super().talks(activity, speakers), len(activity), _VOTE_FRAMES // 2
+        padded = np.zeros((speakers, frames + _VOTE_FRAMES - 1), np.int8)
+        own = padded[:, before : before + frames]  # it breaks a tie
+        own[:] = talks[:, 1:-1]
+        twos = padded[:, :-1] + padded[:, 1:]
+        fours = twos[:, :-2] + twos[:, 2:]
+        votes = fours[:, :frames] + fours[:, 4:-2] + twos[:, 8:] + own
+        talks[:, 1:-1] = (votes > before) & (activity != MISSING)
+        return talks
 
 
 RULES = InactivityRules()
@@ -72,20 +70,19 @@ def statistics_shape(history: int) -> tuple[int, int, int]:
 
 def contexts(states: Activity, history: int) -> Ints:
     """For each period, the states before it as one number in base 5, the latest digit lowest."""
-    earlier = np.where(states == MISSING, UNKNOWN, states).astype(np.int64)
-    context = np.zeros(len(states), np.int64)
-    broken = np.zeros(len(states), bool)
-    for age in range(max(history, 1)):
-        earlier = np.concatenate(([UNKNOWN], earlier))[:-1]
-        broken |= earlier == UNKNOWN
-        context += np.where(broken, UNKNOWN, earlier) * (STATES + 1) ** age
+    previous = np.concatenate(([UNKNOWN], states % (STATES + 1)))[:-1]  # MISSING becomes UNKNOWN
+    context = previous
+    for age in range(1, history):
+        unknown = (STATES + 1) ** age - 1
+        older = np.where(previous == UNKNOWN, unknown, np.concatenate(([unknown], context))[:-1])
+        context = previous + (STATES + 1) * older
     return context
 
 
 def period_statistics(length: Ints) -> Floats:
     """COUNT, SECONDS and LOG_SECONDS of each period."""
     seconds = length / FRAMES_PER_SECOND
-    return np.array((np.ones(len(length)), seconds, np.log(seconds))).T
+    return np.array((seconds**0, seconds, np.log(seconds))).T
 
 
 def statistics(periods: Periods, history: int) -> Floats:

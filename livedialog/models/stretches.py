@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from livedialog.arrays import Floats
-from livedialog.models.interface import Status
-from livedialog.turns.periods import Segmenter
 
 _NO_SCORE, _NO_LEADER = -1, -2
 _LEAD = 0.6
@@ -30,24 +29,25 @@ class StretchFinder:
 
     def __init__(self, classes: Sequence[str], window_s: int = 60) -> None:
         self._classes = classes
+        self._codes = np.arange(len(classes)) - _NO_LEADER  # only one class can have the lead
         self._lag = round(_LAG * window_s)
         self._hold = round(_HOLD * window_s)
-        self._runs = Segmenter()  # of seconds with the same leader
+        self._now, self._since, self._leader = 0, 0, _NO_SCORE  # the run of one leader in progress
         self._changes = [(0, _NO_SCORE)]
 
     def push(self, probability: Floats, status: NDArray[np.int8]) -> None:
         """Take the next seconds' probabilities (moments, classes) and statuses."""
-        leader = np.where(probability.max(axis=1) >= _LEAD, probability.argmax(axis=1), _NO_LEADER)
-        leader[status != Status.OK] = _NO_SCORE
-        runs = self._runs.push(leader.astype(np.int16)) + self._runs.open
-        lasting = (runs.length >= self._hold) & (runs.state != _NO_LEADER)
-        for start, new in np.column_stack((runs.start, runs.state))[lasting].tolist():
+        leaders = np.where(status, _NO_SCORE, (probability >= _LEAD) @ self._codes + _NO_LEADER)
+        for leader, run in groupby(leaders.tolist()):
+            if leader != self._leader:
+                self._since, self._leader = self._now, leader
+            self._now += len(list(run))
             since, current = self._changes[-1]
-            if new != current:
-                self._changes.append((max(start - self._lag, since), new))
+            if self._now - self._since >= self._hold and leader not in (_NO_LEADER, current):
+                self._changes.append((max(self._since - self._lag, since), leader))
 
     def stretches(self) -> list[Stretch]:
-        ends = [start for start, _ in self._changes[1:]] + [self._runs.now]
+        ends = [start for start, _ in self._changes[1:]] + [self._now]
         return [
             Stretch(start, end, self._classes[leader])
             for (start, leader), end in zip(self._changes, ends, strict=True)

@@ -1,26 +1,19 @@
 """A classifier's log-likelihoods and pattern statistics over a rolling window."""
 
 from collections.abc import Sequence
-from copy import deepcopy
-from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from livedialog.arrays import Flags, Floats, Ints
+from livedialog.arrays import Flags, Floats
 from livedialog.models import patterns
 from livedialog.models.changes import ChangeFinder
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.quantizer import Quantizer
-from livedialog.models.seconds import PeriodBlock, PeriodStream, RollingSum
+from livedialog.models.seconds import PeriodBlock, PeriodStream, RollingSum, forked
 from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.smoothing import TimingRules
-
-
-def joint_labels(quantizer: Quantizer, length: Ints, state: Activity) -> Ints:
-    """One number for both speakers' states in each period; 0 where it is missing."""
-    labels = quantizer.label(length, state)
-    return np.maximum(labels[:, 0] * quantizer.states + labels[:, 1] + 1, 0)
 
 
 def step_table(models: Sequence[InfluenceModel]) -> Floats:
@@ -33,8 +26,7 @@ def step_table(models: Sequence[InfluenceModel]) -> Floats:
     return np.array(table).transpose(2, 3, 0, 1).copy()
 
 
-@dataclass(frozen=True)
-class WindowStatistics:
+class WindowStatistics(NamedTuple):
     """What is known about a window of conversation, at some moments."""
 
     statistics: Floats  # (moments, patterns.WIDTH)
@@ -51,21 +43,24 @@ class RollingLikelihood:
     """Log-likelihoods of shape (moments, orderings, classes), from a `step_table`."""
 
     def __init__(self, quantizer: Quantizer, steps: Floats, window_s: int) -> None:
-        self._quantizer, self._steps = quantizer, steps
+        self._quantizer, self._shape = quantizer, (-1, *steps.shape[2:])
+        self._steps = steps.reshape(*steps.shape[:2], -1)
         self._last_label = np.zeros(1, np.int64)
         self._sums = RollingSum(window_s, steps[0, 0].size)
 
     @property
     def total(self) -> Floats:
-        return self._sums.total.reshape(1, 2, -1)
+        return self._sums.total.reshape(self._shape)
 
     def push(self, block: PeriodBlock, state: Activity) -> Floats:
         """`state` has the two chains' joint state for each of `block.which`."""
-        labels = joint_labels(self._quantizer, block.length, state)
-        before = np.concatenate((self._last_label, labels[: block.closed]))
-        self._last_label = before[-1:]
-        steps = self._steps[before[block.which], labels].reshape(-1, self._steps[0, 0].size)
-        return block.window_sums(steps, self._sums).reshape(-1, *self._steps.shape[2:])
+        labels, before = self._quantizer.joint_labels(block.length, state), self._last_label
+        if block.closed:
+            before = np.concatenate((before, labels[: block.closed]))
+            self._last_label, before = before[-1:], before[block.which]
+        steps = self._steps[before, labels]
+        window = self._sums.push(block.by_second(steps)) + steps[block.closed :]
+        return window.reshape(self._shape)
 
 
 class RollingStatistics:
@@ -73,26 +68,35 @@ class RollingStatistics:
         self, rules: TimingRules, quantizer: Quantizer, steps: Floats, window_s: int
     ) -> None:
         self._stream, self._changes = PeriodStream(rules), ChangeFinder()
-        self._window = RollingSum(window_s, patterns.WIDTH)
-        self._recent = RollingSum(patterns.recent_s(window_s), patterns.WIDTH)
+        self._sums = RollingSum(window_s, patterns.WIDTH)
+        self._lags = window_s, patterns.recent_s(window_s)
         self._likelihood = RollingLikelihood(quantizer, steps, window_s)
 
     def push(self, activity: Activity) -> WindowStatistics:
         """The rolling window after each second that this block completes."""
         block = self._stream.push(activity)
-        state, closed = block.periods.state[block.which], block.closed
+        state, closed = block.state[block.which], block.closed
         scores = self._likelihood.push(block, state)
-        changes = self._changes.push(block.begun)
-        fresh = patterns.count_patterns(changes, block.periods[:-1], block.second_of, block.seconds)
-        window, recent = self._window.push(fresh), self._recent.push(fresh)
+        if closed:
+            changes = self._changes.push(block.start[1:], block.state[1:])
+            fresh = patterns.count_patterns(changes, block.ended, block.second_of, block.seconds)
+        else:
+            fresh = np.zeros((block.seconds, patterns.WIDTH))
+        totals, before_window, before_recent = self._sums.totals(fresh, *self._lags)
         cell, talk_s = patterns.talk_time(state[closed:], block.length[closed:])
-        for statistics in (window, recent):
-            statistics[np.arange(block.seconds), cell] += talk_s
-        enough = patterns.is_enough(window, recent)
-        return WindowStatistics(patterns.by_recency(window, recent), scores, enough)
+        fresh[:] = totals
+        fresh[np.arange(block.seconds), cell] += talk_s
+        last = patterns.ENOUGH_CELLS
+        now = fresh.take(last, 1)
+        enough = patterns.is_enough(
+            now - before_window.take(last, 1), now - before_recent.take(last, 1)
+        )
+        fresh -= patterns.by_recency(before_window, before_recent)
+        return WindowStatistics(fresh, scores, enough)
 
     def overall(self) -> WindowStatistics:
-        ended = deepcopy(self)
+        ended = forked(self)
         ended.push(self._stream.closing)
-        total, scores = ended._window.total[None], ended._likelihood.total
-        return WindowStatistics(total, scores, patterns.is_enough(total, total))
+        total, scores = ended._sums.total[None], ended._likelihood.total
+        amounts = total[:, patterns.ENOUGH_CELLS]
+        return WindowStatistics(total, scores, patterns.is_enough(amounts, amounts))

@@ -13,7 +13,7 @@ from livedialog.models.changes import ChangeFinder
 from livedialog.models.classifier import SpeakerOrder
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.quantizer import Quantizer
-from livedialog.models.windows import joint_labels, step_table
+from livedialog.models.windows import step_table
 from livedialog.training.clips import Clips, best_order
 from livedialog.training.study import WHOLE, Progress, Study
 from livedialog.turns.periods import Periods
@@ -53,7 +53,7 @@ def measure(study: Study, progress: Progress) -> ClipStatistics:
     # The quantizer never sees a label, so all the folds share it.
     quantizer = Quantizer.fit(dialogs.values(), components=study.recipe.components)
     sequences = {clip: quantizer.sequence(periods) for clip, periods in dialogs.items()}
-    labels = joint_labels(quantizer, clips.length, clips.states[0])
+    labels = quantizer.joint_labels(clips.length, clips.states[0])
     edges = [*np.unique(clips.clip[::_BATCH_PERIODS]), len(study.clip_example)]
     parts = []
     for first, last in pairwise(edges):
@@ -77,9 +77,10 @@ def _patterns(clips: Clips, first: int, last: int) -> tuple[Floats, Floats, Flag
         clip = ends.searchsorted(frame)
         return 2 * clip + (frame >= recent_from[clip])
 
-    halves = patterns.count_patterns(ChangeFinder().push(periods), periods, half_of, 2 * len(ends))
+    changes = ChangeFinder().push(periods.start, periods.state)
+    halves = patterns.count_patterns(changes, periods, half_of, 2 * len(ends))
     window, recent = halves[::2] + halves[1::2], halves[1::2]
     weighted = patterns.by_recency(window, recent)
     features = patterns.features(weighted, study.recipe.order is not SpeakerOrder.UNORDERED)
-    enough = patterns.is_enough(window, recent)
+    enough = patterns.is_enough(*(part[:, patterns.ENOUGH_CELLS] for part in (window, recent)))
     return features.astype(np.float32), patterns.evidence_s(weighted), enough

@@ -4,11 +4,12 @@ raw       ###.####.....#.....###
 smoothed  ########...........###
 """
 
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
 
-from livedialog.frames import paint, spans_of
+from livedialog.arrays import Flags, Ints
 from livedialog.turns.activity import MISSING, NO_ACTIVITY, Activity, speaks
 
 
@@ -26,22 +27,36 @@ class TimingRules:
 
     def apply(self, activity: Activity, speakers: int) -> Activity:
         """Smooth a whole stretch. Speech is never lengthened, and no missing span is bridged."""
-        missing = (activity == MISSING).nonzero()[0]
-        smoothed = np.zeros(len(activity), np.int16)
-        for speaker in range(speakers):
-            spurts = spans_of(speaks(activity, speaker))
-            if not len(spurts):
-                continue
-            pauses = spurts.ravel()[1:-1].reshape(-1, 2)
-            kept = pauses[:, 1] - pauses[:, 0] >= self.min_pause
-            if len(missing):
-                kept |= missing.searchsorted(pauses[:, 0]) != missing.searchsorted(pauses[:, 1])
-            edges = np.concatenate((spurts[0, :1], pauses[kept].ravel(), spurts[-1, 1:]))
-            spurts = edges.reshape(-1, 2)
-            spurts = spurts[spurts[:, 1] - spurts[:, 0] >= self.min_speech]
-            smoothed += paint(spurts, 0, len(activity)) * np.int16(1 << speaker)
+        missing, frames = (activity == MISSING).nonzero()[0], len(activity)
+        talks = self.talks(activity, speakers)
+        smoothed = np.zeros(frames, np.int16)
+        for speaker, changes in enumerate(talks[:, 1:] != talks[:, :-1]):
+            for start, end in self._spurts(changes.nonzero()[0].tolist(), missing):
+                if end - start >= self.min_speech:
+                    smoothed[start:end] += 1 << speaker
         smoothed[missing] = MISSING
         return smoothed
+
+    def talks(self, activity: Activity, speakers: int) -> Flags:
+        """(speakers, frames), with a silent frame added at each end."""
+        talks = np.zeros((speakers, len(activity) + 2), bool)
+        for speaker in range(speakers):
+            talks[speaker, 1:-1] = speaks(activity, speaker)
+        return talks
+
+    def _spurts(self, edges: list[int], missing: Ints) -> list[list[int]]:
+        """From a speaker's starts and ends. On a live block, a loop is quicker than NumPy."""
+        spurts: list[list[int]] = []
+        last = -self.min_pause
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            if start - last < self.min_pause and bisect(missing, last - 1) == bisect(
+                missing, start
+            ):
+                spurts[-1][1] = end
+            else:
+                spurts.append([start, end])
+            last = end
+        return spurts
 
 
 class Smoother:

@@ -11,7 +11,7 @@ from livedialog.models import conflict
 from livedialog.models.card import Card
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.quantizer import Quantizer
-from livedialog.models.windows import joint_labels, step_table
+from livedialog.models.windows import step_table
 from livedialog.training.folds import FOLDS, deal_folds
 from livedialog.training.regression import fit_logistic
 from livedialog.turns.periods import Periods, segment
@@ -41,12 +41,11 @@ class Measured:
         counts, periods = [], []
         for clip in clips:
             activity = conflict.RULES.apply(clip.timings.activity(), len(clip.timings.speakers))
-            past = conflict.history()
-            counts.append(conflict.count_events(past.push(activity), 6)[:, past.length :].sum(1))
+            counts.append(conflict.count_events(conflict.history().push(activity), 6).sum(axis=1))
             found = segment(activity)
             periods.append(replace(found, state=conflict.floor_states(found.state)))
         quantizer = Quantizer.fit(periods)
-        labels = [np.append(0, joint_labels(quantizer, p.length, p.state)) for p in periods]
+        labels = [np.append(0, quantizer.joint_labels(p.length, p.state)) for p in periods]
         about = (
             np.array([getattr(c, name) for c in clips]) for name in ("source", "debate", "rating")
         )

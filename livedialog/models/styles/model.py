@@ -5,6 +5,7 @@ from minute to minute. So the probability comes from a logistic backend over the
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from livedialog.turns.activity import Activity
 
 FEWEST_SECONDS = 10
 _ROUNDING = 1e-6  # must not decide a rate that lies on its limit
+_HALF_FRAME_S = 0.005
 _FEWEST_ENTRIES = 4
 _FEWEST_SECONDS_EACH = 1.0
 # Below and above the usual, for each of Windows.rates.
@@ -49,20 +51,22 @@ class StyleBackend:
 
     def scores(self, windows: Windows) -> Scores:
         shares, rates = knot_weights(windows.heard_s, self.seconds), windows.rates
+        low, high = shares @ self.limits[:, 0], shares @ self.limits[:, 1]
         # The regression knows nothing beyond the limits, and must not grow surer there.
-        inside = np.minimum(
-            np.maximum(rates, shares @ self.limits[:, 0]), shares @ self.limits[:, 1]
-        )
-        logits = np.einsum("msar,ark->msak", inside[:, :, None] - self.usual, self.weights)
-        probability = softmax(np.einsum("msa,msak->msk", shares, logits + self.bias))
-        outside = np.abs(rates - inside) > _ROUNDING
+        inside = np.minimum(np.maximum(rates, low), high)
+        weights, bias = self._regressions
+        logits = (inside @ weights + bias).reshape(*shares.shape, self.bias.shape[1])
+        probability = softmax((shares[..., None, :] @ logits)[..., 0, :])
         if self.familiar is not None:
-            outside &= np.abs(rates - rates.clip(*self.familiar)) > _ROUNDING
-        status = np.asarray(outside.any(axis=-1) * Status.UNFAMILIAR.value, np.int8)
-        too_little = ~is_dialog(windows)
-        status[too_little] = Status.TOO_LITTLE.value
-        probability[too_little] = np.nan
-        return Scores(probability, windows.log_likelihood, status)
+            low, high = np.minimum(low, self.familiar[0]), np.maximum(high, self.familiar[1])
+        outside = np.maximum.reduce(np.maximum(low - rates, rates - high), -1) > _ROUNDING
+        return Scores.of(probability, windows.log_likelihood, outside, is_dialog(windows))
+
+    @cached_property
+    def _regressions(self) -> tuple[Floats, Floats]:
+        """Those of all amounts side by side, on plain rates."""
+        bias = self.bias - np.einsum("ar,ark->ak", self.usual, self.weights)
+        return np.concatenate(self.weights, axis=1), bias.ravel()
 
     def check(self, styles: int) -> None:
         amounts, rates = self.seconds.size, len(_PATTERNS)
@@ -146,7 +150,7 @@ def is_dialog(windows: Windows) -> Flags:
     seconds = windows.seconds
     quieter = np.minimum(seconds[..., SELF], seconds[..., OTHER]) + seconds[..., OVERLAP]
     return np.asarray(
-        (windows.heard_s.round(2) >= FEWEST_SECONDS)
-        & (quieter.round(2) >= _FEWEST_SECONDS_EACH)
-        & (windows.entries.sum(axis=-1) >= _FEWEST_ENTRIES)
+        (windows.heard_s > FEWEST_SECONDS - _HALF_FRAME_S)
+        & (quieter > _FEWEST_SECONDS_EACH - _HALF_FRAME_S)
+        & (np.add.reduce(windows.entries, -1) >= _FEWEST_ENTRIES)
     )

@@ -11,7 +11,7 @@ from livedialog.models.influence import InfluenceModel
 from livedialog.models.numerics import normalised
 from livedialog.models.quantizer import Quantizer
 from livedialog.models.semi_markov import OTHER, SELF
-from livedialog.models.windows import joint_labels, step_table
+from livedialog.models.windows import step_table
 from livedialog.training.clips import Clips, FoldScores, best_order
 from livedialog.training.measuring import ClipStatistics
 from livedialog.turns.activity import MISSING, Activity
@@ -45,7 +45,7 @@ def joint(measured: ClipStatistics) -> FoldScores:
     """One Markov chain over both speakers' quantized periods, with no factorisation."""
     clips, quantizer = measured.clips, measured.quantizer
     kinds = quantizer.states**2 + 1
-    labels = (joint_labels(quantizer, clips.length, state) for state in clips.states)
+    labels = (quantizer.joint_labels(clips.length, state) for state in clips.states)
     return _markov_chain(clips, [clips.steps(each, kinds) for each in labels], kinds)
 
 
@@ -98,7 +98,7 @@ def _influence_per_class(measured: ClipStatistics, components: int) -> FoldScore
         for label, members in enumerate(clips.members(training)):
             dialogs = [clips.dialog(member) for member in np.flatnonzero(members).tolist()]
             quantizer, model = fit_signature(dialogs, components)
-            labels = joint_labels(quantizer, length, state)
+            labels = quantizer.joint_labels(length, state)
             steps = step_table([model])[np.roll(labels, 1), labels, :, 0]
             found[..., label] = [np.bincount(clip, order, len(tested)) for order in steps.T]
         return best_order(study, list(found[:, tested]))
