@@ -8,12 +8,15 @@ import numpy as np
 
 from livedialog.formats.tables import TableRow, read_table
 from livedialog.formats.timing_files import read_timings
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.roles.meetings import Meeting
 from livedialog.training.corpora.corpus import Described, corpus_of, read_described
 from livedialog.training.corpora.meetings import meetings_of
 from livedialog.training.study import Example
 from livedialog.training.styles.corpus import Corpus
 from livedialog.turns.timings import Timings
+
+_MINUTES = 400  # of each corpus
 
 
 @cache
@@ -35,6 +38,14 @@ def random_pieces(
         activity = each.activity(start, start + frames)
         pieces.append(Timings.from_activity(each.name, each.speakers, activity))
     return pieces
+
+
+def random_minutes(whole: Sequence[Timings], seed: int) -> list[Timings]:
+    return random_pieces(whole, 60 * FRAMES_PER_SECOND, _MINUTES, np.random.default_rng(seed))
+
+
+def minutes_of(data: Path, corpus: str, seed: int = 0) -> list[Timings]:
+    return random_minutes([timings for timings, _ in dialogs(data, corpus)], seed)
 
 
 def map_task(data: Path) -> list[tuple[Timings, TableRow]]:

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from livedialog.arrays import Floats
-from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.files import BUILTIN_FOLDER, read_model, save_model
 from livedialog.models.roles.model import RoleModel
 from livedialog.models.styles.model import StyleModel, is_dialog
@@ -17,28 +16,19 @@ from livedialog.models.styles.windows import WindowTracker
 from livedialog.training.roles import train_roles
 from livedialog.training.styles.clustering import find_styles
 from livedialog.training.styles.fitting import train_style_model
-from livedialog.turns.timings import Timings
 from recipes import corpora
 
 ADULT_CORPORA = (
     *("switchboard", "maptask", "callfriend", "duel", "kiparla", "spot_the_difference"),
     *("pentocv", "primock57", "ami"),
 )
-_MINUTES = 400  # of each corpus
 _TAIL = 0.02
-
-
-def minutes_of(data: Path, corpus: str, seed: int = 0) -> list[Timings]:
-    whole = [timings for timings, _ in corpora.dialogs(data, corpus)]
-    return corpora.random_pieces(
-        whole, 60 * FRAMES_PER_SECOND, _MINUTES, np.random.default_rng(seed)
-    )
 
 
 @cache
 def _usual_range(data: Path, corpus: str) -> Floats:
     styles, rates = read_model("style").styles, []  # any will do: the rates rest on none
-    for minute in minutes_of(data, corpus):
+    for minute in corpora.minutes_of(data, corpus):
         for speaker in range(len(minute.speakers)):
             windows = WindowTracker(styles, 60).push(minute.against_rest(speaker).activity())
             rates.append(windows.rates[-1:, 0][is_dialog(windows)[-1:, 0]])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.papers.examples import three_corpora
 from benchmarks.papers.markdown import percent, table
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.classifier import SpeakerOrder
@@ -16,7 +17,6 @@ from livedialog.training.study import Example, Recipe, Study, no_progress
 from livedialog.turns.periods import segment
 from livedialog.turns.timings import Timings
 from recipes.corpora import eye_contact, giver_or_follower
-from recipes.setting.corpora import setting_examples
 from simulation.dialogs import SCENARIOS, scenario
 
 RECIPE = Recipe(most_clips=2400)
@@ -40,7 +40,7 @@ TIMING_METHODS = [method for method in PUBLISHED if not method.startswith("mog")
 
 
 def real_tasks(data: Path) -> dict[str, tuple[list[Example], SpeakerOrder]]:
-    settings = setting_examples(data)
+    settings = three_corpora(data)
     chats = [example for example in settings if example.label == "chat"]
     settings = chats[:: len(chats) // CHATS] + [e for e in settings if e.label != "chat"]
     return {

@@ -1,29 +1,33 @@
-"""Measures the class scores and the influence test: python -m benchmarks.scores DATA"""
+"""Measures the class scores and the influence test: python -m benchmarks.scores [DATA]"""
 
 import argparse
 from pathlib import Path
 
-from benchmarks.scores import cost, held_out, influence, tasks
+from threadpoolctl import threadpool_limits
+
+from benchmarks.scores import conflict, cost, influence, setting, style, tasks
 
 PARTS = {
-    "tasks": tasks.accuracy,
-    "shuffled": tasks.shuffled,
-    "marking": held_out.marking,
-    "audio": held_out.audio,
-    "splices": held_out.splices,
-    "slow-calls": held_out.slow_calls,
+    "conflict": conflict.report,
+    "setting": setting.report,
+    "style": style.report,
     "influence": influence.report,
+    "training": tasks.accuracy,
+    "shuffled": tasks.shuffled,
     "cost": cost.report,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of corpora")
+    parser.add_argument(
+        "data", type=Path, nargs="?", default=Path("../shared/data"), help="the folder of corpora"
+    )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     arguments = parser.parse_args()
-    for name in arguments.only:
-        print(f"## {name}\n\n{PARTS[name](arguments.data)}\n", flush=True)
+    with threadpool_limits(1):
+        for name in arguments.only:
+            print(f"## {name}\n\n{PARTS[name](arguments.data)}\n", flush=True)
 
 
 if __name__ == "__main__":

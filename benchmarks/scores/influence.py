@@ -95,11 +95,16 @@ def _directions(calls: list[Activity]) -> str:
         "Real Switchboard calls": calls,
     }
     shown = (Verdict.NONE, Verdict.LINKED, Verdict.MORE, Verdict.LESS)
-    rows = []
-    for name, sampled in kinds.items():
-        verdict = _cells(map(_overall, sampled), "verdict")[:, 0]
-        rows.append((name, *(f"{np.mean(verdict == each):.1%}" for each in shown)))
-    return table(("Dialogs", "No link", "Linked", "A responds more", "B responds more"), rows)
+    found, rows = {name: list(map(_overall, sampled)) for name, sampled in kinds.items()}, []
+    # The paper's Θ names a direction from the difference that one in 20 passes when both listen.
+    lead = {name: -np.diff(_cells(each, "theta"))[:, 0] for name, each in found.items()}
+    limit = np.nanquantile(np.abs(lead["Symmetric: both listen; 5 min"]), 0.95)
+    for name, each in found.items():
+        verdict = _cells(each, "verdict")[:, 0]
+        flags = (*(verdict == each for each in shown), lead[name] > limit, lead[name] < -limit)
+        rows.append((name, *(f"{np.mean(each):.1%}" for each in flags)))
+    header = ("Dialogs", "No link", "Linked", "A responds more", "B does", "By Θ: A", "B")
+    return table(header, rows)
 
 
 def _halves(data: Path, calls: list[Activity]) -> str:

@@ -1,17 +1,17 @@
-"""Cross-validation on the corpora, beside the paper's classifier."""
+"""What `train` achieves in folds within one corpus, beside the strongest baseline."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from recipes.setting.recipe import RECIPE, with_variations
 
+from benchmarks.papers.dyads import compare
+from benchmarks.papers.examples import switchboard
 from benchmarks.papers.markdown import percent, table
+from benchmarks.scores.baselines import BASELINES
 from livedialog.models.classifier import SpeakerOrder
 from livedialog.training.methods import evaluate_examples
 from livedialog.training.study import Example, Recipe
 from recipes.corpora import dialogs, eye_contact, giver_or_follower
-from recipes.setting.corpora import setting_examples, switchboard
 
 _SHUFFLES = 40
 
@@ -23,38 +23,21 @@ def accuracy(data: Path) -> str:
         if row["label"] != "neutral"
     ]
     tasks = (
-        ("`setting`", with_variations(setting_examples(data)), RECIPE, (60, 30, 15)),
-        (
-            "Map Task giver or follower",
-            giver_or_follower(data),
-            Recipe(SpeakerOrder.PER_PERSON),
-            (30, 60),
-        ),
-        ("Map Task eye contact", eye_contact(data), Recipe(), (60,)),
-        ("AMI disagree or agree", disagreement, Recipe(), (60,)),
+        ("Map Task: giver or follower", giver_or_follower(data), Recipe(SpeakerOrder.PER_PERSON)),
+        ("Map Task: eye contact", eye_contact(data), Recipe()),
+        ("AMI: disagree or agree", disagreement, Recipe()),
     )
     rows = []
-    for name, examples, recipe, lengths in tasks:
-        ours, oim = (
-            {
-                heard.seconds: heard
-                for heard in evaluate_examples(examples, replace(recipe, method=method)).by_seconds
-            }
-            for method in ("default", "oim")
+    for name, examples, recipe in tasks:
+        found = compare(examples, recipe, ("default", *BASELINES))
+        best = max(BASELINES, key=lambda method: found[method].balanced_accuracy)
+        ours, theirs = (
+            (percent(each.balanced_accuracy, each.interval), f"{each.calibration_error:.3f}")
+            for each in (found["default"], found[best])
         )
-        rows += [
-            (
-                f"{name}, {seconds} s",
-                f"{ours[seconds].scored:.1%}",
-                percent(ours[seconds].balanced_accuracy, ours[seconds].interval),
-                f"{ours[seconds].calibration_error:.3f}",
-                f"{ours[seconds].unfamiliar:.1%}",
-                f"{oim[seconds].balanced_accuracy:.1%}",
-                f"{oim[seconds].calibration_error:.3f}",
-            )
-            for seconds in lengths
-        ]
-    return table(("Task", "Scored", "Accuracy", "ECE", "Unfamiliar", "`oim`", "`oim` ECE"), rows)
+        rows.append((name, *ours, f"`{best}`", *theirs))
+    header = ("Balanced accuracy", "Calibration error")
+    return table(("A minute of", *header, "Strongest baseline", *header), rows)
 
 
 def shuffled(data: Path) -> str:

@@ -35,6 +35,8 @@ def card(answers: list[Answers]) -> Card:
             "A score says what the timing resembles, not who is speaking. It never passes 80%.",
             "Slow talk between adults, as at a meal, resembles adult-child. It is often flagged "
             "unfamiliar, and so is slow talk with a child.",
+            "It leans to chat, and misses most instruction in which the follower says little or "
+            "as much as the giver.",
             "It does not apply where a third person has over a tenth of the talk.",
             "It is no clinical measure. For your own kinds of session, train a model on them.",
         ),

@@ -32,8 +32,8 @@ _POOLS = (
     (_TALKSPURTS, (1, 1, 1, 0.4, 0, 0, 0, 0)),
 )
 _PENALTY, _BACKGROUND_PENALTY = 0.05, 0.004
-_CHAT_WEIGHT = 1.5  # most conversations are chat
-_BACKGROUND_WEIGHT = 0.25  # against 1 for all the classes
+_CHAT_WEIGHT = 1.9  # most conversations are chat
+_BACKGROUND_WEIGHT = 0.15  # against 1 for all the classes
 # This caps a probability at 0.8. The fit allows more, but one corpus in ten then gets a confident
 # wrong answer in a tenth of its minutes.
 _LEAST_SMOOTHING = 0.3

@@ -6,20 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from livedialog.arrays import Flags, Floats, Ints
-from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.interface import Model, Status
 from livedialog.training.evaluation import calibration_error
 from livedialog.turns.timings import Timings
-from recipes.corpora import random_pieces
+from recipes.corpora import random_minutes
 from recipes.setting.corpora import conversations
-
-_MINUTES = 400  # of each source
-_CONFIDENT = 0.8
 
 
 def minutes(data: Path, source: str) -> list[Timings]:
-    whole, random = conversations(data, source), np.random.default_rng(1)
-    return random_pieces(whole, 60 * FRAMES_PER_SECOND, _MINUTES, random)
+    return random_minutes(conversations(data, source), seed=1)
 
 
 @dataclass(frozen=True)
@@ -32,7 +27,7 @@ class Answers:
 
     @classmethod
     def of(cls, model: Model, label: str, pieces: list[Timings]) -> "Answers":
-        scores = [model.scorer(60).push(piece.activity()) for piece in pieces]
+        scores = [model.scorer(60, len(p.speakers)).push(p.activity()) for p in pieces]
         probability = np.array([each.probability[-1, 0] for each in scores])
         shown = np.array([each.status[-1, 0] == Status.OK for each in scores])
         return cls(model.classes.index(label), probability, shown)
@@ -41,9 +36,8 @@ class Answers:
     def right(self) -> float:
         return float(np.mean(self.shown & (self.probability.argmax(axis=1) == self.label)))
 
-    @property
-    def confidently_wrong(self) -> float:
-        wrong = np.delete(self.probability, self.label, axis=1).max(axis=1) > _CONFIDENT
+    def wrong_over(self, probability: float) -> float:
+        wrong = np.delete(self.probability, self.label, axis=1).max(axis=1) > probability
         return float(np.mean(self.shown & wrong))
 
 
