@@ -8,7 +8,7 @@ from livedialog.arrays import Flags, Ints
 from livedialog.speech.crosstalk import CrosstalkModel
 from livedialog.speech.echo import MAX_DELAY, EchoDelay
 from livedialog.speech.pairs import Array, ChannelPairs
-from livedialog.speech.spectra import COLUMNS, DB, PHASE_BINS, TINY, TOTAL, Spectra
+from livedialog.speech.spectra import BOTH_WAYS, COLUMNS, DB, PHASE_BINS, TINY, TOTAL, Spectra
 from livedialog.speech.steps import FAINTEST_DB, STEP_HOPS, Steps, by_step, clip, columns, tiles_of
 from livedialog.speech.talker import TalkerClassifier
 from livedialog.speech.tracking import DecayingMean, NoiseFloor, PeakHold
@@ -24,7 +24,7 @@ class Estimates(NamedTuple):
     levels: Array  # peak powers: the person's usual, the loudest of late, and the background's
     delay: Ints  # of each pair's crosstalk, in hops
     gains: Array  # of each pair's crosstalk: direct, then tail
-    signatures: Array  # the phases of each pair's cross-spectrum: its source's, the background's
+    signatures: Array  # by twins and way: the phases that the source gives, and the background
     context: Array  # features that say how far to trust all that
 
     @classmethod
@@ -34,7 +34,7 @@ class Estimates(NamedTuple):
             np.full((1, pairs.channels, 3), np.exp(FAINTEST_DB / DB), np.float32),
             np.zeros((1, len(pairs)), np.int64),
             np.full((1, len(pairs), 2, COLUMNS), 0.125, np.float32),
-            np.zeros((1, len(pairs), 2, 2 * len(PHASE_BINS)), np.float32),
+            np.zeros((1, len(pairs.twins), 2, 2, 2 * len(PHASE_BINS)), np.float32),
             np.zeros((1, pairs.channels, CONTEXT), np.float32),
         )
 
@@ -136,7 +136,7 @@ class Adaptation:
         means, _ = self._signatures.advance(steps.phase[:, :, None].repeat(2, 2), whose)
         strength = np.sqrt(np.vecdot(means, means) / len(PHASE_BINS))
         means *= (2 / (strength + 0.05))[..., None]
-        return means, strength
+        return means.take(self._pairs.twins, 1) * BOTH_WAYS[:, None], strength
 
     def _arrivals(self, history: Spectra, steps: Steps, delay: Ints) -> tuple[Array, Array, Array]:
         """Less the noise: what each pair's target heard, and its source's power and tail."""

@@ -10,21 +10,20 @@ import numpy as np
 
 from livedialog.arrays import Flags, Samples
 from livedialog.findings import Finding
-from livedialog.speech.adaptation import Observations
 from livedialog.speech.dropouts import DropoutCheck
 from livedialog.speech.faults import ClippingCheck, DuckingCheck, SeparationCheck
-from livedialog.speech.features import FeatureExtractor
+from livedialog.speech.features import FeatureExtractor, Lesson
 from livedialog.speech.hysteresis import Hysteresis
-from livedialog.speech.light import MAX_AGE, SpeakingLight
+from livedialog.speech.light import SpeakingLight
 from livedialog.speech.network import LOGIT_UNITS, ConvNet
 from livedialog.speech.pairs import Array, ChannelPairs
 from livedialog.speech.same_mix import SameMixCheck
 from livedialog.speech.spectra import HOP_FRAMES, IMPOSSIBLE, Spectra, SpectrumAnalyzer
-from livedialog.speech.steps import STEP_HOPS
 from livedialog.turns.activity import NO_ACTIVITY, Activity
 
 LOOK_AHEAD = 5  # hops heard after the one that is labelled
 _MAX_DELAY = 34  # frames from the start of a frame to its final label, at a min_pause of 20
+_UNWATCHED = 6  # frames between readings of the light, in which a start may have gone unseen
 
 
 class Hops(NamedTuple):
@@ -33,7 +32,7 @@ class Hops(NamedTuple):
     power: Array
     missing: Flags
     features: Array
-    seen: Observations | None  # in the steps that ended
+    lesson: Lesson | None
 
 
 class Detector:
@@ -52,7 +51,7 @@ class Detector:
     ) -> None:
         pairs = ChannelPairs(channels)
         self._analyzer = SpectrumAnalyzer(rate, pairs)
-        self._extractor = FeatureExtractor(pairs)
+        self._extractor = FeatureExtractor(pairs, gated)
         self._network = ConvNet("vad", channels, pairs.of_others)
         self._hysteresis = Hysteresis(channels, min_pause)
         self._light = SpeakingLight(channels)
@@ -63,8 +62,8 @@ class Detector:
         self._blank = np.full((rate // 5, channels), np.nan, np.float32)
         self._max_delay = _MAX_DELAY + max(min_pause - 20, 0)
         self._due = self._max_delay
-        self._hops = 0
         self._same = False
+        self._asked = 0  # the frame at which the light was last read
         # What the network has given or has yet to give, and the hysteresis has not had.
         self._logits: list[Array] = []
         self._missing: list[Flags] = []
@@ -72,8 +71,7 @@ class Detector:
 
     def push(self, samples: Samples) -> Activity:
         """Return the activity that became final."""
-        chunks = self._analyzer.push(samples, self._due)
-        parts = [self.decide([self._extracted(spectra)]) for spectra in chunks]
+        parts = [self.decide([self._extracted(s)]) for s in self._analyzer.push(samples, self._due)]
         return np.concatenate(parts) if parts else NO_ACTIVITY
 
     def extract(self, samples: Samples) -> list[Hops]:
@@ -105,8 +103,11 @@ class Detector:
     def speaking(self) -> tuple[bool, ...]:
         """A provisional answer for the latest audio. Asking changes no result."""
         analyzer, light = self._analyzer, self._light
-        age = analyzer.frames - analyzer.analysed
-        if age >= HOP_FRAMES and (light.may_come_on(analyzer.latest(HOP_FRAMES)) or age >= MAX_AGE):
+        asked, self._asked = self._asked, analyzer.frames
+        waiting = analyzer.frames - analyzer.analysed
+        if waiting >= HOP_FRAMES and (
+            light.may_come_on(analyzer.latest(HOP_FRAMES)) or analyzer.frames - asked > _UNWATCHED
+        ):
             self._judge(self._extracted(analyzer.analyse()))
         return light.on
 
@@ -126,27 +127,26 @@ class Detector:
         return {"separation_db": self._separation.latest_db}
 
     def _extracted(self, spectra: Spectra) -> Hops:
-        return Hops(spectra.power, spectra.missing, *self._extractor.push(spectra))
+        return Hops(spectra.power, spectra.missing, *self._extractor.push(spectra, self._finished))
 
     def _judge(self, hops: Hops) -> None:
-        power, missing, features, seen = hops
+        power, missing, features, lesson = hops
         logits = self._network.logits(features)
-        self._missing.append(self._dropouts.push(power, missing, seen))
-        if seen or self._same:
-            self._check(seen, logits)
-        self._hops += len(logits)
+        self._missing.append(self._dropouts.push(power, missing, lesson))
+        if lesson or self._same:
+            self._check(lesson, logits)
         self._logits.append(logits)
         self._light.push(logits[..., -1])
 
-    def _check(self, seen: Observations | None, logits: Array) -> None:
+    def _check(self, lesson: Lesson | None, logits: Array) -> None:
         same = np.array([self._same])
-        if seen:
+        if lesson:
             for check in self._checks:
-                check.push(seen)
-            same = self._same_mix.advance(seen.steps)
-            self._same = bool(same[-1])
+                check.push(lesson.seen)
+            same = self._same_mix.advance(lesson.seen.steps)
+            self._same, same = bool(same[-1]), same[lesson.rows]
         if same.any():
             # One sound on two channels is not two people; whose it is cannot be known.
-            same = same.repeat(STEP_HOPS)[self._hops % STEP_HOPS :][: len(logits), None, None]
             speech = logits > -LOGIT_UNITS
-            logits[same & speech & (speech.sum(axis=1, keepdims=True) > 1)] = -LOGIT_UNITS
+            shared = same[:, None, None] & speech & (speech.sum(axis=1, keepdims=True) > 1)
+            logits[shared] = -LOGIT_UNITS

@@ -13,9 +13,10 @@ from livedialog.arrays import Flags
 from livedialog.findings import Aspect, Finding
 from livedialog.frames import spans_of, to_frames, to_seconds
 from livedialog.speech.adaptation import Observations
+from livedialog.speech.features import Lesson
 from livedialog.speech.pairs import Array, ChannelPairs
 from livedialog.speech.spectra import HOP_FRAMES, TINY, TOTAL
-from livedialog.speech.steps import STEP_HOPS, flat_frames
+from livedialog.speech.steps import flat_frames
 
 _DIGITAL_DB = -90  # dBFS; below this is digital silence, or its dither
 _HISS_DB = -70  # a converter's own noise is below this
@@ -106,20 +107,24 @@ class _Microphone:
 class DropoutCheck:
     def __init__(self, pairs: ChannelPairs, gated: Collection[int]) -> None:
         """The silence of `gated` channels is never a fault."""
+        self._idle = len(set(gated)) == pairs.channels
         self._pairs = pairs
         self._gated = gated
         self._microphones = [_Microphone() for _ in range(pairs.channels)]
         self._states = [0] * pairs.channels  # 1: open; 2: dead
         self._hops = 0
 
-    def push(self, power: Array, missing: Flags, seen: Observations | None) -> Flags:
+    def push(self, power: Array, missing: Flags, lesson: Lesson | None) -> Flags:
         """Which frames are missing, (hops, HOP_FRAMES), judged by the steps before each."""
-        first, self._hops = self._hops, self._hops + len(power)
-        rows = [self._states, *(self._advance(seen) if seen else ())]
-        self._states = rows[-1]
-        if max(map(max, rows)) < 2 and power[..., TOTAL + 1 :].min() > TINY:
+        if self._idle:
             return missing
-        states = np.array(rows)[np.arange(first, self._hops) // STEP_HOPS - first // STEP_HOPS]
+        first, self._hops = self._hops, self._hops + len(power)
+        rows = [self._states, *(self._advance(lesson.seen) if lesson else ())]
+        self._states = rows[-1]
+        worst = max(map(max, rows))
+        if not worst or (worst < 2 and power[..., TOTAL + 1 :].min() > TINY):
+            return missing
+        states = np.array(rows)[lesson.rows if lesson else 0]
         lost = states + flat_frames(power).all(axis=2) >= 2
         lost[missing.any(axis=1)] = lost[:, list(self._gated)] = False
         if not lost.any():

@@ -1,11 +1,15 @@
-"""The feature extractor: compares each hop with what was learned before its step began.
+"""The feature extractor: compares each hop with what was learned before it.
 
 Nearly all features are a channel's power over an estimate: its noise floor, that plus crosstalk,
 its own recent past, or its person's usual level. So they do not depend on gains, noise or the room.
 """
 
+from collections.abc import Collection
+from typing import NamedTuple
+
 import numpy as np
 
+from livedialog.arrays import Ints
 from livedialog.speech.adaptation import (
     CONTEXT,
     Adaptation,
@@ -15,6 +19,7 @@ from livedialog.speech.adaptation import (
 )
 from livedialog.speech.echo import MAX_DELAY
 from livedialog.speech.pairs import Array, ChannelPairs
+from livedialog.speech.schedule import Schedule
 from livedialog.speech.spectra import COLUMNS, TINY, TOTAL, Spectra
 from livedialog.speech.steps import STEP_HOPS, clip
 
@@ -28,45 +33,66 @@ _LOG_OF_ONE = int(np.float32(1).view(np.int32)) >> _LOG_SHIFT
 FEATURES = _RATIOS + 4 + CONTEXT
 
 
+class Lesson(NamedTuple):
+    """Steps that were learned from together, in the course of some hops."""
+
+    seen: Observations
+    rows: Ints  # for each of those hops, how many of the steps were known by then
+
+
 class FeatureExtractor:
-    def __init__(self, pairs: ChannelPairs) -> None:
+    def __init__(self, pairs: ChannelPairs, gated: Collection[int] = ()) -> None:
         self._pairs = pairs
         self._adaptation = Adaptation(pairs)
-        self._estimates = Estimates.at_first(pairs)
+        self._schedule = Schedule(pairs.channels, gated)
+        self.estimates = Estimates.at_first(pairs)
         self._echoes = False
-        self._recent: list[Spectra] = []  # the step in progress, after MAX_DELAY earlier hops
-        self._open = 0  # hops in that step
+        self._recent: list[Spectra] = []  # MAX_DELAY hops, then those not yet learned from
+        self._waiting = 0  # the number of the latter
 
-    def push(self, spectra: Spectra) -> tuple[Array, Observations | None]:
-        """Whole numbers (hops, channels, FEATURES), and what was seen in any steps that ended."""
+    def push(self, spectra: Spectra, last: bool = False) -> tuple[Array, Lesson | None]:
+        """Whole numbers (hops, channels, FEATURES), and any steps that were learned from."""
         if not self._recent:
             silence = Spectra._make(np.zeros((MAX_DELAY, *a.shape[1:]), a.dtype) for a in spectra)
             self._recent.append(silence)
         self._recent.append(spectra)
-        first, stop = self._open, self._open + len(spectra.power)
-        self._open = stop % STEP_HOPS
-        if stop < STEP_HOPS:
-            history = Spectra.join(self._recent).cut(first) if self._echoes else None
-            return self._features(spectra, self._estimates, history), None
-        joined, ended = Spectra.join(self._recent), stop - self._open
-        self._recent = [Spectra._make(array[ended:].copy() for array in joined)]
-        rows, observations = self._adaptation.advance(joined.cut(0, MAX_DELAY + ended))
-        for array, before in zip(rows, self._estimates, strict=True):
+        first, stop = self._waiting, self._waiting + len(spectra.power)
+        self._waiting, learned = stop, 0
+        ended = stop - stop % STEP_HOPS
+        if ended > first or (last and ended):
+            power = np.concatenate([part.power for part in self._recent])
+            known = self._schedule.advance(power[MAX_DELAY : MAX_DELAY + ended])
+            learned = ended if last else int(known[-1]) * STEP_HOPS
+        if not learned:
+            past = self._past(first) if self._echoes else None
+            return self._features(spectra, self.estimates, past), None
+        joined = Spectra.join(self._recent)
+        self._recent = [Spectra._make(array[learned:].copy() for array in joined)]
+        self._waiting -= learned
+        rows, seen = self._adaptation.advance(joined.cut(0, MAX_DELAY + learned))
+        for array, before in zip(rows, self.estimates, strict=True):
             np.asarray(array)[:1] = before
-        self._estimates = Estimates._make(array[-1:].copy() for array in rows)
-        self._echoes = bool(self._estimates.delay.any())
-        step_of_hop = np.arange(first, stop) // STEP_HOPS
-        each_hop = Estimates._make(array.take(step_of_hop, 0) for array in rows)
-        history = joined.cut(first) if rows.delay.any() else None
-        return self._features(spectra, each_hop, history), observations
+        self.estimates = Estimates._make(array[-1:].copy() for array in rows)
+        self._echoes = bool(self.estimates.delay.any())
+        lesson = Lesson(seen, known[np.arange(first, stop) // STEP_HOPS])
+        each_hop = Estimates._make(array.take(lesson.rows, 0) for array in rows)
+        past = joined.cut(first)[:2] if rows.delay.any() else None
+        return self._features(spectra, each_hop, past), lesson
 
-    def _features(self, spectra: Spectra, known: Estimates, history: Spectra | None) -> Array:
-        """`history` starts MAX_DELAY hops earlier; it is needed if any crosstalk is delayed."""
+    def _past(self, first: int) -> tuple[Array, ...]:
+        """The power and its tail, from MAX_DELAY hops before the `first` that waits."""
+        arrays = zip(*(part[:2] for part in self._recent), strict=True)
+        return tuple(np.concatenate(parts)[first:] for parts in arrays)
+
+    def _features(
+        self, spectra: Spectra, known: Estimates, past: tuple[Array, ...] | None
+    ) -> Array:
+        """The `past` is needed if any crosstalk is delayed."""
         pairs, power, floor = self._pairs, spectra.power, known.floor
-        if history is None:
+        if past is None:
             direct, tail = pairs.at_source(power), pairs.at_source(spectra.tail)
         else:
-            direct, tail = (delayed(values, known.delay, pairs) for values in history[:2])
+            direct, tail = (delayed(values, known.delay, pairs) for values in past)
         noise = pairs.at_source(floor + floor)
         direct = np.maximum(direct - noise, 0) * known.gains[:, :, 0]
         tail = np.maximum(tail - noise, 0) * known.gains[:, :, 1]
@@ -88,7 +114,7 @@ class FeatureExtractor:
         logs = clip(ratios, _LOWEST, _HIGHEST).view(np.int32)
         logs >>= _LOG_SHIFT
         logs -= _LOG_OF_ONE
-        match = np.vecdot(spectra.phase[:, :, None], known.signatures)
+        match = pairs.both_ways(np.vecdot(spectra.phase[:, :, None, None], known.signatures))
         features = np.empty((*power.shape[:2], FEATURES), np.float32)
         features[..., :_RATIOS] = logs
         features[..., _RATIOS] = np.rint(spectra.voicing * 100)

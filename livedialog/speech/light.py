@@ -1,7 +1,7 @@
 """The speaking light: the network's guesses for the latest audio, and when to ask for new ones.
 
-A pass through the detector costs much the same for one hop as for ten. So the light is renewed
-every 100 ms, and at once when someone may be starting. That needs a quarter of the passes.
+A pass through the detector costs much the same for one hop as for ten. So between the passes that
+the labels need, plain energy says when somebody has stopped, or may have started.
 """
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from livedialog.speech.network import LOGIT_UNITS
 from livedialog.speech.pairs import Array
 
-MAX_AGE = 10  # frames
-_HOLD = 4  # hops for which the light stays on, so that it does not flicker between syllables
+_HOLD = 3  # hops for which the light stays on, so that it does not flicker between syllables
 _NEARLY = -1.5 * LOGIT_UNITS
-_ONSET = 2.5  # the rise in energy that may be a start
+_ONSET = 2.5  # the rise in energy from hop to hop that may be a start
+_OFFSET = 0.003  # of the peak: an energy below this is a pause
 
 
 class SpeakingLight:
@@ -21,6 +21,8 @@ class SpeakingLight:
         self._guesses = [[-np.inf] * channels]
         self._nearly = False
         self._energy = [0.0] * channels
+        self._peak = [0.0] * channels  # since the light came on
+        self._quiet = [0] * channels  # hops in a row, far below that
 
     def push(self, guesses: Array) -> None:
         """The log odds of speech in the latest hops, (hops, channels)."""
@@ -31,13 +33,24 @@ class SpeakingLight:
 
     @np.errstate(invalid="ignore", over="ignore")
     def may_come_on(self, samples: Array) -> bool:
-        """Whether an unlit channel has grown louder, by more than crosstalk would make it."""
-        change = (samples[2::2] - samples[:-2:2]).T
+        """Whether an unlit channel has risen by more than crosstalk. A quiet one goes dark."""
+        change = (samples[2:] - samples[:-2]).T
         before, self._energy = self._energy, np.vecdot(change, change).tolist()
-        lit = unlit = 0.0
-        for now, then, on in zip(self._energy, before, self.on, strict=True):
-            if on:
-                lit = max(lit, now / (then + 1e-9))
+        lit, unlit = 1.0, 0.0
+        for channel, now in enumerate(self._energy):
+            rise = now / (before[channel] + 1e-9)
+            if self.on[channel]:
+                lit = rise if rise > lit else lit
+                self._fade(channel, now)
             else:
-                unlit = max(unlit, now / (then + 1e-9))
-        return self._nearly or unlit > _ONSET * max(lit, 1)
+                unlit = rise if rise > unlit else unlit
+                self._peak[channel], self._quiet[channel] = now, 0
+        return self._nearly or unlit > _ONSET * lit
+
+    def _fade(self, channel: int, energy: float) -> None:
+        if energy > self._peak[channel]:
+            self._peak[channel] = energy
+        quiet = self._quiet[channel] + 1 if energy < _OFFSET * self._peak[channel] else 0
+        self._quiet[channel] = quiet
+        if quiet > _HOLD:
+            self.on = (*self.on[:channel], False, *self.on[channel + 1 :])

@@ -12,11 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from livedialog.arrays import Ints
 from livedialog.speech.pairs import Array
 
 WEIGHTS = Path(__file__).with_name("weights")
 WEIGHT_STEP = 1 / 1024
 LOGIT_UNITS = 32  # of an output in one unit of log odds
+_AT_ONCE = 250  # times, which then stay in the processor's cache
+_ZERO = np.zeros((), np.float32)  # converting a Python number costs as much as the call
 
 
 class ConvLayer(NamedTuple):
@@ -46,24 +49,36 @@ class ConvNet:
     def __init__(self, name: str, lanes: int, others: Callable[[Array], Array]) -> None:
         self._layers = shipped_layers(name)
         self._others = others
+        self._lanes = lanes
+        # Rows are times, and within each time the lanes.
         self._past = [
-            np.zeros((taps[0], lanes, len(weights) // len(taps)), np.float32)
+            np.zeros((taps[0] * lanes, len(weights) // len(taps)), np.float32)
             for taps, weights, _ in self._layers
         ]
 
     def logits(self, values: Array) -> Array:
         """From (time, lanes, inputs) to (time, lanes, outputs)."""
-        count, lanes, _ = values.shape
+        count, lanes = len(values), self._lanes
+        if count > _AT_ONCE:
+            starts = range(0, count, _AT_ONCE)
+            return np.concatenate([self.logits(values[at : at + _AT_ONCE]) for at in starts])
+        rows = count * lanes
+        values = values.reshape(rows, -1)
         for index, (taps, weights, bias) in enumerate(self._layers):
             if index:
-                np.rint(np.maximum(values, 0, out=values), out=values)
+                np.rint(np.maximum(values, _ZERO, out=values), values)
             if index == 1:
-                values = np.concatenate((values, self._others(values)), axis=2)
-            if reach := taps[0]:
+                own = values.reshape(count, lanes, -1)
+                values = np.concatenate((own, self._others(own)), 2).reshape(rows, -1)
+            if taps[0]:
                 past = np.concatenate((self._past[index], values))
-                self._past[index] = past[count:].copy()
-                values = np.concatenate([past[reach - t : reach - t + count] for t in taps], axis=2)
-            values = values.reshape(count * lanes, -1).dot(weights)
+                self._past[index] = past[rows:].copy()
+                values = past.take(_tapped_rows(taps, lanes)[:rows], 0).reshape(rows, -1)
+            values = values.dot(weights)
             values += bias
-            values = values.reshape(count, lanes, -1)
-        return values
+        return values.reshape(count, lanes, -1)
+
+
+@functools.cache
+def _tapped_rows(taps: tuple[int, ...], lanes: int) -> Ints:
+    return np.arange(_AT_ONCE * lanes)[:, None] + (taps[0] - np.array(taps)) * lanes

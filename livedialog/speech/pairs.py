@@ -17,6 +17,9 @@ class ChannelPairs:
         self.channels = channels
         self.target, self.source = np.array(pairs, np.int64).reshape(-1, 2).T
         self._reverse = np.array([pairs.index((j, i)) for i, j in pairs])
+        forward = np.flatnonzero(self.target < self.source)
+        self.twins = np.column_stack((forward, self._reverse[forward]))  # a pair, and its reverse
+        self._untwinned = self.twins.ravel().argsort()
 
     def __len__(self) -> int:
         return len(self.source)
@@ -34,6 +37,18 @@ class ChannelPairs:
     def reversed(self, values: Values) -> Values:
         """For each pair, the value of the pair that leads back."""
         return values[:, ::-1] if self.channels == 2 else values.take(self._reverse, 1)  # type: ignore[return-value]
+
+    def ends(self, values: Values) -> tuple[Values, Values]:
+        """The values at the target and at the source of the first of each twins."""
+        if self.channels == 2:
+            return values[:, :1], values[:, 1:]  # type: ignore[return-value]
+        first = self.twins[:, 0]
+        return values.take(self.target[first], 1), values.take(self.source[first], 1)  # type: ignore[return-value]
+
+    def both_ways(self, values: Array) -> Array:
+        """From (rows, twins, 2, ...) to (rows, pairs, ...)."""
+        flat = values.reshape(len(values), -1, *values.shape[3:])
+        return flat if self.channels == 2 else flat.take(self._untwinned, 1)
 
     def by_target(self, how: np.ufunc, values: Array) -> Array:
         """For each channel, one value from the pairs whose target it is."""

@@ -5,13 +5,15 @@ in an order that depends on their number, so the result is the same for any size
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from livedialog.arrays import Flags, Samples
+from livedialog.arrays import Flags, Ints, Samples
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.speech.pairs import Array, ChannelPairs
+
+Frames = TypeVar("Frames", int, Ints)
 
 HOP_FRAMES = 2
 DB = np.float32(10 / np.log(10))  # in a natural logarithm of power
@@ -24,6 +26,8 @@ LOW_BANDS = 9  # those under 1.8 kHz, where a voice outweighs most noise
 TOTAL = len(BAND_STARTS)
 COLUMNS = TOTAL + 1 + HOP_FRAMES
 PHASE_BINS = np.arange(8, 104, 2)  # the window makes neighbouring bins nearly the same
+# Turns the phases of a pair's cross-spectrum into its own, and into those of the reverse pair.
+BOTH_WAYS = np.tile(np.array([(1, 1), (1, -1)], np.float32), len(PHASE_BINS))
 WINDOW = 256
 
 _INT16_STEP = np.float32(1 / 32768)
@@ -33,7 +37,8 @@ _RATE = 8000
 _FRAME = _RATE // FRAMES_PER_SECOND
 _HOP = HOP_FRAMES * _FRAME
 _LEAD_IN = WINDOW - _HOP
-_CHUNK_S = 30  # of two channels, the most that is analysed at once
+# Of two channels: the most that is analysed at once, to stay in the cache, and that is handed on.
+_CHUNK_S, _CHUNKS_JOINED = 6, 10
 # Differencing removes DC and tilts the spectrum; this levels it again above 300 Hz.
 _UNTILT = (1 / np.sin(np.pi * np.maximum(BAND_STARTS + 2, 10) / WINDOW) ** 2).astype(np.float32)
 _HARMONICS = slice(3, 43)
@@ -62,7 +67,7 @@ class Spectra(NamedTuple):
     power: Array  # COLUMNS; the total is close to the mean square of the samples
     tail: Array  # a decaying mean of the power of earlier hops
     voicing: Array  # about 0.2 for noise, 0.5 and more for a vowel
-    phase: Array  # a row a pair: its cross-spectrum at PHASE_BINS as unit vectors, x and y in turn
+    phase: Array  # of each of the pairs' twins: unit vectors at PHASE_BINS, x and y in turn
     clipped: Flags
     missing: Flags  # (hops, HOP_FRAMES)
 
@@ -96,21 +101,30 @@ class SpectrumAnalyzer:
 
     def push(self, samples: Samples, due: int = 0) -> Iterator[Spectra]:
         """The whole hops, once there are `due` frames in all. Exhaust it before the next call."""
-        for start in range(0, len(samples), self._chunk):
-            part = samples[start : start + self._chunk]
-            self._samples += len(part)
-            self.frames = self._samples * FRAMES_PER_SECOND // self._rate
-            ready = self.frames >= due and self.frames - self.analysed >= HOP_FRAMES
-            if part.dtype == np.int16:
-                self._blocks.append(part * _INT16_STEP)
-            else:
-                self._blocks.append(part if ready else part.astype(np.float32))  # type: ignore[arg-type]
-            if len(part) > 10 * self._rate:
-                # Freeing one large array, never touched, teaches glibc to keep its heap. Otherwise
-                # it faults each chunk's temporaries in anew, which takes a third of the time.
-                np.empty(30 << 20, np.uint8)
-            if ready:
-                yield self.analyse()
+        if len(samples) <= self._chunk:
+            return iter([self.analyse()] if self._take(samples, due) else ())
+        return self._in_chunks(samples, due)
+
+    def _in_chunks(self, samples: Samples, due: int) -> Iterator[Spectra]:
+        # Freeing one large array, never touched, teaches glibc to keep its heap. Otherwise it
+        # faults each chunk's temporaries in anew, which takes a third of the time.
+        np.empty(30 << 20, np.uint8)
+        starts = range(0, len(samples), self._chunk)
+        for first in range(0, len(starts), _CHUNKS_JOINED):
+            chunks = (samples[at : at + self._chunk] for at in starts[first:][:_CHUNKS_JOINED])
+            if parts := [self.analyse() for chunk in chunks if self._take(chunk, due)]:
+                yield Spectra.join(parts)
+
+    def _take(self, samples: Samples, due: int) -> bool:
+        """Keep the samples, and say whether it is time to analyse them."""
+        self._samples += len(samples)
+        frames = self.frames = self._samples * FRAMES_PER_SECOND // self._rate
+        ready = frames >= due and frames - self.analysed >= HOP_FRAMES
+        if samples.dtype.kind == "i":
+            self._blocks.append(samples * _INT16_STEP)
+        else:  # the caller may use its buffer again
+            self._blocks.append(samples.astype(np.float32, copy=not ready))
+        return ready
 
     def latest(self, frames: int) -> Array:
         """The samples of the last few frames, four at most."""
@@ -139,15 +153,15 @@ class SpectrumAnalyzer:
         power, voicing, phase = self._measure(change, hops)
         return Spectra(power, self._tail(power), voicing, phase, clipped, missing)
 
-    def _index(self, frame: int) -> int:
+    def _index(self, frame: Frames) -> Frames:
         """Where a frame starts in the samples that wait."""
         first = -self.analysed * self._rate // FRAMES_PER_SECOND
         return self._context + first - -frame * self._rate // FRAMES_PER_SECOND
 
     def _blank(self, audio: Array, hops: int) -> Flags:
         """Fill with NaN each frame that has a lost or impossible sample, and say which did."""
-        frames = range(self.analysed, self.analysed + hops * HOP_FRAMES + 1)
-        edges = np.array([self._index(frame) for frame in frames])
+        frames = np.arange(self.analysed, self.analysed + hops * HOP_FRAMES + 1)
+        edges = self._index(frames)
         sound = np.abs(audio.ravel()) < IMPOSSIBLE
         missing: Flags = ~np.logical_and.reduceat(sound, edges[:-1] * audio.shape[1])
         if missing.any():
@@ -181,11 +195,12 @@ class SpectrumAnalyzer:
         # With any other norm, numpy takes the transform in double precision.
         spectrum = np.fft.rfft(np.multiply(windows, self._window, order="C"), norm="forward")
         magnitude = np.abs(spectrum)
-        magnitude += 1e-12
-        unit = spectrum[..., _PHASES] * np.reciprocal(magnitude[..., _PHASES])
-        phase = (self._pairs.at_target(unit) * self._pairs.at_source(unit.conj())).view(np.float32)
+        target, source = self._pairs.ends(spectrum[..., _PHASES])
+        cross = target * source.conj()
+        cross *= np.reciprocal(np.abs(cross) + 1e-24).astype(np.complex64)
+        phase = cross.view(np.float32)
 
-        harmonics = magnitude[..., _HARMONICS].reshape(hops * channels, -1)
+        harmonics = magnitude[..., _HARMONICS].reshape(hops * channels, -1) + 1e-12
         shares = harmonics / np.vecdot(harmonics, _TAPER)[:, None]
         voicing = np.maximum.reduce(_COMBS @ np.rint(shares, out=shares).T).reshape(hops, channels)
 

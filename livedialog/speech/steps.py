@@ -9,7 +9,16 @@ import numpy as np
 
 from livedialog.arrays import Flags
 from livedialog.speech.pairs import Array, ChannelPairs
-from livedialog.speech.spectra import COLUMNS, DB, HOP_FRAMES, LOW_BANDS, TINY, TOTAL, Spectra
+from livedialog.speech.spectra import (
+    BOTH_WAYS,
+    COLUMNS,
+    DB,
+    HOP_FRAMES,
+    LOW_BANDS,
+    TINY,
+    TOTAL,
+    Spectra,
+)
 
 TILE_HOPS = 5
 STEP_HOPS = 25
@@ -76,7 +85,8 @@ class Steps(NamedTuple):
         speech = clip(np.minimum((voicing - 0.33) * 8, (snr_db - 5) / 5), 0, 1)
         total = power[..., TOTAL].copy()
         either = pairs.at_either(speech)
-        phase = (either[:, :, None] @ by_step(spectra.phase))[:, :, 0]
+        phase = either[:, pairs.twins[:, 0], None] @ by_step(spectra.phase)
+        phase = pairs.both_ways(phase * BOTH_WAYS)
         phase /= either.sum(axis=2, keepdims=True) + 2
         peaks = DB * np.log((total.max(axis=2), (total * speech).max(axis=2) + TINY))
         tracks = (total, snr_db, treble_db, clip(flux, -10, 10), voicing, speech)

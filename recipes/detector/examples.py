@@ -22,7 +22,7 @@ def _extracted(audio, rate, pairs):
 def for_talker(audio, rate, sounding):
     """A row a step and pair of channels: its source spoke alone; nobody spoke."""
     pairs = ChannelPairs(audio.shape[1])
-    inputs = [seen.talker_inputs for _, seen in _extracted(audio, rate, pairs)]
+    inputs = [lesson.seen.talker_inputs for _, lesson in _extracted(audio, rate, pairs)]
     own = _lanes(sounding, pairs.channels).reshape(-1, STEP_FRAMES, pairs.channels).sum(axis=1)
     everybody = own.sum(axis=1, keepdims=True).repeat(pairs.channels, 1)
     others = everybody - own

@@ -1,6 +1,6 @@
 """The scenes on which the detector is fitted: everything about them is drawn widely.
 
-They use the `tune` voices, eSpeak NG and synthetic vowels, and no audio of the telephone calls.
+They use the `tune` voices, wide-band and telephone, and also eSpeak NG and synthetic vowels.
 """
 
 from dataclasses import replace
@@ -27,14 +27,24 @@ from simulation.rooms import (
 )
 from simulation.scenes import Talk, chatter, converse, quarrel, shortened
 from simulation.shoebox import Shoebox, picked_up
-from simulation.voices import FRAME, RATE, Voice, cut_by_level, real_voices, synthetic_voice
+from simulation.voices import (
+    FRAME,
+    RATE,
+    Voice,
+    cut_by_level,
+    real_voices,
+    synthetic_voice,
+    telephone_channels,
+    telephone_voices,
+)
 
 # The first family draws everything; the others give more practice at what is hard.
-FAMILIES = {"any": 2000, "close": 400, "background": 400, "call": 400}
+FAMILIES = {"any": 1100, "close": 250, "background": 300, "call": 150, "telephone": 700}
 KINDS = {
     "any": {"apart": 0.2, "echo": 0.1, "dry": 0.06, "room": 0.32, "worn": 0.21, "recorder": 0.11},
     "close": {"stands": 0.6, "recorder": 0.25, "dry": 0.15},
     "background": {"room": 0.45, "worn": 0.45, "dry": 0.1},
+    "telephone": {"apart": 0.35, "echo": 0.15, "room": 0.5},
 }
 CHANNELS = {2: 0.84, 3: 0.08, 4: 0.06, 6: 0.02}
 
@@ -64,6 +74,8 @@ class SceneMaker:
         self._music = [noises.music(15 * RATE, rng) for _ in range(80)]
         tones = (_room_tone(Path(data) / "voices" / f"{v.name}.opus") for v in self._voices[::3])
         self._tones = [tone for tone in tones if len(tone) > RATE]
+        self._callers = telephone_voices(data, "tune")
+        self._lines = [_between_words(*side[1:]) for side in telephone_channels(data, "tune")]
         self._breaths = []
         self._breathless = [
             Voice(voice.name, [_words(spurt, self._breaths) for spurt in voice.spurts])
@@ -79,12 +91,17 @@ class SceneMaker:
         kind = _one_of(KINDS[family], rng)
         while count > 2 and kind in ("echo", "recorder"):
             kind = _one_of(KINDS[family], rng)
-        talk = self._talk(count, seconds, rng)
+        callers = family == "telephone"
+        talk = self._talk(self._callers if callers else self._voices, count, seconds, rng)
         telephone = (kind in ("apart", "echo") and rng.random() < 0.6) or rng.random() < 0.15
         tracks = np.array([_recoloured(track, telephone, rng) for track in talk.tracks])
         tracks[rng.integers(count)] *= amplitude(-abs(rng.normal(0, 3)))
         for speaker, track in enumerate(tracks):
             self._surround(track, talk.placed >> speaker & 1, kind, rng)
+            if callers and rng.random() < (0.8 if kind == "apart" else 0.2):
+                line = soxr.resample(_any(self._lines, rng), RATE * rng.uniform(0.85, 1.15), RATE)
+                line = coloured(_looped(line, len(track), rng), rng, 3)
+                track += line * amplitude(rng.uniform(-6, 6))
         room = self._room(kind, count, tracks.shape[1], rng)
         if family == "background":
             noise, leak_db = self._programme(tracks.shape[1], rng), -rng.uniform(8, 18)
@@ -127,8 +144,8 @@ class SceneMaker:
                 channel[:] = equipment.gated(channel, opened, int(rng.lognormal(2, 1)), 0)
         return _as_int16(audio, 8000), 8000, talk
 
-    def _talk(self, count, seconds, rng):
-        cast = [self._voice(rng, self._voices) for _ in range(count)]
+    def _talk(self, voices, count, seconds, rng):
+        cast = [self._voice(rng, voices) for _ in range(count)]
         if rng.random() < 0.08:
             calm = int(rng.choice([0, rng.integers(5, seconds - 5)]))
             loud = quarrel(cast, seconds - calm, rng)
@@ -274,6 +291,16 @@ def _room_tone(path):
     frames = frames / rms(frames[speech])
     near = np.convolve(speech | (frames.std(axis=1) > 0.3), np.ones(21), "same")
     return frames[near == 0].ravel().astype(np.float32)
+
+
+def _between_words(sound, spans):
+    """One side of a call without its words or other loud stretches; the words have RMS 1."""
+    sound = sound[: len(sound) // FRAME * FRAME]
+    words = paint(spans, 0, len(sound))
+    frames = sound.reshape(-1, FRAME) / rms(sound[words])
+    loud = np.convolve(frames.std(axis=1) > 0.3, np.ones(9), "same") > 6
+    near = np.convolve(words[::FRAME], np.ones(11), "same") + np.convolve(loud, np.ones(41), "same")
+    return frames[near == 0].ravel()
 
 
 def _disturbance(length, rng):
