@@ -37,9 +37,9 @@ def test_any_split_into_blocks_gives_the_same_result(room, rate, seed, pieces):
 
 @pytest.mark.parametrize("speakers", [2, 4])
 def test_blocks_and_the_light_change_nothing_when_a_microphone_dies(speakers):
-    audio = scene(seconds=16, speakers=speakers)[0].copy()
-    audio[9 * RATE : 11 * RATE, 0] = 0
-    audio[13 * RATE :, 1] = np.random.default_rng(0).normal(0, 1e-4, 3 * RATE)
+    audio = scene(seconds=24, speakers=speakers)[0].copy()
+    audio[9 * RATE : 11 * RATE, 0] = audio[14 * RATE : 15 * RATE, 0] = 0
+    audio[21 * RATE :, 1] = np.random.default_rng(0).normal(0, 1e-4, 3 * RATE)
     whole, first = listen([audio])
     second, parts = Detector(RATE, speakers), []
     for block in np.array_split(audio, 500):

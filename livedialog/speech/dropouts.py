@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from livedialog.arrays import Flags
+from livedialog.arrays import Flags, Ints
 from livedialog.findings import Aspect, Finding
 from livedialog.frames import spans_of, to_frames, to_seconds
 from livedialog.speech.adaptation import Observations
@@ -26,9 +26,11 @@ _CLEAR_DB = 7  # by which a step must fall short of what it should hold
 _DEFICIT_DB = 25  # the sum of such shortfalls in a row that shows a microphone to be dead
 # A microphone earns a credit for each step in which it hears another voice, and less for one with
 # only noise or in a shared room. Digital silence costs credit, so a gate never counts as open.
-_OPEN, _MOST_CREDIT, _LEAST_CREDIT = 6, 60, -20
+_OPEN_CREDIT, _MOST_CREDIT, _LEAST_CREDIT = 6, 60, -20
 _FLOOR_CREDIT, _ROOM_CREDIT = 0.4, 0.25
 _BRIEF_COST, _LONG_COST = 2, 15
+_GATED, _OPEN, _DEAD = range(3)  # a microphone's states; at first it may be gated
+_BRIEF_HOPS = 20  # of digital silence, which a telephone line has now and then
 _WORTH_TELLING = to_frames(0.5)
 _MOST_SPANS = 200
 
@@ -57,7 +59,8 @@ class _Microphone:
         high, low, voiced, other, listens = facts
         steady = high < _DIGITAL_DB or (high - low < _STEADY_DB and not voiced)
         self.heard = self.heard or voiced > 0 or high > max(low, _DIGITAL_DB) + 20
-        self.loudest = max(self.loudest, high)
+        if high > self.loudest:
+            self.loudest = high
         if steady:
             deficit = self._expected(high, other, in_room) - high
             if deficit > _CLEAR_DB or self.dead:
@@ -81,7 +84,7 @@ class _Microphone:
 
     def _expected(self, level: float, other: float, in_room: bool) -> float:
         """The least that a live microphone would hold in a step that has only this noise."""
-        is_open = self.credit >= _OPEN
+        is_open = self.credit >= _OPEN_CREDIT
         floor = self._floor if is_open and level < _HISS_DB and self._floor < np.inf else level
         if in_room and (is_open or self.hears_others > 0.7):
             return max(floor, other + self._crosstalk - 3)
@@ -89,13 +92,14 @@ class _Microphone:
 
     def _count(self, silent: bool, earned: float) -> None:
         if silent:
-            change: float = -_BRIEF_COST * (self.credit < _OPEN)
+            change: float = -_BRIEF_COST * (self.credit < _OPEN_CREDIT)
             self._silent_steps += 1
         else:
             change = earned - (self._silent_steps > 0) * _BRIEF_COST
-            change -= (self._silent_steps > 3 and self.credit >= _OPEN) * _LONG_COST
+            change -= (self._silent_steps > 3 and self.credit >= _OPEN_CREDIT) * _LONG_COST
             self._silent_steps = 0
-        self.credit = min(max(self.credit + change, _LEAST_CREDIT), _MOST_CREDIT)
+        if change < 0 or self.credit < _MOST_CREDIT:
+            self.credit = min(max(self.credit + change, _LEAST_CREDIT), _MOST_CREDIT)
 
     def lose(self, start: int, stop: int) -> None:
         self.lost += stop - start
@@ -111,7 +115,8 @@ class DropoutCheck:
         self._pairs = pairs
         self._gated = gated
         self._microphones = [_Microphone() for _ in range(pairs.channels)]
-        self._states = [0] * pairs.channels  # 1: open; 2: dead
+        self._states = [_GATED] * pairs.channels
+        self._sounded: Ints | int = -1  # the last hop that was not digital silence
         self._hops = 0
 
     def push(self, power: Array, missing: Flags, lesson: Lesson | None) -> Flags:
@@ -121,16 +126,20 @@ class DropoutCheck:
         first, self._hops = self._hops, self._hops + len(power)
         rows = [self._states, *(self._advance(lesson.seen) if lesson else ())]
         self._states = rows[-1]
-        worst = max(map(max, rows))
-        if not worst or (worst < 2 and power[..., TOTAL + 1 :].min() > TINY):
+        if max(map(max, rows)) < _DEAD and power[..., TOTAL + 1 :].min() > TINY:
+            self._sounded = self._hops - 1
             return missing
+        hops = np.arange(first, self._hops)[:, None]
+        sounded = np.maximum.accumulate(np.where(flat_frames(power).all(axis=2), -1, hops))
+        sounded = np.maximum(sounded, self._sounded)
+        self._sounded = sounded[-1]
         states = np.array(rows)[lesson.rows if lesson else 0]
-        lost = states + flat_frames(power).all(axis=2) >= 2
+        lost = (states == _DEAD) | ((states == _OPEN) & (hops - sounded > _BRIEF_HOPS))
         lost[missing.any(axis=1)] = lost[:, list(self._gated)] = False
         if not lost.any():
             return missing
-        for microphone, hops in zip(self._microphones, lost.T, strict=True):
-            for start, stop in ((spans_of(hops) + first) * HOP_FRAMES).tolist():
+        for microphone, lane in zip(self._microphones, lost.T, strict=True):
+            for start, stop in ((spans_of(lane) + first) * HOP_FRAMES).tolist():
                 microphone.lose(start, stop)
         either: Flags = missing | lost.any(axis=1)[:, None]
         return either
@@ -150,7 +159,7 @@ class DropoutCheck:
             if whole:
                 for microphone, its_facts in zip(microphones, row, strict=True):
                     microphone.step(its_facts, in_room)
-            yield [2 if m.dead else m.credit >= _OPEN for m in microphones]
+            yield [_DEAD if m.dead else int(m.credit >= _OPEN_CREDIT) for m in microphones]
 
     def findings(self, finished: bool) -> Iterator[Finding]:
         now = self._hops * HOP_FRAMES

@@ -16,7 +16,7 @@ class ChannelPairs:
         pairs = [(i, j) for i in range(channels) for j in range(channels) if i != j]
         self.channels = channels
         self.target, self.source = np.array(pairs, np.int64).reshape(-1, 2).T
-        self._reverse = np.array([pairs.index((j, i)) for i, j in pairs])
+        self._reverse = np.array([pairs.index((j, i)) for i, j in pairs], np.int64)
         forward = np.flatnonzero(self.target < self.source)
         self.twins = np.column_stack((forward, self._reverse[forward]))  # a pair, and its reverse
         self._untwinned = self.twins.ravel().argsort()

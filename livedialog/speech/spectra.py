@@ -195,12 +195,13 @@ class SpectrumAnalyzer:
         # With any other norm, numpy takes the transform in double precision.
         spectrum = np.fft.rfft(np.multiply(windows, self._window, order="C"), norm="forward")
         magnitude = np.abs(spectrum)
-        target, source = self._pairs.ends(spectrum[..., _PHASES])
+        magnitude += 1e-12
+        target, source = self._pairs.ends(spectrum[..., _PHASES].copy())
         cross = target * source.conj()
         cross *= np.reciprocal(np.abs(cross) + 1e-24).astype(np.complex64)
         phase = cross.view(np.float32)
 
-        harmonics = magnitude[..., _HARMONICS].reshape(hops * channels, -1) + 1e-12
+        harmonics = magnitude[..., _HARMONICS].reshape(hops * channels, -1)
         shares = harmonics / np.vecdot(harmonics, _TAPER)[:, None]
         voicing = np.maximum.reduce(_COMBS @ np.rint(shares, out=shares).T).reshape(hops, channels)
 

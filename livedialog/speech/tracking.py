@@ -4,11 +4,22 @@ Arrays of statistics have a row a step. A tracker's `advance` takes the rows of 
 ended and returns one row more: the value in force before each of those steps, and after the last.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
-from livedialog.arrays import Flags
+from livedialog.arrays import Flags, Floats
 from livedialog.speech.pairs import Array
 from livedialog.speech.spectra import COLUMNS, TINY
+
+
+def _accumulate(how: np.ufunc, rows: Floats) -> None:
+    """In place. NumPy goes column by column, which for wide rows takes ten times as long."""
+    if rows.size < 32 * len(rows):
+        how.accumulate(rows, out=rows)
+    else:
+        for before, row in pairwise(rows):
+            how(before, row, row)
 
 
 class DecayingMean:
@@ -27,10 +38,10 @@ class DecayingMean:
         sums = np.empty((len(values) + 1, *values.shape[1:]))
         growth[0], mass[0], sums[0] = self._state
         growth[1:] = self._memory / (self._memory - weights)
-        np.multiply.accumulate(growth, out=growth)
+        _accumulate(np.multiply, growth)
         np.multiply(np.multiply(weights, growth[1:], out=mass[1:]), values, out=sums[1:])
-        np.add.accumulate(mass, out=mass)
-        np.add.accumulate(sums, out=sums)
+        _accumulate(np.add, mass)
+        _accumulate(np.add, sums)
         # Scaling by a power of two is exact, so it does not matter where a block ends.
         fraction = np.frexp(growth[-1])[0]
         scale = fraction / growth[-1]

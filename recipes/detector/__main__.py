@@ -52,6 +52,7 @@ def main():
     parser.add_argument("data", type=Path, help="the folder with voices and noise_rir")
     parser.add_argument("--updates", type=int, default=40000)
     parser.add_argument("--only", choices=["talker", "vad"])
+    parser.add_argument("--resume", action="store_true", help="start from the weights that ship")
     parser.add_argument("--cache", type=Path, default=CACHE / "detector-scenes")
     options = parser.parse_args()
 
@@ -59,7 +60,8 @@ def main():
         if options.only in (None, name):
             made = (make(*scene) for scene in scenes(options.data, options.cache))
             compact = [(seen.astype(np.int16), wanted.astype(np.int8)) for seen, wanted in made]
-            layers = fit(compact, *design, **training)
+            start = shipped_layers(name) if options.resume else None
+            layers = fit(compact, *design, start=start, **training)
             (WEIGHTS / f"{name}.json").write_text(json.dumps(layers, separators=(",", ":")) + "\n")
             shipped_layers.cache_clear()
 

@@ -28,11 +28,17 @@ def _initial(shape, width, rng):
         width = outputs
 
 
-def fit(examples, shape, others, *, updates, crop, lanes, decay, importance):
+def _resumed(layers, centre):
+    for index, (_, weights, bias) in enumerate(layers):
+        yield weights, (bias + (0 if index else centre @ weights)) / LOGIT_UNITS
+
+
+def fit(examples, shape, others, *, updates, crop, lanes, decay, importance, start=None):
     """AdamW on the cross-entropy. Returns the layers as a weights file holds them.
 
     `examples` are (inputs, targets) of whole scenes, each (time, lanes, ...). A batch has about
     `lanes` lanes, `crop` long. `shape` lists each layer's taps and outputs.
+    With the layers of an earlier fit as `start`, it goes on from those, more gently.
     """
     rng = np.random.default_rng(0)
     groups = {}
@@ -47,10 +53,10 @@ def fit(examples, shape, others, *, updates, crop, lanes, decay, importance):
         inputs, targets = [], []
         for index in rng.integers(len(group), size=-(-lanes // group[0][0].shape[1])):
             seen, wanted = group[index]
-            start = max(rng.integers(-crop // 4, len(seen) - crop + 1), 0)
-            inputs.append(seen[start : start + crop])
-            targets.append(wanted[start : start + crop].copy())
-            targets[-1][: warm_up * (start > 0)] = -1  # the network has no past there
+            first = max(rng.integers(-crop // 4, len(seen) - crop + 1), 0)
+            inputs.append(seen[first : first + crop])
+            targets.append(wanted[first : first + crop].copy())
+            targets[-1][: warm_up * (first > 0)] = -1  # the network has no past there
         return np.stack(inputs, axis=2), np.stack(targets, axis=2)
 
     def loss(parameters, inputs, targets):
@@ -58,7 +64,7 @@ def fit(examples, shape, others, *, updates, crop, lanes, decay, importance):
         each = optax.sigmoid_binary_cross_entropy(logits, targets == 1)
         return (each * (targets >= 0) * jnp.array(importance)).mean()
 
-    rate = optax.linear_onecycle_schedule(updates, 0.005, 0.03, 0.95, 25, 100)
+    rate = optax.linear_onecycle_schedule(updates, 0.002 if start else 0.005, 0.03, 0.95, 25, 100)
     optimizer = optax.chain(
         optax.clip_by_global_norm(1), optax.adamw(rate, b2=0.99, weight_decay=decay)
     )
@@ -69,7 +75,7 @@ def fit(examples, shape, others, *, updates, crop, lanes, decay, importance):
         changes, state = optimizer.update(gradients, state, parameters)
         return optax.apply_updates(parameters, changes), state, value
 
-    parameters = list(_initial(shape, len(centre), rng))
+    parameters = list(_resumed(start, centre) if start else _initial(shape, len(centre), rng))
     state, losses = optimizer.init(parameters), []
     for done in range(1, updates + 1):
         parameters, state, value = update(parameters, state, *batch())
