@@ -138,11 +138,12 @@ def split_of(person):
     return "report" if int(person) % 2 else "tune"
 
 
-def real_calls(data):
-    """Each call's audio, sample rate and true activity."""
+def real_calls(data, unheard=False):
+    """Each call's audio, sample rate and true activity; if `unheard`, with no `tune` voice."""
     return [
         (audio, rate, replace(timings, frames=len(audio) * 100 // rate).activity())
-        for _, audio, rate, timings in calls(data)
+        for row, audio, rate, timings in calls(data)
+        if not unheard or split_of(row["agent_id"]) == split_of(row["caller_id"]) == "report"
     ]
 
 

@@ -42,6 +42,7 @@ def main():
     if "telephone" in options.only:
         table(telephone_rows(options.data, options.split))
         compare("the 12 calls as they are", real_calls(options.data), run_peers)
+        compare("the 4 with no voice of the fit", real_calls(options.data, unheard=True), run_peers)
     if "timing" in options.only:
         report_timing(drawn(scenes.room))
     if "faults" in options.only:

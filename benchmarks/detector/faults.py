@@ -5,9 +5,12 @@ from collections import Counter
 import numpy as np
 
 from benchmarks.detector.accuracy import listen, print_row
+from livedialog.audio.alignment.files import aligned
+from livedialog.audio.alignment.realigner import Realigner
 from livedialog.frames import to_frames, to_seconds
 from livedialog.turns.activity import MISSING, speaks
 from simulation import equipment
+from simulation.clocks import as_source
 from simulation.rooms import amplitude
 from simulation.voices import FRAME, RATE, real_calls
 
@@ -76,6 +79,17 @@ def _healthy(scenes, rng):
     return scenes.room(rng, speakers, **room)[0]
 
 
+def _alignment_doubts(audio, rate):
+    """What alignment finds or moves in audio that is in step, as a file and live."""
+    source, live = aligned(as_source(audio, rate)), Realigner(audio.shape[1], rate)
+    for at in range(0, len(audio), rate):
+        live.push(audio[at : at + rate], last=at + rate >= len(audio))
+    moved = [each["offset_ms"] for each in source.details()["alignment"]] + live.offsets_ms()
+    return [finding.kind for finding in source.findings() + live.findings()] + ["moved"] * any(
+        moved
+    )
+
+
 def report_healthy(scenes, data, seed):
     def drawn(make, count):
         return ((make(np.random.default_rng([*seed, n])), RATE) for n in range(count))
@@ -91,6 +105,6 @@ def report_healthy(scenes, data, seed):
         kinds, missing = Counter(), 0
         for audio, rate in recordings:
             activity, findings = listen(audio, rate)
-            kinds.update(finding.kind for finding in findings)
+            kinds.update([finding.kind for finding in findings] + _alignment_doubts(audio, rate))
             missing += (activity == MISSING).sum()
         print(f"{name}: findings {dict(kinds) or 'none'}, {to_seconds(missing)} s missing")

@@ -81,4 +81,4 @@ class ConvNet:
 
 @functools.cache
 def _tapped_rows(taps: tuple[int, ...], lanes: int) -> Ints:
-    return np.arange(_AT_ONCE * lanes)[:, None] + (taps[0] - np.array(taps)) * lanes
+    return np.add.outer(np.arange(_AT_ONCE * lanes), (taps[0] - np.array(taps)) * lanes)

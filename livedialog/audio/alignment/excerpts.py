@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 import soxr
 
+from livedialog.arrays import Samples
 from livedialog.audio.alignment.tdoa import RATE, Mono
 from livedialog.audio.source import AudioSource, as_float
 from livedialog.errors import InputError
@@ -55,8 +56,8 @@ class Excerpts:
         if self._seek:
             try:
                 scale = self._source.rate / RATE
-                block = _sane(as_float(self._seek(round(first * scale), round(count * scale))))
-                self._last = first, soxr.resample(block, scale, 1, "LQ")
+                block = _sane(self._seek(round(first * scale), round(count * scale)))
+                self._last = first, block if scale == 1 else soxr.resample(block, scale, 1, "LQ")
                 return self._last[1][:, channel]
             except InputError:
                 self._seek = None
@@ -81,11 +82,14 @@ class Excerpts:
             source = self._source
             resampler = soxr.ResampleStream(source.rate, RATE, source.channels, quality="LQ")
             for block in source.blocks(_READ_SIZE):
-                sound = resampler.resample_chunk(_sane(as_float(block)))
+                sound = resampler.resample_chunk(_sane(block))
                 self._scratch.write((16384 * sound).astype(np.int16).tobytes())
         return self._scratch
 
 
-def _sane(sound: Mono) -> Mono:
+def _sane(block: Samples) -> Mono:
     """Missing and absurd samples must not spoil the rest of an excerpt."""
-    return np.where(np.abs(sound) <= 1.5, sound, np.float32(0))
+    sound = as_float(block)
+    if block.dtype != np.int16:
+        sound[~(np.abs(sound) <= 1.5)] = 0
+    return sound

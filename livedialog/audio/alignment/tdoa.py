@@ -54,7 +54,7 @@ def find_tdoa(segment: Mono, context: Mono, lead: int) -> Tdoa | None:
     if np.isnan(segment.sum() + context.sum()) or not (segment.any() and context.any()):
         return None
     size = len(context) + -len(context) % 4096
-    first, second = (np.fft.rfft(_faded(sound), size) for sound in (segment, context))
+    first, second = (spectrum(_faded(sound), size) for sound in (segment, context))
     band, phases = _band(len(first)), np.zeros_like(first)
     phases[band] = _phase(second[band] * first[band].conj())
     # Magnitudes, because one microphone may be wired the other way round.
@@ -88,6 +88,11 @@ def leak_offset(tdoas: Sequence[Tdoa], near_s: float) -> float | None:
     return float(np.median(lags[no_echo])) if no_echo.sum() >= REPEATS else None
 
 
+def spectrum(sound: Mono, size: int | None = None) -> NDArray[np.complexfloating]:
+    # With the default norm, NumPy works in double precision, which takes twice as long.
+    return np.fft.rfft(sound, size, norm="ortho")
+
+
 def _faded(sound: Mono) -> Mono:
     faded, half = sound.copy(), _SLICE // 2
     faded[:half] *= _TAPER[:half]
@@ -98,7 +103,7 @@ def _faded(sound: Mono) -> Mono:
 def _balance_db(*sounds: Mono) -> float | None:
     """The median level difference of the patches of time and frequency that share a sound."""
     band = _band(_SLICE // 2 + 1)
-    first, second = (np.fft.rfft(sound.reshape(-1, _SLICE) * _TAPER)[:, band] for sound in sounds)
+    first, second = (spectrum(sound.reshape(-1, _SLICE) * _TAPER)[:, band] for sound in sounds)
     # Patches that share nothing have random phases, and their votes cancel.
     votes = _phase(second * first.conj()).real
     balances = 20 * np.log10((np.abs(first) + 1e-12) / (np.abs(second) + 1e-12))
