@@ -7,7 +7,7 @@ exact in any order, and the result is the same for every block size and linear a
 import functools
 import json
 from collections.abc import Callable
-from pathlib import Path
+from importlib import resources
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from livedialog.arrays import Ints
 from livedialog.speech.pairs import Array
 
-WEIGHTS = Path(__file__).with_name("weights")
+WEIGHTS = resources.files("livedialog.speech") / "weights"
 WEIGHT_STEP = 1 / 1024
 LOGIT_UNITS = 32  # of an output in one unit of log odds
 _AT_ONCE = 250  # times, which then stay in the processor's cache
@@ -81,4 +81,5 @@ class ConvNet:
 
 @functools.cache
 def _tapped_rows(taps: tuple[int, ...], lanes: int) -> Ints:
-    return np.add.outer(np.arange(_AT_ONCE * lanes), (taps[0] - np.array(taps)) * lanes)
+    rows: Ints = np.arange(_AT_ONCE * lanes)[:, None] + (taps[0] - np.array(taps)) * lanes
+    return rows

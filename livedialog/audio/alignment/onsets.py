@@ -23,7 +23,8 @@ def onset_strength(sound: Mono) -> Onsets:
     kept = spectra[:, _LOWEST_BIN:][:, : _BANDS * _BINS_PER_BAND]
     power = (kept.real**2 + kept.imag**2).reshape(-1, _BANDS, _BINS_PER_BAND) @ np.ones(3, "f")
     levels = np.log(power.T + 1e-9 / HOP, dtype=np.float32)
-    return np.tanh(np.diff(levels, prepend=levels[:, :1]) / 2)
+    strength: Onsets = np.tanh(np.diff(levels, prepend=levels[:, :1]) / 2)
+    return strength
 
 
 def rough_offset(first: Onsets, second: Onsets, reach_s: float) -> tuple[float, float] | None:
