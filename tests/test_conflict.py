@@ -51,8 +51,8 @@ def test_a_quarrel_is_heard_soon_and_fades():
     during = scorer.push(quarrel(120, 2)).probability[:, 0, 1]
     assert "a sustained fight for the floor" in scorer.explain()
     assert 0.3 < scorer.overall().probability[0, 0, 1] < 0.5
-    assert before.max() < 0.2
-    assert (during > 0.5).argmax() < 25
+    assert before.max() < 0.25
+    assert (during > 0.5).argmax() < 20
     assert during[30:].mean() > 0.7
     assert scorer.push(talk("calm", 35, 3)).probability[-1, 0, 1] < 0.2
 

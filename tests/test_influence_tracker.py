@@ -37,6 +37,13 @@ def test_any_split_into_blocks_gives_the_same_influence(activity, seed):
     np.testing.assert_allclose(estimates(whole.overall()), estimates(split.overall()), atol=1e-6)
 
 
+def test_an_estimate_that_is_read_late_is_still_that_of_its_moment():
+    activity, tracker = talk("heated", 90, 0), InfluenceTracker(30)
+    unread = [tracker.push(second) for second in np.split(activity, 90)]
+    expected = np.array(estimates(InfluenceTracker(30).push(activity)))
+    np.testing.assert_allclose(np.array(estimates(unread[40]))[:, 0], expected[:, 40], atol=1e-6)
+
+
 def test_swapping_the_channels_swaps_the_directions():
     activity = talk("heated", 120, 0)
     straight, swapped = overall(activity), overall(reorder(activity, (1, 0)))

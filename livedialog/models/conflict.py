@@ -37,6 +37,7 @@ from livedialog.turns.smoothing import TimingRules
 
 RULES = TimingRules(min_pause=76, min_speech=16)  # their delay is a whole number of ticks
 WINDOW_S = 30  # the length of the clips that listeners rated
+RECENT_S = 15  # counted again on their own, so that a quarrel need not fill the window
 # In ticks of 0.1 s:
 _OVERLAP_AGES = np.array([0, 5, 10, 20, 40])[:, None]
 _SPURTS = np.array([0, 8, 40])[:, None, None]  # the limits of brief remarks and of phrases
@@ -49,7 +50,7 @@ _LONE, _TOGETHER, _TALKS = range(3)  # rows of _states
 _FRIENDLY_OVERLAP = (108, 138)
 _MISSING, _HEARD, _OVERLAP = range(3)  # the first counts
 _COUNTS = 2 + 2 * len(_OVERLAP_AGES) + 6
-INPUTS = 2 * (_COUNTS - _OVERLAP + 1) + 1
+INPUTS = 4 * (_COUNTS - _OVERLAP + 1) + 1
 _FLOOR_STATES = np.array(
     [*((SILENCE, SELF, OVERLAP)[min(s.bit_count(), 2)] for s in range(1 << MAX_SPEAKERS)), MISSING],
     np.int16,
@@ -101,9 +102,13 @@ def floor_states(state: Activity) -> Activity:
 
 
 def regression_inputs(counts: Floats, log_likelihood: Floats) -> Floats:
-    """(windows, INPUTS), from summed `count_events` and the log-likelihood of each class."""
-    runner_up = np.sort(counts[:, _COUNTS:], axis=1)[:, -2:-1]
-    amounts = np.concatenate((counts[:, _OVERLAP:_COUNTS], runner_up), axis=1)
+    """(windows, INPUTS), from summed `count_events` and the log-likelihood of each class.
+
+    `counts` is (windows, the whole or its recent part, counts).
+    """
+    runner_up = np.sort(counts[..., _COUNTS:])[..., -2:-1]
+    amounts = np.concatenate((counts[..., _OVERLAP:_COUNTS], runner_up), axis=2)
+    amounts = amounts.reshape(-1, INPUTS // 2)
     margin = log_likelihood[:, 1:] - log_likelihood[:, :1]
     return np.concatenate((np.sqrt(amounts), amounts, margin), axis=1)
 
@@ -130,7 +135,7 @@ class ConflictModel:
         """The probability of a dispute in each window; the arguments are `regression_inputs`'."""
         logits = regression_inputs(counts, log_likelihood) @ self.weights.reshape(INPUTS, -1)
         chances = softmax(logits.reshape(-1, 2, 2) + self.bias)
-        doubt = np.interp(counts[:, _OVERLAP], _FRIENDLY_OVERLAP, (1 - self.friendly_weight, 0))
+        doubt = np.interp(counts[:, 0, _OVERLAP], _FRIENDLY_OVERLAP, (1 - self.friendly_weight, 0))
         return np.asarray(chances[:, 0, 1] * (1 - doubt * chances[:, 1, 0]))
 
     @cached_property
@@ -158,13 +163,14 @@ class ConflictScorer:
         self._likelihood = RollingLikelihood(model.quantizer, model.steps, WINDOW_S)
         self._seconds = 0
         self._dispute_sum, self._scored = 0.0, 0  # over the full windows
-        self._latest = 0.0, 0.0  # the probability, and the seconds of overlap
+        self._latest = 0.0, np.zeros((2, _COUNTS + speakers))  # the probability, and its counts
 
     def push(self, activity: Activity) -> Scores:
         block = self._stream.push(activity)
         events = count_events(self._ticks.push(block.activity), self._speakers)
         by_second = np.add.reduce(events.reshape(len(events), -1, TICKS_PER_SECOND), 2, float)
-        counts = self._counts.push(by_second.T)
+        totals, *earlier = self._counts.totals(by_second.T, WINDOW_S, RECENT_S)
+        counts = (totals - np.array(earlier)).swapaxes(0, 1)
         state = floor_states(block.state[block.which])
         scores = self._scores(counts, self._likelihood.push(block, state)[:, 0])
         dispute = scores.probability[:, 0, 1].tolist()
@@ -173,16 +179,17 @@ class ConflictScorer:
         self._dispute_sum += sum(full)
         self._scored += len(full)
         if block.seconds:
-            self._latest = dispute[-1], counts[-1, _OVERLAP] / TICKS_PER_SECOND
+            self._latest = dispute[-1], counts[-1].copy()
         return scores
 
     def overall(self) -> Scores:
         """The mean over all full windows; a session no longer than one is scored as a whole."""
         ended = forked(self)
         ended.push(self._stream.closing)
-        counts = ended._counts.total[None].copy()
-        counts[:, _MISSING] = self._counts.total[_MISSING]
-        scores = self._scores(counts, ended._likelihood.total[:, 0])
+        held_back = ended._counts.total - self._counts.total
+        held_back[_MISSING] = 0
+        counts = np.array((self._counts.total, self._latest[1][1])) + held_back
+        scores = self._scores(counts[None], ended._likelihood.total[:, 0])
         if self._seconds > WINDOW_S:
             mean = self._dispute_sum / self._scored if self._scored else np.nan
             scores.probability[:] = 1 - mean, mean
@@ -190,7 +197,7 @@ class ConflictScorer:
         return scores
 
     def explain(self, subject: int = 0) -> list[str]:
-        dispute, overlap_s = self._latest
+        dispute, overlap_s = self._latest[0], self._latest[1][0, _OVERLAP] / TICKS_PER_SECOND
         if dispute > 0.5:
             return ["a sustained fight for the floor", f"{overlap_s:.0f} s of {WINDOW_S} contested"]
         return ["no sustained fight for the floor"] if dispute <= 0.5 else []
@@ -198,7 +205,7 @@ class ConflictScorer:
     def _scores(self, counts: Floats, log_likelihood: Floats) -> Scores:
         dispute = self._model.dispute(counts, log_likelihood)
         # A dispute could hide in lost time. The first second is always lost, to the timing rules.
-        heard = counts[:, _HEARD] > np.maximum(counts[:, _MISSING] - TICKS_PER_SECOND, 0)
+        heard = counts[:, 0, _HEARD] > np.maximum(counts[:, 0, _MISSING] - TICKS_PER_SECOND, 0)
         probability = np.array((1 - dispute, dispute)).T[:, None]
         return Scores.of(
             probability, log_likelihood[:, None], np.zeros((len(heard), 1), bool), heard

@@ -28,7 +28,7 @@ def card(measured: Measured) -> Card:
         data=(
             f"{real.sum()} half-minutes of Swiss television debates, rated by listeners: the "
             "SSPNet Conflict Corpus (Kim, Filippone, Valente and Vinciarelli, 2012)",
-            "Synthetic variations of these, with pauses put into the turns",
+            "Synthetic variations of these, with pauses put in, or with calm talk before them",
             "As further flat talk: Switchboard-1, HCRC Map Task, CallFriend, DUEL, KIParla, Spot "
             "the Difference, PentoRef, CHILDES, PriMock57 and AMI (credits in docs/models.md)",
         ),

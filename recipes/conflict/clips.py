@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from livedialog.arrays import Ints
-from livedialog.frames import FRAMES_PER_SECOND, merge_spans, no_spans, spans_of
+from livedialog.frames import FRAMES_PER_SECOND, MAX_SPEAKERS, merge_spans, no_spans, spans_of
 from livedialog.models.conflict import WINDOW_S
-from livedialog.turns.activity import speaks
+from livedialog.turns.activity import letters, speaks
 from livedialog.turns.smoothing import TimingRules
 from livedialog.turns.timings import Timings
 from recipes.corpora import dialogs, random_pieces
@@ -20,6 +20,8 @@ FRIENDLY = (
     *("switchboard", "maptask", "callfriend", "duel", "kiparla", "spot_the_difference"),
     *("pentocv", "childes_en", "childes_nl", "primock57", "ami"),
 )
+PAUSED, ONSET = "paused", "onset"
+_CALM = ("switchboard", "maptask", "kiparla")
 CLEAR = 3  # a rating beyond this is a clear case
 FRAMES = WINDOW_S * FRAMES_PER_SECOND
 _FRIENDLY_CLIPS = 1000  # of each corpus
@@ -32,6 +34,7 @@ class Clip:
     source: str  # a corpus, or the kind of variation
     debate: str = ""
     rating: float = np.nan  # from -10 to 10
+    lead_in: str = ""  # of an onset: the corpus of the calm talk before it
 
 
 def debates(data: Path) -> list[Clip]:
@@ -47,7 +50,17 @@ def training_clips(data: Path) -> list[Clip]:
     for corpus in FRIENDLY:
         whole = [timings for timings, _ in dialogs(data, corpus)]
         clips += [Clip(t, corpus) for t in random_pieces(whole, FRAMES, _FRIENDLY_CLIPS, random)]
-    return clips
+    calm = [clip for clip in clips if clip.source in _CALM and clip.timings.frames == FRAMES]
+    heated = [clip for clip in clips[: 2 * len(rated)] if clip.rating > 0]
+    return clips + [onset(clip, calm[random.integers(len(calm))], random) for clip in heated]
+
+
+def onset(clip: Clip, calm: Clip, random: Generator) -> Clip:
+    """Calm talk, and then the clip for the last 15 to 24 s."""
+    start = random.integers(FRAMES // 5, FRAMES // 2)
+    activity = np.append(calm.timings.activity(0, start), clip.timings.activity(start))
+    timings = Timings.from_activity(clip.timings.name, letters(MAX_SPEAKERS), activity)
+    return replace(clip, timings=timings, source=ONSET, lead_in=calm.source)
 
 
 def with_pauses(clip: Clip, data: Path, random: Generator) -> Clip:
@@ -61,7 +74,7 @@ def with_pauses(clip: Clip, data: Path, random: Generator) -> Clip:
             phrases.append(spans[spans[:, 0] < max(end - 30, start + 1)])
             phrases[-1][-1, 1] = end
         spurts.append(merge_spans(np.concatenate(phrases)))
-    return replace(clip, timings=replace(clip.timings, spurts=tuple(spurts)), source="paused")
+    return replace(clip, timings=replace(clip.timings, spurts=tuple(spurts)), source=PAUSED)
 
 
 @cache

@@ -7,20 +7,23 @@ import numpy as np
 from scipy.special import expit
 
 from livedialog.arrays import Flags, Floats, Ints
+from livedialog.frames import MAX_SPEAKERS
 from livedialog.models import conflict
 from livedialog.models.card import Card
 from livedialog.models.influence import InfluenceModel
 from livedialog.models.quantizer import Quantizer
+from livedialog.models.seconds import TICKS_PER_SECOND
 from livedialog.models.windows import step_table
 from livedialog.training.folds import FOLDS, deal_folds
 from livedialog.training.regression import fit_logistic
 from livedialog.turns.periods import Periods, segment
-from recipes.conflict.clips import DEBATES, FRIENDLY, Clip
+from recipes.conflict.clips import DEBATES, FRIENDLY, ONSET, PAUSED, Clip
 
 _RATING_SCALE = 1.5  # a clip rated so counts as 73% a dispute
-_FRIENDLY_WEIGHT = 0.2
-# The weight of a clip in the second regression, by its source. Lively friends matter most.
-_WEIGHTS = {DEBATES: 1 / 3, "paused": 1 / 3, "duel": 0.3, "callfriend": 0.3}
+_FRIENDLY_WEIGHT = 0.3
+# The weight of a clip in each regression, by its source. Lively friends matter most.
+_RATING_WEIGHTS = {DEBATES: 1, PAUSED: 1, ONSET: 0.4}
+_WEIGHTS = {DEBATES: 0.05, PAUSED: 0.2, ONSET: 0.22, "callfriend": 0.8, "duel": 0.2, "ami": 0.2}
 _USUAL_WEIGHT = 0.1
 
 
@@ -31,6 +34,7 @@ class Measured:
     source: np.ndarray
     debate: np.ndarray
     rating: Floats
+    lead_in: np.ndarray
     counts: Floats
     quantizer: Quantizer
     periods: list[Periods]
@@ -41,13 +45,16 @@ class Measured:
         counts, periods = [], []
         for clip in clips:
             activity = conflict.RULES.apply(clip.timings.activity(), len(clip.timings.speakers))
-            counts.append(conflict.count_events(conflict.history().push(activity), 6).sum(axis=1))
+            events = conflict.count_events(conflict.history().push(activity), MAX_SPEAKERS)
+            recent = events[:, -conflict.RECENT_S * TICKS_PER_SECOND :]
+            counts.append((events.sum(axis=1), recent.sum(axis=1)))
             found = segment(activity)
             periods.append(replace(found, state=conflict.floor_states(found.state)))
         quantizer = Quantizer.fit(periods)
         labels = [np.append(0, quantizer.joint_labels(p.length, p.state)) for p in periods]
         about = (
-            np.array([getattr(c, name) for c in clips]) for name in ("source", "debate", "rating")
+            np.array([getattr(c, name) for c in clips])
+            for name in ("source", "debate", "rating", "lead_in")
         )
         return cls(*about, np.array(counts, float), quantizer, periods, labels)
 
@@ -56,7 +63,7 @@ class Measured:
         return np.array([table[labels[:-1], labels[1:]].sum(axis=0) for labels in self.labels])
 
     def fit(self, training: Flags) -> conflict.ConflictModel:
-        rated = training & np.isin(self.source, (DEBATES, "paused"))
+        rated = training & np.isfinite(self.rating)
         flat, dispute = (
             InfluenceModel.fit(
                 [self.quantizer.sequence(self.periods[i]) for i in np.flatnonzero(rated & side)],
@@ -67,13 +74,16 @@ class Measured:
         inputs = conflict.regression_inputs(self.counts, self.log_likelihood((flat, dispute)))
         mean, spread = inputs[training].mean(axis=0), inputs[training].std(axis=0)
         standard, high = (inputs - mean) / spread, expit(self.rating / _RATING_SCALE)
+        weight = np.array([_RATING_WEIGHTS[source] for source in self.source[rated]]) / 60
         rating = fit_logistic(
             np.tile(standard[rated], (2, 1)),
             np.repeat([0, 1], rated.sum()),
-            np.append(1 - high[rated], high[rated]) / 60,
+            np.append((1 - high[rated]) * weight, high[rated] * weight),
         )
         weight = np.array([_WEIGHTS.get(source, _USUAL_WEIGHT) for source in self.source])
-        weight *= np.where(rated, high**2, 1) / 6
+        weight *= np.where(rated, high**2, 1) / 20
+        # By the influence models, it would learn that a debate is what has no pauses marked.
+        standard[:, -1] = 0
         contest = fit_logistic(
             standard[training], np.isfinite(self.rating[training]).astype(int), weight[training]
         )
@@ -92,4 +102,7 @@ class Measured:
     def by_corpus(self) -> Iterator[tuple[Flags, conflict.ConflictModel]]:
         """For each friendly corpus: its clips, and a model fitted without them."""
         for corpus in FRIENDLY:
-            yield self.source == corpus, self.fit(self.source != corpus)
+            yield (
+                self.source == corpus,
+                self.fit((self.source != corpus) & (self.lead_in != corpus)),
+            )
