@@ -41,6 +41,15 @@ def matched(names: Sequence[str], to: Sequence[str]) -> tuple[str, ...]:
     return tuple(places.get(place) or rest.pop(0) for place in range(len(names)))
 
 
+def place_of(speaker: str, names: Sequence[str]) -> int | None:
+    """The index of a name in any letter case, or of a position from 1."""
+    for spellings in (names, [*map(folded, names)], [str(n + 1) for n in range(len(names))]):
+        for wanted in (speaker, folded(speaker)):
+            if wanted in spellings:
+                return spellings.index(wanted)
+    return None
+
+
 def listed(words: Sequence[str]) -> str:
     """As in a sentence: A, B and C."""
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))

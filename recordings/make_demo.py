@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from livedialog.formats.rttm import rttm_lines
+from livedialog.formats.rttm import speech_lines
 from livedialog.frames import spans_of, to_frames
 from livedialog.turns.activity import speaks
 from simulation.rooms import Room, amplitude, record, rms
@@ -49,12 +49,8 @@ def main():
         for block in np.array_split(audio, len(audio) // RATE):
             file.write(block)
     truth = talk.acoustic_truth
-    (HERE / "demo.rttm").write_text(
-        "".join(
-            rttm_lines("demo", name, index + 1, spans_of(speaks(truth, index)))
-            for index, name in enumerate(VOICES)
-        )
-    )
+    spurts = [spans_of(speaks(truth, index)) for index in range(len(VOICES))]
+    (HERE / "demo.rttm").write_text(speech_lines("demo", list(VOICES), spurts))
 
 
 if __name__ == "__main__":

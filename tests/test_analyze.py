@@ -177,6 +177,7 @@ def test_a_second_run_is_kept_out_and_ending_the_first_ends_its_workers(run, tmp
         assert lock.is_locked
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Dask's workers time out under Wine")
 def test_a_dask_cluster_finishes_although_a_worker_is_killed(tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
     source, out = many_recordings(tmp_path, [f"call{n}" for n in range(60)]), tmp_path / "out"

@@ -40,6 +40,9 @@ def test_the_demo_answers_keys_survives_resizing_and_restores_the_terminal(tmp_p
         terminal.tmux("resize-window", "-x", 160, "-y", 45)
         wait_for(lambda: "q quit" in terminal.screen().splitlines()[44])
         assert "backchannels" in terminal.screen()
+        # At another size than the first, tmux spills the alternate screen into the normal one.
+        terminal.tmux("resize-window", "-x", 80, "-y", 24)
+        wait_for(lambda: "q quit" in terminal.screen().splitlines()[23])
         terminal.press("q")
         screen = terminal.wait_for("status 0\n icanon")
     assert "Session folder: out" in screen

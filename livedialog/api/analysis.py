@@ -101,6 +101,7 @@ def _opened(source: Any, rate: int | None, selection: Selection) -> Recording:
         channels,
         length,
         lambda size: (samples[at : at + size] for at in range(0, length, size)),
+        excerpt=lambda first, count: samples[first : first + count],
     )
     return Recording(
         "array", letters(max(channels, 2)), aligned(audio), [{"name": "array", "path": None}]

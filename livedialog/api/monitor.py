@@ -1,7 +1,6 @@
 """`Monitor`: audio as it arrives."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -30,6 +29,8 @@ if TYPE_CHECKING:
     from livedialog.speech.diarizer.stream import Diarizer
 
 _LARGE_BLOCK = 100_000  # samples; smaller ones never wake BLAS's threads
+_LATEST_S = to_seconds(MAX_FRAMES)
+_NUMBER, _PCM = (int, float, np.number), (bytes, bytearray, memoryview)
 
 
 class _CallerFeed(Feed):
@@ -71,6 +72,8 @@ class Monitor:
         self._events = EventStream(self._setup)
         self._way = ""  # how the audio comes: the first call decides
         self._finished = False
+        self._checked_rates: set[int] = set()
+        self._unreturned: list[Event] = []
         self._assemble(len(self._setup.names))
 
     def feed(self, block: ArrayLike) -> list[Event]:
@@ -104,26 +107,27 @@ class Monitor:
         says that it has nothing before `time_s`.
         """
         speaker = self._place(name)
-        if not isinstance(time_s, int | float | np.number) or not 0 <= time_s <= to_seconds(
-            MAX_FRAMES
-        ):
+        if not isinstance(time_s, _NUMBER) or not 0 <= time_s <= _LATEST_S:
             raise InputError(f"time_s is in seconds from the start of the call, not {time_s!r}")
-        if isinstance(samples, bytes | bytearray | memoryview):
+        if isinstance(samples, _PCM):
             if memoryview(samples).nbytes % 2:
                 raise InputError("PCM has two bytes a sample, and this block has an odd number")
             samples = np.frombuffer(samples, "<i2")
         mono = arguments.as_samples(samples, (1,))[:, 0]
         self._begin("a side at a time")
         assert self._feed.sides
-        rate = arguments.as_rate(rate)
+        if type(rate) is not int or rate not in self._checked_rates:
+            self._checked_rates.add(rate := arguments.as_rate(rate))
         return self._push(self._feed.sides.push(speaker, mono, rate, float(time_s)))
 
     def mark(self, note: str = "") -> None:
         """Put a marker at the end of the audio so far."""
+        self._catch_up()
         self._session.mark(Marker(self._front_end.now, note))
 
     def next_phase(self) -> None:
         """Start the next of the `phases` that the Monitor was given, or a numbered one."""
+        self._catch_up()
         self._session.next_phase()
 
     def finish(self) -> list[Event]:
@@ -135,16 +139,18 @@ class Monitor:
         self._finished = True
         events += self._events.of(self._session.push(self._front_end.finish(), last=True))
         if self._session.sinks:
-            self._session.finish()
+            self._session.finish(self._session.summary())
         return events
 
     @property
     def speaking(self) -> dict[str, bool]:
         """Who seems to speak right now; quicker than the events, and not final."""
+        self._catch_up()
         return dict(zip(self._setup.names, self._front_end.speaking() or (), strict=True))
 
     def summary(self) -> dict[str, Any]:
         """The conversation so far, as summary.json holds it."""
+        self._catch_up()
         return self._session.summary()
 
     def __enter__(self) -> Self:
@@ -181,13 +187,25 @@ class Monitor:
         self._front_end = AudioFrontEnd(self._feed, self._detector, len(self._setup.names))
         self._session = Session(self._front_end, self._setup)
 
+    def _catch_up(self) -> None:
+        """Hear what `feed_speaker` has gathered; its events come with the next call's."""
+        if self._feed.sides and not self._finished:
+            self._unreturned = self._push(self._feed.sides.ready())
+
     def _push(self, blocks: Iterable[Samples]) -> list[Event]:
         if self._finished:
             raise InputError("this Monitor has finished; make a new one")
-        events: list[Event] = []
+        events, self._unreturned = self._unreturned, []
         for samples in blocks:
-            with arguments.one_blas_thread() if len(samples) > _LARGE_BLOCK else nullcontext():
-                block = self._front_end.label(samples)
-                if len(block.activity) or self._session.sinks:  # most 20 ms blocks settle nothing
-                    events += self._events.of(self._session.push(block))
+            if len(samples) > _LARGE_BLOCK:
+                with arguments.one_blas_thread():
+                    events += self._hear(samples)
+            else:
+                events += self._hear(samples)
         return events
+
+    def _hear(self, samples: Samples) -> list[Event]:
+        block = self._front_end.label(samples)
+        if len(block.activity) or self._session.sinks:  # most 20 ms blocks settle nothing
+            return self._events.of(self._session.push(block))
+        return []

@@ -8,7 +8,7 @@ from livedialog.errors import InputError
 from livedialog.findings import Finding, voided
 from livedialog.models.interface import Model, Scores, Status
 from livedialog.settings import Goal
-from livedialog.text import folded, listed
+from livedialog.text import listed, place_of
 from livedialog.turns.formulas import heard
 from livedialog.turns.measures import DIRECTED, MEASURES, measure
 from livedialog.turns.totals import Totals
@@ -140,10 +140,8 @@ def _classes(models: Sequence[Model]) -> dict[str, list[tuple[Model, str]]]:
 def _place(goal: Goal, name: str, names: Sequence[str]) -> int | None:
     if not name:
         return None
-    for spellings in (names, [*map(folded, names)], [str(n + 1) for n in range(len(names))]):
-        for wanted in (name, folded(name)):
-            if wanted in spellings:
-                return spellings.index(wanted)
+    if (place := place_of(name, names)) is not None:
+        return place
     raise InputError(
         f"'{goal.title}': no speaker is called '{name}'. "
         f"The speakers are {listed(names)}; --names renames them."

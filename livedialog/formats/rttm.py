@@ -6,11 +6,15 @@ SPEAKER call7     1       3.72  0.45   <NA> <NA>    agent   <NA>       <NA>
 
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
+import numpy as np
+
 from livedialog.arrays import Ints
 from livedialog.formats.annotations import marked_timings
+from livedialog.formats.columns import decimals, lines, words
 from livedialog.formats.export_tiers import other_tiers
 from livedialog.formats.tiers import (
     MISSING_TIER,
@@ -166,38 +170,35 @@ def _field(name: str) -> str:
     return escape_name(name, also=r"\s|^<(?=[Nn][Aa]>$)") or NA
 
 
-def _lines(kind: str, recording: str, channel: int, spans: Ints, subtype: str, name: str) -> str:
-    head = f"{kind} {_field(recording)} {channel}"
-    tail = f"{NA} {subtype} {_field(name)} {NA} {NA}\n"
-    return "".join(
-        f"{head} {start / FRAMES_PER_SECOND:.2f} {(end - start) / FRAMES_PER_SECOND:.2f} {tail}"
-        for start, end in spans.tolist()
-    )
+def _lines(spans: Sequence[Ints], heads: Sequence[str], tails: Sequence[str]) -> str:
+    """A line for each span, in time order, between the head and tail of its array."""
+    joined = np.concatenate(spans)
+    order = joined[:, 0].argsort(kind="stable")
+    owners = np.arange(len(spans)).repeat([len(each) for each in spans])[order]
+    start, end = joined[order].T
+    times = decimals(np.array([start, end - start]) / FRAMES_PER_SECOND, 2, " ")
+    return lines(words(heads).take(owners, axis=0), *times, words(tails).take(owners, axis=0))
 
 
-def rttm_lines(recording: str, speaker: str, channel: int, spans: Ints) -> str:
-    """SPEAKER lines. Channels count from 1; spaces in names are percent-encoded."""
-    return _lines("SPEAKER", recording, channel, spans, NA, speaker)
+def speech_lines(recording: str, speakers: Sequence[str], spurts: Sequence[Ints]) -> str:
+    """SPEAKER lines in time order. Channels count from 1; spaces in names are percent-encoded."""
+    heads = [f"SPEAKER {_field(recording)} {n + 1} " for n in range(len(speakers))]
+    return _lines(spurts, heads, [f"{NA} {NA} {_field(name)} {NA} {NA}\n" for name in speakers])
 
 
 def write_rttm(timings: Timings) -> str:
-    """Speech in time order, after lines for the speakers, the length, missing spans and phases."""
-    name = _field(timings.name)
-    head = []
-    speech: list[tuple[int, str]] = []
-    for channel, (speaker, spurts) in enumerate(zip(timings.speakers, timings.spurts, strict=True)):
-        head.append(
-            f"SPKR-INFO {name} {channel + 1} {NA} {NA} {NA} unknown {_field(speaker)} {NA} {NA}\n"
-        )
-        lines = rttm_lines(timings.name, speaker, channel + 1, spurts).splitlines(keepends=True)
-        speech += zip(spurts[:, 0].tolist(), lines, strict=True)
-    length = to_seconds(timings.frames)
-    head.append(f"SEGMENT {name} 1 0.00 {length:.2f} {NA} eval {_OUR_MARK} {NA} {NA}\n")
-    head.append(_lines("NOSCORE", timings.name, 1, timings.missing, NA, _OUR_MARK))
+    """Speech, after lines for the speakers, the length, missing spans and phases."""
+    name, ours = _field(timings.name), f"{_OUR_MARK} {NA} {NA}\n"
+    head = [
+        f"SPKR-INFO {name} {channel} {NA} {NA} {NA} unknown {_field(speaker)} {NA} {NA}\n"
+        for channel, speaker in enumerate(timings.speakers, 1)
+    ]
+    head.append(f"SEGMENT {name} 1 0.00 {to_seconds(timings.frames):.2f} {NA} eval {ours}")
+    head.append(_lines([timings.missing], [f"NOSCORE {name} 1 "], [f"{NA} {NA} {ours}"]))
     others = other_tiers(timings)
     for subtype, tier in (("phase", PHASES_TIER), ("unknown", UNKNOWN_TIER)):
         for start, end, label in others.get(tier, ()):
             times = f"{to_seconds(start):.2f} {to_seconds(end - start):.2f}"
             text = _field(unquote(label))
-            head.append(f"SEGMENT {name} 1 {times} {text} {subtype} {_OUR_MARK} {NA} {NA}\n")
-    return "".join(head + [line for _, line in sorted(speech)])
+            head.append(f"SEGMENT {name} 1 {times} {text} {subtype} {ours}")
+    return "".join(head) + speech_lines(timings.name, timings.speakers, timings.spurts)

@@ -7,12 +7,9 @@ from livedialog.errors import InputError
 from livedialog.formats.annotations import to_timings
 from livedialog.formats.audacity import looks_like_labels, parse_audacity
 from livedialog.formats.captions import parse_captions
-from livedialog.formats.chat import parse_chat
-from livedialog.formats.eaf import parse_eaf
 from livedialog.formats.foreign import what_text_is
 from livedialog.formats.rttm import rttm_annotations
 from livedialog.formats.text_files import read_bytes, read_lines, read_opening
-from livedialog.formats.textgrid import parse_textgrid
 from livedialog.formats.tiers import Annotation, FormatError
 from livedialog.turns.timings import Timings
 
@@ -55,6 +52,7 @@ def read_annotations(path: Path, one_person: bool = False) -> list[Annotation]:
 
 
 def _read(path: Path, name: str, one_person: bool) -> list[Annotation]:
+    # The larger readers are imported late, as they would add 8 ms to every start.
     match _plain(path).suffix.lower():
         case ".rttm":
             recordings = rttm_annotations(read_lines(path))
@@ -62,12 +60,18 @@ def _read(path: Path, name: str, one_person: bool) -> list[Annotation]:
                 raise FormatError("it has no SPEAKER lines; give an RTTM file of who spoke when")
             return recordings if len(recordings) > 1 else [replace(recordings[0], name=name)]
         case ".textgrid":
+            from livedialog.formats.textgrid import parse_textgrid
+
             if (opening := read_opening(path)).startswith(("ooBinaryFile", '"Praat chronological')):
                 raise FormatError(f"it is {what_text_is(opening)}")
             return [parse_textgrid(read_lines(path), name)]
         case ".eaf":
+            from livedialog.formats.eaf import parse_eaf
+
             return [parse_eaf(read_bytes(path), name)]
         case ".cha":
+            from livedialog.formats.chat import parse_chat
+
             return [parse_chat(read_lines(path), name)]
         case ".vtt" | ".srt":
             return [parse_captions(read_lines(path), name)]

@@ -39,7 +39,9 @@ class TimingFrontEnd(FrontEnd):
         if (raw := self._feed.read()) is None:
             return None
         self.now += len(raw)
-        return self._with_levels(self._smoother.push(cast(Activity, raw)))
+        # A file's end goes with its last block, which saves the models a pass.
+        last = self.now == self.source.frames
+        return self._with_levels(self._smoother.push(cast(Activity, raw), last))
 
     def finish(self) -> Block:
         return self._with_levels(self._smoother.finish())

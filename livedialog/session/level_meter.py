@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livedialog.arrays import Samples
-from livedialog.audio.source import as_float
+from livedialog.audio.source import as_float, join_blocks
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.turns.activity import NO_ACTIVITY, Activity
 from livedialog.turns.events import Level
 
 _PROBES = 10  # samples that stand for a frame: a level needs no more
 _FEWEST_FRAMES = 30
+_MOST_HELD = 100  # blocks
 
 
 class LevelMeter:
@@ -20,22 +21,25 @@ class LevelMeter:
         self._rate, self._own_channels = rate, own_channels
         self._alone = (1 << np.arange(speakers, dtype=np.int16))[:, None, None]
         self._probes: list[NDArray[np.float32]] = []
+        self._unprobed: list[Samples] = []
         self._samples = self._taken = self._frame = 0
         self._activity = NO_ACTIVITY
 
     def push(self, samples: Samples, activity: Activity) -> list[Level]:
         """Take the next audio and the next labels; return the seconds that the labels complete."""
-        if len(samples):
-            self._probe(samples)
-        if not len(activity):
-            return []
-        self._activity = np.concatenate((self._activity, activity))
+        if len(activity):
+            self._activity = np.concatenate((self._activity, activity))
         frames = len(self._activity) // FRAMES_PER_SECOND * FRAMES_PER_SECOND
-        if not frames or not self._probes:
+        if not frames and len(self._unprobed) < _MOST_HELD:
+            self._unprobed.append(samples.copy())  # a tenth of the cost of probing a small block
             return []
+        self._probe(join_blocks([*self._unprobed, samples]))
+        self._unprobed = []
         probes = np.concatenate(self._probes)
         frames = min(frames, len(probes) // _PROBES // FRAMES_PER_SECOND * FRAMES_PER_SECOND)
         self._probes = [probes[frames * _PROBES :]]
+        if not frames:
+            return []
         activity, self._activity = np.split(self._activity, [frames])
         first, self._frame = self._frame, self._frame + frames
         with np.errstate(all="ignore"):  # seconds without speech, and absurd samples

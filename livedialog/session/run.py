@@ -32,11 +32,13 @@ class Session:
             self.push(self._front_end.finish(), last=True)
             if self.source.medium is not Medium.MICROPHONES and not self.controls.stop:
                 self._refuse_nothing()
+            summary = self.summary()
         except BaseException as error:
             for sink in self.sinks:
                 sink.fail(error, self.snapshot())
             raise
-        return self.finish()
+        self.finish(summary)
+        return summary
 
     def push(self, block: Block, last: bool = False) -> Update:
         """One step of `run`, for callers who drive the front end themselves."""
@@ -59,11 +61,9 @@ class Session:
     def next_phase(self) -> None:
         self._pipeline.phases.step(max(self._front_end.now, self._frames))
 
-    def finish(self) -> Json:
-        summary = self.summary()
+    def finish(self, summary: Json) -> None:
         for sink in self.sinks:
             sink.finish(summary, self.snapshot())
-        return summary
 
     def summary(self) -> Json:
         return summarise(self._pipeline)

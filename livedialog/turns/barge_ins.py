@@ -40,9 +40,11 @@ class BargeInTracker(Tracker):
             return
         going_on = [self._follow(each, now, before, after, events) for each in self._attempts]
         attempts = [attempt for attempt in going_on if attempt]
-        earlier = [speaker for speaker in after if speaker in before]
-        talker = min(earlier, key=after.__getitem__, default=None)
-        for newcomer in after.keys() - before.keys():
+        newcomers = after.keys() - before.keys() if len(after) > 1 else ()
+        for newcomer in newcomers:
+            talker = min(
+                (each for each in after if each in before), key=after.__getitem__, default=None
+            )
             # Neither a second try nor a talker who goes on after a breath is a new barge-in.
             if talker is not None and all({talker, newcomer} != {*each[:2]} for each in attempts):
                 paused, since = self._last_stop

@@ -1,6 +1,5 @@
 """How the measures follow from totals. docs/measures.md draws each definition."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
 from livedialog.turns.activity import MISSING, talkers
 from livedialog.turns.events import Kind
 from livedialog.turns.statistics import Statistic, count, share, total
-from livedialog.turns.totals import INTERRUPTIONS, Histogram, Totals
+from livedialog.turns.totals import INTERRUPTIONS, Histogram, People, Totals, merged
 
 _SHORTEST_WAIT = to_frames(1)  # a shorter pause is a breath, and offers nobody a turn
 _SHORTEST_FOR_RATES = to_frames(30)
@@ -19,8 +18,8 @@ _FEWEST_LEVELS = 5  # seconds of speech
 class Who(NamedTuple):
     """Whose events count, and toward whom; None is toward anyone."""
 
-    speakers: Sequence[int]
-    counterparts: Sequence[int] | None = None
+    speakers: People
+    counterparts: People | None = None
 
 
 Formula = Callable[[Totals, Who], float | None]
@@ -45,10 +44,8 @@ def talk_share(totals: Totals, who: Who) -> float | None:
 
 
 def _lengths(totals: Totals, who: Who, kinds: Sequence[Kind]) -> Histogram:
-    lengths = totals.lengths(kinds[0], *who)
-    for kind in kinds[1:]:
-        lengths.update(totals.lengths(kind, *who))
-    return lengths
+    parts = [totals.lengths(kind, *who) for kind in kinds]
+    return parts[0] if len(parts) == 1 else merged(parts)
 
 
 def events(statistic: Statistic, *kinds: Kind) -> Formula:
@@ -77,15 +74,15 @@ def rate(formula: Formula, seconds: int) -> Formula:
 def offsets(statistic: Statistic) -> Formula:
     def formula(totals: Totals, who: Who) -> float | None:
         overlaps = totals.lengths("overlap_between", *who)
-        early = Counter({-length: times for length, times in overlaps.items()})
-        return statistic(totals.lengths("gap", *who) + early)
+        early = {-length: times for length, times in overlaps.items()}
+        return statistic(merged((totals.lengths("gap", *who), early)))
 
     return formula
 
 
 def exchanges(totals: Totals, who: Who) -> int:
     """The conversational turns that these people took part in, on either side."""
-    others = [each for each in range(totals.tally.speakers) if each not in who.speakers]
+    others = tuple(each for each in range(totals.tally.speakers) if each not in who.speakers)
     invited = totals.lengths("exchange", who.counterparts or others, who.speakers)
     return count(totals.lengths("exchange", *who)) + count(invited)
 
@@ -93,7 +90,7 @@ def exchanges(totals: Totals, who: Who) -> int:
 def wait_times(totals: Totals, who: Who) -> tuple[int, int]:
     """How often these people left a long enough silence, and how often they spoke again sooner."""
     enough, pauses = totals.tally.thresholds.wait_enough, totals.lengths("pause", who.speakers)
-    silences = pauses + totals.lengths("gap", range(totals.tally.speakers), who.speakers)
+    silences = merged((pauses, totals.lengths("gap", range(totals.tally.speakers), who.speakers)))
     return (
         sum(times for length, times in silences.items() if length >= enough),
         sum(times for length, times in pauses.items() if _SHORTEST_WAIT <= length < enough),

@@ -160,7 +160,9 @@ def measure(
     >>> measure(totals, "interruptions.count", speaker=0, toward=2)  # how often A interrupted C
     """
     defined = MEASURES[name]
-    if defined.needs and (not heard(totals) or voided(findings, defined.needs, *totals.span)):
+    if defined.needs and not heard(totals):
+        return None
+    if findings and voided(findings, defined.needs, *totals.span):
         return None
     speakers = range(totals.tally.speakers) if speaker is None else (speaker,)
     value = defined.formula(totals, Who(speakers, None if toward is None else (toward,)))

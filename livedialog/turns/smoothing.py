@@ -68,9 +68,9 @@ class Smoother:
         self._raw = NO_ACTIVITY
         self._given = 0  # leading frames of _raw that are only context
 
-    def push(self, activity: Activity) -> Activity:
+    def push(self, activity: Activity, last: bool = False) -> Activity:
         self._raw = np.concatenate((self._raw, activity))
-        return self._release(len(self._raw) - self._rules.delay)
+        return self._release(len(self._raw) - (0 if last else self._rules.delay))
 
     def finish(self) -> Activity:
         return self._release(len(self._raw))

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable
 from itertools import accumulate
+from operator import mul
 
 from livedialog.frames import to_seconds
 from livedialog.turns.totals import Histogram
@@ -11,11 +12,11 @@ Statistic = Callable[[Histogram], float | None]
 
 
 def count(lengths: Histogram) -> int:
-    return lengths.total()
+    return sum(lengths.values())
 
 
 def total(lengths: Histogram) -> float:
-    return to_seconds(sum(length * times for length, times in lengths.items()))
+    return to_seconds(sum(map(mul, lengths, lengths.values())))
 
 
 def mean(lengths: Histogram) -> float | None:
@@ -33,7 +34,7 @@ def percentile(fraction: float) -> Statistic:
         if not lengths:
             return None
         values = sorted(lengths)
-        ranks = list(accumulate(lengths[value] for value in values))
+        ranks = list(accumulate(map(lengths.__getitem__, values)))
         position = fraction * (ranks[-1] - 1)
         below = values[bisect_right(ranks, int(position))]
         above = values[min(bisect_right(ranks, int(position) + 1), len(values) - 1)]

@@ -1,16 +1,27 @@
 """Histograms of turn events and of time in each joint state, over a span or a rolling window."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Container, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
+from itertools import chain
 
 from livedialog.frames import MAX_FRAMES
 from livedialog.turns.events import Kind, Level, TurnEvent
 from livedialog.turns.tally import Run, Tally
 
-Histogram = Counter[int]  # how many events had each length in frames
+Histogram = Mapping[int, int]  # how many events had each length in frames
+People = tuple[int, ...] | range
 INTERRUPTIONS: tuple[Kind, ...] = ("interruption_won", "interruption_lost")
+
+
+def merged(histograms: Iterable[Histogram]) -> Histogram:
+    whole: dict[int, int] = {}
+    for part in histograms:
+        shared = {length: whole[length] + part[length] for length in whole.keys() & part.keys()}
+        whole |= part
+        whole |= shared
+    return whole
 
 
 class Totals:
@@ -22,8 +33,9 @@ class Totals:
         self.levels = [[0.0, 0] for _ in range(tally.speakers)]  # the sum in dB, and the seconds
         self.contested_moment = 0  # the interruptions' lengths times their starts, for a trend
         # By kind, then by speaker and counterpart.
-        self._lengths: defaultdict[Kind, defaultdict[tuple[int, int | None], Histogram]]
-        self._lengths = defaultdict(partial(defaultdict, Counter))
+        self._lengths: defaultdict[Kind, defaultdict[tuple[int, int | None], dict[int, int]]]
+        self._lengths = defaultdict(partial(defaultdict, dict))
+        self._answers: dict[object, Histogram] = {}  # many measures ask the same
         tally.totals.append(self)
 
     @property
@@ -49,34 +61,37 @@ class Totals:
         ]
 
     def lengths(
-        self, kind: Kind, speakers: Container[int], counterparts: Container[int] | None = None
+        self, kind: Kind, speakers: People, counterparts: People | None = None
     ) -> Histogram:
         """Of these speakers' events toward these counterparts, open ones included."""
-
-        def is_wanted(speaker: int, other: int | None) -> bool:
-            return speaker in speakers and (counterparts is None or other in counterparts)
-
-        lengths: Histogram = Counter()
-        for people, part in self._lengths[kind].items():
-            if is_wanted(*people):
-                lengths.update(part)
-        for event in self.open_events(kind):
-            if is_wanted(event.speaker, event.counterpart):
-                lengths[event.length] += 1
-        return lengths
+        asked = kind, speakers, counterparts
+        if (known := self._answers.get(asked)) is None:
+            still_open = (
+                ((e.speaker, e.counterpart), {e.length: 1}) for e in self.open_events(kind)
+            )
+            known = self._answers[asked] = merged(
+                part
+                for (speaker, other), part in chain(self._lengths[kind].items(), still_open)
+                if speaker in speakers and (counterparts is None or other in counterparts)
+            )
+        return known
 
     def _count(
         self, runs: list[Run], events: list[TurnEvent], levels: Sequence[Level], sign: int
     ) -> None:
         first, last = self.start, self.end
+        self._answers.clear()
         if runs and runs[0][0] < last and runs[-1][1] > first:
             for start, end, state in runs:
-                self.frames[state] += sign * max(min(end, last) - max(start, first), 0)
+                inside = (end if end < last else last) - (start if start > first else first)
+                if inside > 0:
+                    self.frames[state] += sign * inside
         for kind, start, end, speaker, counterpart in events:
             if first <= start < last:
                 counts, length = self._lengths[kind][speaker, counterpart], end - start
-                counts[length] = counts.get(length, 0) + sign
-                if not counts[length]:
+                if times := counts.get(length, 0) + sign:
+                    counts[length] = times
+                else:
                     del counts[length]
                 if kind in INTERRUPTIONS:
                     self.contested_moment += sign * (end - start) * start

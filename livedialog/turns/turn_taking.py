@@ -9,6 +9,11 @@ turns  AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA...BBBBBBB
 from livedialog.turns.events import Kind, TurnEvent
 from livedialog.turns.tracker import Onsets, Tracker
 
+_OUTCOMES: tuple[tuple[Kind, Kind], ...] = (
+    ("response_unanswered", "response_answered"),
+    ("initiation_unanswered", "initiation_answered"),
+)
+
 
 class TurnTracker(Tracker):
     """Judges each talkspurt when it ends or, if it is short, once it is clear who goes on."""
@@ -42,9 +47,9 @@ class TurnTracker(Tracker):
         start, turn = onsets[speaker], self._turn
         events.append(TurnEvent("talkspurt", start, now, speaker))
         short = now - start <= self.thresholds.backchannel_max
-        other_start, other = min(
-            ((onset, who) for who, onset in onsets.items() if who != speaker), default=(now, None)
-        )
+        other_start, other = now, None
+        if len(onsets) > 1:
+            other_start, other = min((at, who) for who, at in onsets.items() if who != speaker)
         if other_start <= start:  # wholly inside another's speech
             if other_start < start and not cut_off:
                 kind: Kind = "backchannel" if short else "interruption_lost"
@@ -69,7 +74,7 @@ class TurnTracker(Tracker):
         turn, answered = self._turn, None
         if turn and start - turn.end <= self.thresholds.reply_within:
             if turn.speaker == speaker:
-                self._turn = turn._replace(end=end)
+                self._turn = TurnEvent("turn", turn.start, end, speaker, turn.counterpart)
                 return
             answered = turn.speaker
         if turn:
@@ -88,8 +93,4 @@ class TurnTracker(Tracker):
             events.append(TurnEvent("initiation", start, start, speaker))
 
     def _outcome(self, turn: TurnEvent, answered: bool) -> TurnEvent:
-        if self._initiated:
-            return turn._replace(
-                kind="initiation_answered" if answered else "initiation_unanswered"
-            )
-        return turn._replace(kind="response_answered" if answered else "response_unanswered")
+        return TurnEvent(_OUTCOMES[self._initiated][answered], *turn[1:])

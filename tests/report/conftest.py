@@ -4,7 +4,6 @@ import json
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.helpers import write_conversation
 
@@ -46,7 +45,8 @@ def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
+    api = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
+    with api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET_FLAGS)
 
 

@@ -8,7 +8,7 @@ from livedialog.frames import to_seconds
 from livedialog.session.batch.quantiles import Clusters, Estimate, chance_of_rise, pooled_quantile
 from livedialog.session.batch.results import GROUPS
 from livedialog.settings import Goal
-from livedialog.text import folded
+from livedialog.text import folded, place_of
 
 FRACTIONS = {"p50": 0.5, "p95": 0.95}
 FEWEST_TO_COMPARE = 5  # recordings in each run; with fewer, no order of them is unlikely enough
@@ -108,15 +108,6 @@ def _speakers(samples: Samples) -> list[str]:
     if len({frozenset(map(folded, cast)) for cast in casts}) == 1:
         return casts[0]
     return [str(position + 1) for position in range(max(map(len, casts), default=0))]
-
-
-def place_of(speaker: str, names: Sequence[str]) -> int | None:
-    """A name in any letter case, or a position from 1."""
-    for spellings in (names, [*map(folded, names)], [str(n + 1) for n in range(len(names))]):
-        for wanted in (speaker, folded(speaker)):
-            if wanted in spellings:
-                return spellings.index(wanted)
-    return None
 
 
 def _resolved(speaker: str, samples: Samples, speakers: Sequence[str]) -> str:

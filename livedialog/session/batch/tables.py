@@ -9,7 +9,7 @@ from livedialog.session.batch.job import Job
 from livedialog.session.batch.output import PHASES, SESSIONS, SPEAKERS, TURNS
 from livedialog.session.batch.results import Result
 from livedialog.session.batch.running import Outcome
-from livedialog.session.folder.rows import csv_line
+from livedialog.session.folder.rows import csv_cells, csv_line
 from livedialog.turns.measures import MEASURES
 
 _LETTERS = "abcdef"
@@ -139,8 +139,8 @@ def _kinds(findings: Iterable[Json]) -> str | None:
 
 def _turn_lines(labels: Json, result: Result) -> Iterator[str]:
     """Each turn is in the phase in which it starts."""
-    lead, names = _cells(labels.values()), [_cells([name]) for name in result.names]
-    phases = [(p["start_s"], p["end_s"], _cells([p["name"]])) for p in result.summary["phases"]]
+    lead, names = csv_cells(labels.values()), [csv_cells([name]) for name in result.names]
+    phases = [(p["start_s"], p["end_s"], csv_cells([p["name"]])) for p in result.summary["phases"]]
     for number, (speaker, previous, start, end, offset, responds) in enumerate(result.turns, 1):
         phase = next((name for first, last, name in phases if first <= start / 100 < last), "")
         offset_s = "" if offset is None else offset / 100
@@ -150,7 +150,3 @@ def _turn_lines(labels: Json, result: Result) -> Iterator[str]:
             f"{start / 100},{end / 100},{(end - start) / 100},"
             f"{offset_s},{offset_s if responds else ''}\n"
         )
-
-
-def _cells(values: Iterable[object]) -> str:
-    return csv_line(values).removesuffix("\n")

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -62,9 +63,20 @@ def replace_file(path: Path, text: str, durable: bool = False) -> None:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
+        _rename(draft, path)
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
+
+
+def _rename(draft: Path, path: Path) -> None:
+    """Windows refuses while a virus scanner or any reader has the file open, if only briefly."""
+    for pause_s in (0.02, 0.1, 0.3) if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause_s)
+    draft.replace(path)
 
 
 def json_text(value: Any) -> str:

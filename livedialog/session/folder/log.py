@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 
 from livedialog import __version__
-from livedialog.arrays import Ints, Samples
+from livedialog.arrays import Samples
 from livedialog.audio.files.recorder import WavRecorder
 from livedialog.audio.source import join_blocks
 from livedialog.engine.summary import Json
 from livedialog.engine.updates import Update
 from livedialog.errors import InputError, LivedialogError
 from livedialog.findings import Finding
-from livedialog.formats.rttm import rttm_lines
+from livedialog.formats.rttm import speech_lines
 from livedialog.frames import (
     FRAMES_PER_SECOND,
     MAX_FRAMES,
@@ -94,7 +94,7 @@ class SessionLog(Sink):
         }
         self._updates: list[Update] = []
         self._audio: list[Samples] = []
-        self._samples = 0
+        self._samples = self._pieces = 0
         self._missing = no_spans()
         self._end = setup.scope.start
         self._flushed_at = time.monotonic()
@@ -125,12 +125,19 @@ class SessionLog(Sink):
 
     def flush(self, snapshot: Snapshot) -> None:
         self._flushed_at = time.monotonic()
-        updates, audio, self._updates, self._audio = self._updates, self._audio, [], []
-        if not updates:
+        if not self._updates:
             return
+        write, backlog = self._gathered(snapshot), _BACKLOG[self._source.medium]
+        self._writes.append(self._writer.submit(write, self._metadata(snapshot)))
+        while self._writes and (self._writes[0].done() or len(self._writes) > backlog):
+            self._writes.popleft().result()
+
+    def _gathered(self, snapshot: Snapshot) -> Callable[[Json | None], None]:
+        """A function that writes the updates so far, and then the metadata that it is given."""
+        updates, audio, self._updates, self._audio = self._updates, self._audio, [], []
         start, activity = self._end, np.concatenate([update.activity for update in updates])
         spurts = [spans_of(speaks(activity, n)) + start for n in range(len(self._setup.names))]
-        texts = {layout.ACTIVITY: self._speech_lines(spurts)}
+        texts = {layout.ACTIVITY: speech_lines(self._name, self._setup.names, spurts)}
         rows = [self._rows.of(update) for update in updates]
         texts |= {name: "".join(row[name] for row in rows) for name in HEADERS}
         # A loss is on disk before any later speech is, or a crash would make it silence.
@@ -139,10 +146,8 @@ class SessionLog(Sink):
             self._missing = merge_spans(np.concatenate((self._missing, lost + start)))
             before = self._metadata(snapshot)
         self._end += len(activity)
-        after, backlog = self._metadata(snapshot), _BACKLOG[self._source.medium]
-        self._writes.append(self._writer.submit(self._write, before, audio, texts, after))
-        while self._writes and (self._writes[0].done() or len(self._writes) > backlog):
-            self._writes.popleft().result()
+        self._pieces += 1
+        return partial(self._write, before, audio, texts)
 
     def findings(self) -> list[Finding]:
         for name, error in list(self._failures.items()):
@@ -154,10 +159,13 @@ class SessionLog(Sink):
 
     def finish(self, summary: Json, snapshot: Snapshot) -> None:
         """Raises LivedialogError if a part of the folder could not be written."""
-        self.flush(snapshot)
-        self._stop_writing()
-        for write in self._writes:
-            write.result()
+        try:
+            for write in self._writes:
+                write.result()
+            if self._updates:
+                self._gathered(snapshot)(None)
+        finally:
+            self._stop_writing()
         if not self._failures.keys() & self._files.keys():
             # Both are tidying: a file that another program holds is whole as it stands.
             with suppress(OSError):
@@ -167,6 +175,8 @@ class SessionLog(Sink):
             self._replace(
                 layout.METADATA, self._metadata(snapshot, self._controls.stop or "complete")
             )
+        elif layout.ACTIVITY not in self._failures:
+            self._replace(layout.METADATA, self._metadata(snapshot))
         if self._audio_loss:
             self._failures[layout.AUDIO] = self._audio_loss
         if not all((self.path / name).exists() for name in self._files):
@@ -247,7 +257,7 @@ class SessionLog(Sink):
         before: dict[str, Any] | None,
         audio: list[Samples],
         texts: dict[str, str],
-        after: dict[str, Any],
+        after: dict[str, Any] | None,
     ) -> None:
         if before and layout.ACTIVITY not in self._failures:
             self._replace(layout.METADATA, before)
@@ -255,7 +265,7 @@ class SessionLog(Sink):
             self._attempt(layout.AUDIO, partial(self._store, self._recorder, audio))
         for name, text in texts.items():
             self._attempt(name, partial(self._files[name].append, text, self._durable))
-        if layout.ACTIVITY not in self._failures:
+        if after and layout.ACTIVITY not in self._failures:
             self._replace(layout.METADATA, after)
 
     def _store(self, recorder: WavRecorder, blocks: list[Samples]) -> None:
@@ -288,21 +298,15 @@ class SessionLog(Sink):
 
     def _join_pieces(self) -> None:
         path = self.path / layout.ACTIVITY
-        if not path.stat().st_size:
+        if self._pieces < 2 or not path.stat().st_size:
             return
         # These are our own lines, so three columns of numbers are all there is to read.
         pieces = np.loadtxt(path, comments=None, usecols=(2, 3, 4), ndmin=2, encoding="utf-8")
         spans = np.rint(pieces[:, 1:].cumsum(axis=1) * FRAMES_PER_SECOND).astype(np.int64)
         spurts = [merge_spans(spans[pieces[:, 0] == n + 1]) for n in range(len(self._setup.names))]
-        lines = self._speech_lines(spurts).splitlines(keepends=True)
-        order = np.concatenate(spurts)[:, 0].argsort(kind="stable")
-        replace_file(path, "".join([lines[index] for index in order]), self._durable)
+        replace_file(path, speech_lines(self._name, self._setup.names, spurts), self._durable)
 
     def _mark_for_excel(self) -> None:
         for name in HEADERS:
             if not self._files[name].is_ascii:
                 replace_file(self.path / name, (self.path / name).read_text("utf-8"), self._durable)
-
-    def _speech_lines(self, spurts: list[Ints]) -> str:
-        people = enumerate(zip(self._setup.names, spurts, strict=True), 1)
-        return "".join(rttm_lines(self._name, name, n, spans) for n, (name, spans) in people)

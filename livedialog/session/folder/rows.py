@@ -7,9 +7,9 @@ from itertools import product
 
 import numpy as np
 
-from livedialog.arrays import Floats
 from livedialog.engine.events import LOGGED
 from livedialog.engine.updates import Setup, Update
+from livedialog.formats.columns import decimals, lines, words
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.influence_tracker import Verdict
 from livedialog.models.interface import Status
@@ -24,9 +24,10 @@ HEADERS = {
     "alerts.csv": "time_s,alert,speaker,state,value\n",
     LEVELS: "time_s,speaker,level_db\n",
 }
-_STATUS_WORDS = np.array([status.name.lower() for status in Status], object)
-_TRUTHS = np.array(["false", "true", ""], object)
-_VERDICTS = np.array([*(verdict.name.lower() for verdict in Verdict), ""], object)
+_STATUSES = words([f"{status.name.lower()}\n" for status in Status])
+_TRUTHS = words(["false,", "true,", ","])
+_VERDICTS = words([*(f"{verdict.name.lower()}\n" for verdict in Verdict), "\n"])
+_KINDS = {kind: ",".join(cells) for kind, cells in LOGGED.items()}
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -37,31 +38,24 @@ def csv_line(cells: Iterable[object]) -> str:
     return line.getvalue()
 
 
-def _cells(*texts: str | None) -> str:
-    return csv_line(texts).removesuffix("\n")
-
-
-def _numbers(template: str, *columns: Floats) -> list[str]:
-    """A string a row. One formatting call for the lot is several times quicker than one a row."""
-    values = np.stack(columns, axis=-1).ravel().tolist()
-    return (f"{template} " * columns[0].size % tuple(values)).replace("nan", "").split(" ")[:-1]
-
-
-def _each_second(seconds: range, labels: list[str], *columns: list[str]) -> str:
-    starts = map(",".join, product(map(str, seconds), labels))
-    return "\n".join(map(",".join, zip(starts, *columns, strict=True))) + "\n"
+def csv_cells(cells: Iterable[object]) -> str:
+    """Part of a row."""
+    return csv_line(cells).removesuffix("\n")
 
 
 class RowWriter:
     def __init__(self, setup: Setup) -> None:
-        self._names = [_cells(name) for name in setup.names]
-        self._pairs = [",".join(pair) for pair in product(self._names, repeat=2)]
-        self._classes = [
-            _cells(model.name, subject, label)
-            for model in setup.models
-            for subject in setup.subjects(model)
-            for label in model.classes
-        ]
+        self._names = [csv_cells([name]) for name in setup.names]
+        pairs = words([f"{source},{target}," for source, target in product(self._names, repeat=2)])
+        self._pairs = pairs.reshape(len(setup.names), len(setup.names), -1)
+        self._classes = words(
+            [
+                f"{csv_cells((model.name, subject, label))},"
+                for model in setup.models
+                for subject in setup.subjects(model)
+                for label in model.classes
+            ]
+        )
 
     def of(self, update: Update) -> dict[str, str]:
         """The new text for each file."""
@@ -86,30 +80,44 @@ class RowWriter:
         probability = np.hstack([s.probability.reshape(moments, -1) for s in models])
         likelihood = np.hstack([s.log_likelihood.reshape(moments, -1) for s in models])
         status = np.hstack([s.status.repeat(s.probability.shape[2], axis=1) for s in models])
-        numbers = _numbers("%.6f,%.6f", probability, likelihood)
-        words = _STATUS_WORDS[status.ravel()].tolist()
-        return _each_second(update.seconds, self._classes, numbers, words)
+        return lines(
+            decimals(np.arange(update.seconds.start, update.seconds.stop)[:, None], 0),
+            self._classes,
+            decimals(probability, 6),
+            decimals(likelihood, 6),
+            _STATUSES.take(status, axis=0),
+        )
 
     def _influence(self, update: Update) -> str:
-        if update.influence is None:
+        if (influence := update.influence) is None:
             return ""
-        influence = update.influence
         # The arrays run by target, then source; the rows run by source, then target.
-        gains = _numbers(
-            "%.6f,%.4f,%.4f", influence.theta.mT, influence.gain.mT, influence.gain_error.mT
-        )
-        strengths = _numbers("%.4f,%.4f", influence.strength.mT, influence.strength_error.mT)
         untested = np.isnan(influence.gain)
-        beats = _TRUTHS[np.where(untested, 2, influence.beats_chance).mT.ravel()].tolist()
-        verdicts = _VERDICTS[np.where(untested, -1, influence.verdict).mT.ravel()].tolist()
-        return _each_second(update.seconds, self._pairs, gains, beats, strengths, verdicts)
+        tested = (
+            influence.gain,
+            influence.gain_error,
+            influence.strength,
+            influence.strength_error,
+        )
+        gain, gain_error, strength, strength_error = decimals(np.array(tested).mT, 4)
+        return lines(
+            decimals(np.arange(update.seconds.start, update.seconds.stop)[:, None, None], 0),
+            self._pairs,
+            decimals(influence.theta.mT, 6),
+            gain,
+            gain_error,
+            _TRUTHS.take(np.where(untested, 2, influence.beats_chance).mT, axis=0),
+            strength,
+            strength_error,
+            _VERDICTS.take(np.where(untested, -1, influence.verdict).mT, axis=0),
+        )
 
     def _turns(self, update: Update) -> str:
         events = [
-            f"{','.join(LOGGED[kind])},{start / 100},{end / 100},{(end - start) / 100},"
+            f"{_KINDS[kind]},{start / 100},{end / 100},{(end - start) / 100},"
             f"{self._names[speaker]},{'' if other is None else self._names[other]}\n"
             for kind, start, end, speaker, other in update.events
-            if kind in LOGGED
+            if kind in _KINDS
         ]
         markers = [
             csv_line(("marker", label, at / 100, at / 100, 0.0, "", ""))

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from livedialog.frames import to_seconds
-from livedialog.session.batch.pooling import Series, place_of
+from livedialog.session.batch.pooling import Series
 from livedialog.session.batch.results import Result
+from livedialog.text import place_of
 
 _SHOWN = 8
 _MOST_OF_ONE_RECORDING = 2
