@@ -18,7 +18,7 @@ from threading import Thread
 
 import numpy as np
 
-from benchmarks.speed import Bench
+from benchmarks.speed.bench import Bench
 from livedialog.session.folder.stored import read_session
 from tests.rig import PAIR, Monitor, Rig
 

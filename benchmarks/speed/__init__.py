@@ -1,0 +1,1 @@
+"""Times every command and the Python API, beside the peers."""

@@ -1,0 +1,37 @@
+import argparse
+import compileall
+import tempfile
+from pathlib import Path
+
+import livedialog
+from benchmarks import speed
+from benchmarks.speed import api, commands
+from benchmarks.speed.bench import Bench
+
+PARTS = (
+    commands.files,
+    api.in_process,
+    api.live_calls,
+    commands.start_up,
+    commands.sessions,
+    commands.other_equipment,
+    commands.batches,
+    commands.corpora,
+)
+
+
+def main():
+    parts = {part.__name__: part for part in PARTS}
+    parser = argparse.ArgumentParser(description=speed.__doc__)
+    parser.add_argument("data", type=Path, help="the folder of corpora")
+    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
+    arguments = parser.parse_args()
+    compileall.compile_dir(Path(livedialog.__file__).parent, quiet=1)  # as an installer does
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(arguments.data, Path(folder))
+        for name in arguments.only:
+            parts[name](bench)
+
+
+if __name__ == "__main__":
+    main()
