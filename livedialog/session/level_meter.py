@@ -10,6 +10,7 @@ from livedialog.turns.activity import NO_ACTIVITY, Activity
 from livedialog.turns.events import Level
 
 _PROBES = 10  # samples that stand for a frame: a level needs no more
+_MEAN = np.full(_PROBES, 1 / _PROBES, np.float32)
 _FEWEST_FRAMES = 30
 _MOST_HELD = 100  # blocks
 
@@ -43,8 +44,9 @@ class LevelMeter:
         activity, self._activity = np.split(self._activity, [frames])
         first, self._frame = self._frame, self._frame + frames
         with np.errstate(all="ignore"):  # seconds without speech, and absurd samples
-            lanes = probes[: frames * _PROBES].T.reshape(probes.shape[1], frames, _PROBES)
-            power = np.nan_to_num(lanes.var(axis=2), posinf=0)
+            lanes = probes[: frames * _PROBES].T.copy().reshape(-1, frames, _PROBES)
+            power = (lanes * lanes) @ _MEAN - (lanes @ _MEAN) ** 2  # np.var takes ten times as long
+            power = np.where(power < np.inf, power, 0)
             power = power if self._own_channels else power.mean(axis=0, keepdims=True)
             alone = activity.reshape(-1, FRAMES_PER_SECOND) == self._alone
             counts = alone.sum(axis=2)
