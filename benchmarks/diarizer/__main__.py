@@ -14,6 +14,7 @@ import soundfile
 import soxr
 
 from benchmarks.diarizer import scenes, scoring, survival
+from livedialog.findings import Aspect, voided
 from livedialog.frames import to_frames
 from livedialog.speech.diarizer.pretrained import load_pretrained
 from livedialog.speech.diarizer.recording import diarize
@@ -29,13 +30,13 @@ PEER_FILES = {"tables": 8, "calls": 12}  # the peers are too slow for all
 
 def scene_sets(data, split):
     """Each set's scenes, and the ways in which it is run."""
-    callers = ("tune", "report") if split == "report" else ("tune",)
     dishes = soundfile.read(data / "noise_rir" / "noise_dishes.flac", dtype="float32")[0]
     return {
         "tables": (scenes.tables(data, split, 24), ALL),
-        "calls": (scenes.mixed_calls(data, callers), ALL),
+        "calls": (scenes.mixed_calls(data, split), ALL),
         "lone": (scenes.lone_voices(data, split, 12), ("file", "live")),
-        "lone callers": (scenes.lone_callers(data, callers), ("file", "live")),
+        "one of two": (scenes.one_of_two(data, split, 8), ("enrolled",)),
+        "lone callers": (scenes.lone_callers(data, split), ("file", "live")),
         "real timing": (scenes.enacted(data, split, 16), FILE),
         "far": (scenes.tables(data, split, 8, seed=11, rt60=0.7, radius=(1.5, 2)), FILE),
         "noisy": (scenes.tables(data, split, 8, seed=12, room=Room(noise=dishes, snr_db=10)), FILE),
@@ -80,10 +81,21 @@ def show(label, truths, founds, named=False, note=""):
 
 
 def show_ours(label, rows):
+    """All files count. The note says which are doubted, and how wrong the others' talk shares are."""
     for mode in rows[0][2]:
+        truths, named = [row[1] for row in rows], mode == "enrolled"
         founds, findings = zip(*(row[2][mode] for row in rows), strict=True)
-        kinds = dict(Counter(finding.kind for each in findings for finding in each[1:]))
-        show(f"{label}, {mode}", [row[1] for row in rows], founds, mode == "enrolled", kinds)
+        doubts = [voided(each, [Aspect.SPEAKERS], 0, 1) for each in findings]
+        shown = [
+            abs(scoring.talk_share(t) - scoring.talk_share(f if named else scoring.matched(t, f)))
+            for t, f, doubt in zip(truths, founds, doubts, strict=True)
+            if not doubt
+        ] or [np.nan]
+        absent = dict(Counter(doubt.kind for doubt in doubts if doubt))
+        note = (
+            f"absent {absent}, else share {100 * np.mean(shown):.1f}, worst {100 * max(shown):.0f}"
+        )
+        show(f"{label}, {mode}", truths, founds, named, note)
 
 
 def show_peer(peer, name, rows, work):
@@ -103,9 +115,13 @@ def show_peer(peer, name, rows, work):
 
 
 def errors(arguments):
+    both = []
     for name, (each, modes) in scene_sets(arguments.data, arguments.split).items():
         rows = results(name, each, modes, arguments.work)
         show_ours(name, rows)
+        both += rows if name in PEER_FILES else []
+        if name == "calls":
+            show_ours("tables and calls", both)
         if name == "tables":
             for kind in dict.fromkeys(row[0] for row in rows):
                 show_ours(f"  {kind}", [row for row in rows if row[0] == kind])

@@ -89,6 +89,9 @@ def sherpa(folder, segmentation, senko):
 def diart(folder, segmentation, senko):
     import onnxruntime
     import torch
+    import torchaudio
+
+    torchaudio.set_audio_backend = lambda name: None  # diart calls it, and torchaudio dropped it
     from diart import SpeakerDiarization, SpeakerDiarizationConfig, models
     from pyannote.core import SlidingWindow, SlidingWindowFeature
     from torchaudio.compliance.kaldi import fbank

@@ -1,6 +1,6 @@
 """Conversations as one microphone hears them, with their truth."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from recipes.diarizer.practice import voices_for
 from simulation.rooms import Room, amplitude, coloured, rms
 from simulation.scenes import Talk, converse, enact, some_of
 from simulation.shoebox import Shoebox, record_in
-from simulation.voices import FRAME, RATE, Voice, real_calls
+from simulation.voices import FRAME, RATE, Voice, calls, real_calls, split_of
 
 ENROLMENT_S = 5
 HIGH_PITCH_HZ = 165  # the audiobook readers' sex is not given, so pitch stands in for it
@@ -127,6 +127,19 @@ def lone_voices(data, split, count, seconds=60):
         yield at_table(kind, _cast(people, [kind], rng), monologue, rng)
 
 
+def one_of_two(data, split, count, seconds=120):
+    """Both enrol, and then only one speaks."""
+    people = casts(data, split)
+    for index in range(count):
+        rng, kinds = np.random.default_rng([5, index]), PAIRS[index % len(PAIRS)]
+
+        def monologue(voices, rng=rng):
+            talk = converse(voices[:1], seconds, rng, keep_floor=1, backchannels=0)
+            return replace(talk, tracks=np.pad(talk.tracks, ((0, 1), (0, 0))))
+
+        yield at_table(", ".join(kinds), _cast(people, kinds, rng), monologue, rng)
+
+
 def trios(data, split, count, seconds=120):
     people = casts(data, split)
     for index in range(count):
@@ -135,19 +148,26 @@ def trios(data, split, count, seconds=120):
         yield at_table(", ".join(kinds), _cast(people, kinds, rng), brisk(seconds, rng), rng)
 
 
-def mixed_calls(data, splits=("tune", "report")):
+def _calls(data, split):
+    """All twelve are reported. The two whose people are both for tuning are those of `check`."""
+    for (row, *_), call in zip(calls(data), real_calls(data), strict=True):
+        if split == "report" or split_of(row["agent_id"]) == split_of(row["caller_id"]) == "tune":
+            yield call
+
+
+def mixed_calls(data, split):
     """A call is too short to spare an enrolment, so that is each side's own first 5 s of speech."""
-    for audio, rate, truth in real_calls(data, splits):
+    for audio, rate, truth in _calls(data, split):
         frames = audio[: len(truth) * rate // 100].reshape(len(truth), -1, 2)
         enrolment = tuple(
-            frames[speaks(truth, side), :, side][: ENROLMENT_S * 100].reshape(-1, 1)
+            frames[speaks(truth, side), :, side][: ENROLMENT_S * 100].reshape(-1, 1) / 2
             for side in (0, 1)
         )
         yield Scene("call", audio.mean(axis=1, keepdims=True), rate, truth, enrolment)
 
 
-def lone_callers(data, splits=("tune", "report")):
-    for audio, rate, truth in real_calls(data, splits):
+def lone_callers(data, split):
+    for audio, rate, truth in _calls(data, split):
         for side in (0, 1):
             yield Scene("caller", audio[:, [side]], rate, speaks(truth, side).astype(np.int16))
 

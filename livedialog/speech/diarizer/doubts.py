@@ -1,12 +1,11 @@
 """What one microphone cannot show, and the signs that the speakers are not two distinct voices."""
 
-from itertools import combinations
-
 import numpy as np
 
 from livedialog.findings import Aspect, Finding
-from livedialog.speech.diarizer.pieces import Pieces
-from livedialog.speech.diarizer.voices import Grouping, split, unit
+from livedialog.frames import to_seconds
+from livedialog.speech.diarizer.pieces import NOBODY, unit
+from livedialog.speech.diarizer.voices import SURELY_ONE, SURELY_TWO, Grouping, splits
 
 ONE_MICROPHONE = Finding(
     "one_microphone",
@@ -19,9 +18,15 @@ ONE_VOICE = Finding(
     "Only one voice was heard, so all speech is one person's",
     "if two people spoke, use a microphone each",
 )
+LATE = Finding(
+    "voices_late",
+    "Much was said before the voices could be told apart",
+    "let each person enrol first, or record the session and analyze its audio",
+    voids=(Aspect.SPEAKERS,),
+)
 ALIKE = Finding(
     "voices_alike",
-    "The voices cannot be told apart",
+    "The voices cannot be told apart, or there is only one",
     "move the microphone closer to both people, or use a microphone each",
     voids=(Aspect.SPEAKERS,),
 )
@@ -38,34 +43,43 @@ HINTS_DISAGREE = Finding(
     voids=(Aspect.SPEAKERS,),
 )
 
-TOO_ALIKE = 0.85
-_THIRD_LIKENESS = 0.55
+_AT_STAKE = 0.05  # of the speech: a doubt about less moves no figure much
+_THIRD_LIKENESS = 0.37
 _THIRD_FRAMES, _THIRD_SHARE = 600, 0.08
+_PAIRS = (0, 1, NOBODY), (0, NOBODY, 1), (NOBODY, 0, 1)
 
 
-def third_likeness(stretches: Pieces, grouping: Grouping) -> float:
+def third_likeness(grouping: Grouping) -> float:
     """Split either group in two: the greatest likeness among the three, where that is least."""
-    found = [np.inf]
-    least = max(_THIRD_FRAMES, _THIRD_SHARE * grouping.frames.sum())
+    stretches, found = grouping.stretches, [np.inf]
+    frames, vectors = stretches["frames"], stretches["vector"]
+    least = max(_THIRD_FRAMES, _THIRD_SHARE * frames.sum())
     for group in np.flatnonzero(grouping.frames > 2 * least):
         members = stretches[grouping.groups == group]
         members["enrolled"] = False
-        voices = np.vstack((split(members).voices, grouping.voices[1 - group]))
-        groups = (unit(stretches["vector"]) @ voices.T).argmax(axis=1)
-        if np.bincount(groups, stretches["frames"], 3).min() > least:
-            pairs = [(np.isin(groups, pair), pair[1]) for pair in combinations(range(3), 2)]
-            found.append(
-                max(
-                    Grouping.of(stretches[two], 1 * (groups[two] == b)).likeness for two, b in pairs
-                )
-            )
+        for halves in splits(members):
+            voices = np.vstack((halves.voices, grouping.voices[1 - group]))
+            for _ in range(3):
+                groups = (vectors @ voices.T).argmax(axis=1)
+                voices = unit((groups == np.c_[:3]) * frames @ vectors)
+            if np.bincount(groups, frames, 3).min() > least:
+                pairs = (np.array(each)[groups] for each in _PAIRS)
+                found.append(max(Grouping(stretches, pair).likeness for pair in pairs))
     return min(found)
 
 
-def doubt(stretches: Pieces, grouping: Grouping, two: bool) -> Finding | None:
-    """Why the speech cannot be shared out between the two groups, or all given to one."""
-    if not two:
-        return None
-    if third_likeness(stretches, grouping) < _THIRD_LIKENESS:
+def doubt(grouping: Grouping, two: bool, named: bool) -> Finding | None:
+    """Why the speech cannot be shared out between the two groups or, if not `two`, given to one.
+
+    Two people who were `named` are known to be two, so they may sound more alike.
+    """
+    if two and third_likeness(grouping) < _THIRD_LIKENESS:
         return THIRD_VOICE
-    return ALIKE if TOO_ALIKE < grouping.likeness < np.inf else None
+    likeness = grouping.likeness
+    unsure = likeness > (SURELY_ONE if named else SURELY_TWO) if two else likeness < SURELY_ONE
+    return ALIKE if unsure and grouping.lesser_share > _AT_STAKE else None
+
+
+def first_speaker(frame: int) -> Finding:
+    text = f"Whoever spoke first, at {to_seconds(frame):.1f} s, is taken to be {{speaker}}"
+    return Finding("first_speaker", text, "if not, the names have changed places", speaker=0)

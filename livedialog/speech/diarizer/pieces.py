@@ -43,6 +43,7 @@ PIECE = np.dtype(
             "stay",
             np.float32,
         ),  # the same, allowing for its mistakes and for what lies between
+        ("overlap", np.int32),  # frames in which two spoke, since the last piece
         ("peak_db", np.float32),  # of the speech around it
         ("speaker", np.int8),  # to whom it was given, or NOBODY
         ("enrolled", np.bool_),
@@ -62,6 +63,11 @@ class Heard:
     ahead: Pieces  # what seems to follow; the next window decides
 
 
+def unit(vectors: Floats) -> Floats:
+    found: Floats = vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
+    return found
+
+
 def hear(window: Window, models: Models | None) -> Heard:
     """Without the models this is a quick guess, which takes all speech to be one voice."""
     from scipy.ndimage import maximum_filter1d
@@ -77,14 +83,21 @@ def hear(window: Window, models: Models | None) -> Heard:
     counts = _counts(heard, opinion, level_db > peak_db - _AUDIBLE_DB)
     counts[window.missing] = MISSING
     pieces = _cut(counts == 1, voices.argmax(axis=1), (window.start, window.stop))
+    # Of those before, only the last is needed: to know whether the voice goes on.
+    pieces = pieces[max(pieces["start"].searchsorted(window.start) - 1, 0) :]
     if len(pieces):
         spans = [slice(start, start + n) for start, n in pieces[["start", "frames"]].tolist()]
-        vectors = ENCODER(encoder_inputs(heard), 0, frames // SLOT).repeat(SLOT, axis=0)
+        first, vectors = window.start // SLOT, np.zeros((frames, DIMENSIONS), np.float32)
+        vectors[first * SLOT :] = ENCODER(encoder_inputs(heard), first, frames // SLOT).repeat(
+            SLOT, 0
+        )
         shares = np.array([voices[span].sum(axis=0) for span in spans]) + 1e-6
         shares /= shares.sum(axis=1, keepdims=True)
         pieces["vector"] = [vectors[span].sum(axis=0) for span in spans]
         pieces["same"] = np.append(0.5, (shares[1:] * shares[:-1]).sum(axis=1))
-        pieces["stay"] = _stay(pieces, counts)
+        overlapped = np.cumsum(counts == 2)[pieces["start"]]
+        pieces["overlap"] = np.diff(overlapped, prepend=0)
+        pieces["stay"] = _stay(pieces)
         pieces["peak_db"] = peak_db[pieces["start"] + pieces["frames"] // 2]
     now, ahead = np.split(pieces, pieces["start"].searchsorted((window.start, window.stop)))[1:]
     pieces["start"] += window.offset
@@ -105,13 +118,12 @@ def _counts(heard: Array, opinion: Array, audible: Flags) -> NDArray[np.int8]:
     return counts
 
 
-def _stay(pieces: Pieces, counts: NDArray[np.int8]) -> Floats:
+def _stay(pieces: Pieces) -> Floats:
     """A logistic regression, fitted on conversations of the check voices."""
     starts = pieces["start"]
     ends = np.append(0, (starts + pieces["frames"])[:-1])
-    overlapped = np.append(0, np.cumsum(counts == 2))
     same = pieces["same"].clip(0.01, 0.99)
-    odds = 1.85 + 0.48 * np.log(same / (1 - same)) - 0.65 * (overlapped[starts] > overlapped[ends])
+    odds = 1.85 + 0.48 * np.log(same / (1 - same)) - 0.65 * (pieces["overlap"] > 0)
     odds -= 0.93 * (starts > ends) + 0.51 * np.log1p((starts - ends) / 10).clip(0, 3)
     stay: Floats = 1 / (1 + np.exp(-odds))
     return stay
@@ -144,12 +156,13 @@ def stretch_starts(pieces: Pieces) -> Ints:
 
 
 def stretches_of(pieces: Pieces) -> Pieces:
-    """Each stretch as one long piece, whose speaker is that of its middle."""
+    """Each stretch as one long piece, with a unit vector and the speaker of its middle."""
     firsts = stretch_starts(pieces)
     joined = pieces[firsts]
     if len(pieces):
-        joined["frames"] = np.add.reduceat(pieces["frames"], firsts)
-        joined["vector"] = np.add.reduceat(pieces["vector"], firsts)
+        for field in ("frames", "overlap"):
+            joined[field] = np.add.reduceat(pieces[field], firsts)
+        joined["vector"] = unit(np.add.reduceat(pieces["vector"], firsts))
         joined["peak_db"] = np.maximum.reduceat(pieces["peak_db"], firsts)
         joined["speaker"] = pieces["speaker"][(firsts + np.append(firsts[1:], len(pieces))) // 2]
     return joined

@@ -7,7 +7,7 @@ import numpy as np
 from livedialog.arrays import Floats, Samples
 from livedialog.findings import Finding
 from livedialog.frames import to_seconds
-from livedialog.speech.diarizer import doubts, voices
+from livedialog.speech.diarizer import doubts
 from livedialog.speech.diarizer.pieces import (
     NO_PIECES,
     Heard,
@@ -16,10 +16,11 @@ from livedialog.speech.diarizer.pieces import (
     foreground_db,
     hear,
     stretches_of,
+    unit,
 )
 from livedialog.speech.diarizer.segmentation import Models
 from livedialog.speech.diarizer.stream import MIN_SPEECH
-from livedialog.speech.diarizer.voices import second_speaks, split, unit
+from livedialog.speech.diarizer.voices import ONE_VOICE, Grouping, second_speaks, split
 from livedialog.speech.diarizer.windows import Pace, Windows, mono
 from livedialog.turns.activity import Activity
 from livedialog.turns.smoothing import TimingRules
@@ -28,7 +29,7 @@ Hint = tuple[int, int, int]  # a speaker, and the first frame and the frame afte
 RECORDED = Pace(length=1000, hop=500, look_ahead=250)
 _HINT_REACH = 150  # frames: a moment that falls in a pause means the speech next to it
 _HINT_AGREEMENT = 0.6  # of each person's hints must be the voice that gets their name
-_OPENING = 50  # frames: less is no first turn, but perhaps a cough or a mistake of ours
+_OPENING = 22  # frames: less is no first turn, but perhaps a cough or a mistake of ours
 
 
 def diarize(
@@ -74,22 +75,24 @@ def attribute(
         overlap = int(np.bitwise_or.reduce(1 << pieces["speaker"]))
         if not agreed and not any(finding.voids for finding in findings):
             findings = [doubts.HINTS_DISAGREE]
+        if not hints and not findings:
+            findings = [doubts.first_speaker(int(pieces["start"][pieces["speaker"].argmin()]))]
     activity = TimingRules(min_pause, MIN_SPEECH).apply(activity_of(counts, 0, pieces, overlap), 2)
     return activity, [doubts.ONE_MICROPHONE, *findings]
 
 
 def _speakers(pieces: Pieces, named: int) -> tuple[Floats, list[Finding]]:
-    stretches = stretches_of(pieces)
-    grouping = split(stretches)
-    two = grouping.likeness < (np.inf if named > 1 else voices.ONE_VOICE)
-    doubt = doubts.doubt(stretches, grouping, two)
-    if not two:
-        return np.zeros(len(pieces)), [doubt or doubts.ONE_VOICE]
-    found = grouping.voices
+    found = split(stretches_of(pieces)).voices
     for _ in range(3):
         second = second_speaks(pieces, found)
         found = unit(np.array([1 - second, second]) @ pieces["vector"])
-    doubt = doubts.THIRD_VOICE if named > 2 else doubt
+    pieces["speaker"] = second.round()
+    stretches = stretches_of(pieces)
+    grouping = Grouping(stretches, stretches["speaker"].astype(np.int64))
+    two = grouping.likeness < (np.inf if named > 1 else ONE_VOICE)
+    doubt = doubts.THIRD_VOICE if named > 2 else doubts.doubt(grouping, two, named > 1)
+    if not two:
+        return np.zeros(len(pieces)), [doubt or doubts.ONE_VOICE]
     return second.round(), [doubt] if doubt else []
 
 

@@ -86,6 +86,7 @@ class Diarizer:
     def finish(self) -> Activity:
         """Return the rest. Nothing may be pushed afterwards."""
         rest = self._label([hear(window, self._models) for window in self._windows.finish()])
+        self._tracker.finish()
         return np.concatenate((rest, self._smoother.finish()))
 
     @property

@@ -1,28 +1,30 @@
 """Learns the two voices as the talk goes on, from a bounded memory of it."""
 
-from collections import Counter
-
 import numpy as np
 
 from livedialog.findings import Finding
-from livedialog.speech.diarizer import voices
-from livedialog.speech.diarizer.doubts import doubt
+from livedialog.speech.diarizer import doubts
 from livedialog.speech.diarizer.pieces import (
     NO_PIECES,
+    NOBODY,
     Heard,
     Pieces,
     activity_of,
     foreground_db,
     stretch_starts,
     stretches_of,
+    unit,
 )
-from livedialog.speech.diarizer.voices import Grouping, second_speaks, settled, split, unit
+from livedialog.speech.diarizer.voices import ONE_VOICE, Grouping, second_speaks, settled, split
 from livedialog.turns.activity import Activity
 
 _RECENT = 4  # stretches that are still kept as pieces
 _REMEMBERED = 300  # stretches: about six minutes of speech
 _FAMILIAR = 3000  # frames of each voice, after which they are only adjusted, never found anew
 _CHECK_STEPS = 8
+_LASTING_CHECKS, _LASTING_SHARE = 5, 0.15  # a third voice that was heard this long is not forgotten
+_REGRET = 0.12  # of the speech: the most that may have gone to what now seems the wrong person
+_LEAST_ENROLMENT = 100  # frames
 
 
 class Tracker:
@@ -31,14 +33,19 @@ class Tracker:
         self._pair: Grouping | None = None  # None while there seems to be one voice
         self._lone = 0  # whose that one is
         self._floor_db = -np.inf
-        self._steps = 0
-        self._doubts: Counter[Finding | None] = Counter()
+        self._named = False  # both are enrolled
+        self._steps = self._thirds = 0
         self._doubt: Finding | None = None
+        self._latest: Grouping | None = None
+        self._first: Finding | None = None
 
     def enrol(self, speaker: int, pieces: Pieces) -> None:
-        stretches = stretches_of(pieces)
-        stretches["speaker"], stretches["enrolled"] = speaker, True
-        self._memory = np.concatenate((self._memory, stretches))
+        if pieces["frames"].sum() >= _LEAST_ENROLMENT:
+            stretches = stretches_of(pieces)
+            stretches["speaker"], stretches["enrolled"] = speaker, True
+            self._memory = np.concatenate((self._memory, stretches))
+            enrolled = np.unique(self._memory["speaker"])
+            self._lone, self._named = int(enrolled[0]), len(enrolled) == 2
 
     def push(self, heard: Heard) -> Activity:
         now = heard.pieces.copy()
@@ -49,6 +56,8 @@ class Tracker:
             pieces["speaker"][counted] = self._speakers(pieces[counted])
             now = pieces[len(self._recent) :][: len(now)]
             now = now[now["peak_db"] >= self._floor_db]
+            if len(now) and not len(self._memory) and not self._first:
+                self._first = doubts.first_speaker(int(now["start"][0]))
             self._remember(np.concatenate((self._recent, now)))
         return activity_of(heard.counts, heard.start, now, 3 if self._pair else 1 << self._lone)
 
@@ -61,15 +70,19 @@ class Tracker:
             return self._lone
         return int((self._pair.voices @ unit(pieces["vector"].sum(axis=0))).argmax())
 
+    def finish(self) -> None:
+        if self._latest:
+            self._check(self._latest)
+            self._doubt = self._doubt or (None if self._pair else doubts.ONE_VOICE)
+
     def findings(self) -> list[Finding]:
-        """The present doubt, and those that held for a quarter of the talk."""
-        checks = self._doubts.total()
-        lasting = [found for found, times in self._doubts.items() if times > max(checks / 4, 2)]
-        return [found for found in dict.fromkeys([*lasting, self._doubt]) if found]
+        lasting = max(_LASTING_CHECKS, _LASTING_SHARE * self._steps / _CHECK_STEPS)
+        found = doubts.THIRD_VOICE if self._thirds >= lasting else self._doubt or self._first
+        return [found] if found else []
 
     @property
     def likeness(self) -> float | None:
-        return round(float(self._pair.voices.prod(axis=0).sum()), 2) if self._pair else None
+        return round(min(self._pair.likeness, 1), 2) if self._pair else None
 
     def _learn(self, stretches: Pieces) -> None:
         self._floor_db = foreground_db(stretches)
@@ -79,14 +92,21 @@ class Tracker:
             grouping, two = settled(stretches, nearest), True
         else:
             grouping = split(stretches)
-            enrolled = set(stretches["speaker"][stretches["enrolled"]].tolist())
-            two = len(enrolled) == 2 or grouping.likeness < voices.ONE_VOICE
-            self._lone = min(enrolled, default=0)
-        self._pair = grouping if two else None
-        if self._steps % _CHECK_STEPS == 0:
-            self._doubt = doubt(stretches, grouping, two)
-            self._doubts[self._doubt] += 1
+            two = self._named or grouping.likeness < ONE_VOICE
+        self._latest, self._pair = grouping, grouping if two else None
         self._steps += 1
+        if self._steps % _CHECK_STEPS == 0:
+            self._check(grouping)
+
+    def _check(self, grouping: Grouping) -> None:
+        self._doubt = doubts.doubt(grouping, self._pair is not None, self._named)
+        self._thirds += self._doubt is doubts.THIRD_VOICE
+        stretches = grouping.stretches
+        labelled = (stretches["speaker"] != NOBODY) & ~stretches["enrolled"]
+        wrong = stretches["speaker"] != (grouping.groups if self._pair else self._lone)
+        frames = stretches["frames"] * labelled
+        if not self._doubt and frames @ wrong > max(_REGRET * frames.sum(), _LEAST_ENROLMENT):
+            self._doubt = doubts.LATE
 
     def _speakers(self, pieces: Pieces) -> np.ndarray:
         if self._pair is None or not len(pieces):
