@@ -81,7 +81,7 @@ def show(label, truths, founds, named=False, note=""):
 
 
 def show_ours(label, rows):
-    """All files count. The note says which are doubted, and how wrong the others' talk shares are."""
+    """All files count. The note says which are doubted, and the others' error in talk share."""
     for mode in rows[0][2]:
         truths, named = [row[1] for row in rows], mode == "enrolled"
         founds, findings = zip(*(row[2][mode] for row in rows), strict=True)

@@ -116,7 +116,7 @@ def split(stretches: Pieces) -> Grouping:
 
 
 def _as_given(stretches: Pieces, groups: Ints) -> Ints:
-    """The groups, numbered like their speakers. An enrolled voice counts for more than any guess."""
+    """The groups, numbered like their speakers. An enrolled voice outweighs any guess."""
     given, weights = stretches["speaker"], stretches["frames"] * (1 + 1e3 * stretches["enrolled"])
     votes = np.where(given == NOBODY, 0, 2 * given - 1) * weights
     numbered: Ints = groups ^ (votes @ (2 * groups - 1) < 0)
