@@ -39,7 +39,8 @@ class Grouping:
 
     @cached_property
     def _sums(self) -> Floats:
-        return self._members @ self.stretches["vector"]
+        sums: Floats = self._members @ self.stretches["vector"]
+        return sums
 
     @property
     def frames(self) -> Floats:
