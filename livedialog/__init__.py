@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from livedialog.models.files import load_model, save_model
     from livedialog.training.api import evaluate, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AlertChange",
     "ClassScore",

@@ -62,7 +62,7 @@ const player = (() => {
     unload();
     if (!addresses.has(track.fingerprint)) {
       beside = undefined;
-      return ask("The stored audio cannot be played: it may be gone or changed.");
+      return ask("The stored audio cannot be played: it may be gone or changed, or the computer has no sound output.");
     }
     if (!sound.embedded) addresses.delete(track.fingerprint);
     show("choosing", "The recording cannot be played. Check that the computer has a sound output; if the browser lacks this format, make the report with --embed-audio.");
