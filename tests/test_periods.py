@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from livedialog.frames import merge_spans
 from livedialog.turns.activity import MISSING, reorder
-from livedialog.turns.periods import NO_PERIODS, Segmenter, segment
+from livedialog.turns.periods import segment
 from livedialog.turns.smoothing import Smoother, TimingRules
 from livedialog.turns.timings import Timings
 from tests.helpers import activities, drawn, random_blocks
@@ -20,13 +20,11 @@ def test_simultaneous_changes_are_one_transition():
     assert segment(drawn("###...", "...###")).state.tolist() == [1, 2]
 
 
-@given(activities(), st.integers(0, 99))
-def test_periods_do_not_depend_on_blocks(activity, seed):
-    segmenter = Segmenter()
-    periods = sum(map(segmenter.push, random_blocks(activity, seed)), NO_PERIODS)
-    periods += segmenter.finish()
-    assert np.array_equal(periods.start, segment(activity).start)
+@given(activities())
+def test_periods_hold_all_of_the_activity_and_no_two_alike_in_a_row(activity):
+    periods = segment(activity)
     assert np.array_equal(periods.state.repeat(periods.length), activity)
+    assert np.diff(periods.state).all() and np.array_equal(periods.start[1:], periods.end[:-1])
 
 
 def test_rules_bridge_pauses_drop_clicks_and_stop_at_missing_audio():

@@ -1,5 +1,6 @@
 """What sinks may ask about a session at one moment. Most of it is worked out only if asked."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from livedialog.turns.measures import measure
 from livedialog.turns.phases import Phase
 
 _METER_S = 0.04
+_ABSURD = 100  # times full scale
 
 
 class Snapshot:
@@ -52,8 +54,9 @@ class Snapshot:
         rate = self._front_end.source.rate
         if self.samples is None or not (len(self.samples) and rate):
             return None
-        recent = np.nan_to_num(as_float(self.samples[-round(_METER_S * rate) :])).clip(-1, 1)
-        return tuple((10 * np.log10(recent.var(axis=0) + 1e-10)).tolist())
+        recent = as_float(self.samples[-round(_METER_S * rate) :]).T.copy()
+        power = np.where(np.abs(recent) < _ABSURD, recent, 0).var(axis=1)
+        return tuple(10 * math.log10(each + 1e-10) for each in power.tolist())
 
     def measure(self, name: str, speaker: int | None = None) -> float | None:
         return measure(self._pipeline.totals, name, speaker, self.findings)

@@ -28,16 +28,6 @@ class Periods:
     def __len__(self) -> int:
         return len(self.state)
 
-    def __getitem__(self, part: slice) -> "Periods":
-        return Periods(self.start[part], self.length[part], self.state[part])
-
-    def __add__(self, later: "Periods") -> "Periods":
-        return Periods(
-            np.concatenate((self.start, later.start)),
-            np.concatenate((self.length, later.length)),
-            np.concatenate((self.state, later.state)),
-        )
-
 
 NO_PERIODS = Periods(np.zeros(0, np.int64), np.zeros(0, np.int64), NO_ACTIVITY)
 
@@ -49,29 +39,3 @@ def segment(activity: Activity, start: int = 0) -> Periods:
     changes = (activity[1:] != activity[:-1]).nonzero()[0] + 1
     edges = np.concatenate(([0], changes, [len(activity)]))
     return Periods(edges[:-1] + start, edges[1:] - edges[:-1], activity[edges[:-1]])
-
-
-class Segmenter:
-    """Cuts a stream of activity into periods."""
-
-    def __init__(self) -> None:
-        self.now = 0
-        self.open = NO_PERIODS  # the period in progress, as if it closed now
-
-    def push(self, activity: Activity) -> Periods:
-        """Return the periods that this block closed."""
-        if not len(activity):
-            return NO_PERIODS
-        periods = segment(activity, self.now)
-        self.now += len(activity)
-        if len(self.open) and self.open.state[0] == periods.state[0]:
-            periods.start[0] = self.open.start[0]
-            periods.length[0] += self.open.length[0]
-        else:
-            periods = self.open + periods
-        self.open = periods[-1:]
-        return periods[:-1]
-
-    def finish(self) -> Periods:
-        last, self.open = self.open, NO_PERIODS
-        return last

@@ -9,7 +9,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from queue import Empty, Full, Queue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from livedialog.audio.capture import child, wire
@@ -59,7 +59,7 @@ def stream(sd: Any, config: wire.StreamConfig) -> None:
     """Send the device's audio, until it stops coming."""
     device = _await_device(sd, DeviceFinder(config.device, config.devices))
     position = 0
-    queue: Queue[tuple[wire.Stamp, bytes]] = Queue(QUEUED_BLOCKS)
+    queue: SimpleQueue[tuple[wire.Stamp, bytes]] = SimpleQueue()
     on_wasapi = device.host_api == WASAPI
 
     def copy(pcm: Any, samples: int, times: Any, status: Any) -> None:
@@ -69,8 +69,8 @@ def stream(sd: Any, config: wire.StreamConfig) -> None:
         age = 0 if on_wasapi else times.currentTime - times.inputBufferAdcTime
         stamp = wire.Stamp(position, wire.host_time(), age, status.input_overflow)
         position += samples
-        with suppress(Full):  # the next stamp's position shows the loss
-            queue.put_nowait((stamp, pcm[:]))
+        if queue.qsize() < QUEUED_BLOCKS:  # or the next stamp's position shows the loss
+            queue.put((stamp, pcm[:]))
 
     blocks = OTHER_BLOCKS
     if device.host_api == "ALSA":

@@ -16,6 +16,7 @@ from livedialog.turns.activity import NO_ACTIVITY, Activity, speaks
 HISTORY_S = 180
 FRAMES_PER_CELL = 40
 _GOAL_FRAMES = 25  # often enough for a timer to run
+_METER_FRAMES = 10  # the screen is redrawn no more often
 _MARKERS_KEPT = 50
 _VERDICT_EVERY_S = 5  # the whole session's influence moves slowly, and costs more than the scores
 FIGURES = (
@@ -94,8 +95,9 @@ class Board:
         if len(update.activity):
             activity = np.concatenate((self._activity, update.activity))
             self._activity = activity[-HISTORY_S * FRAMES_PER_SECOND :]
-        labelled = tuple(bool(speaks(self._activity[-1:], n).any()) for n in self._speakers)
-        speaking, levels = snapshot.speaking() or labelled, snapshot.levels_db() or last.levels_db
+        speaking, levels = snapshot.speaking() or self._last_labelled(), last.levels_db
+        if snapshot.now // _METER_FRAMES != last.now // _METER_FRAMES:
+            levels = snapshot.levels_db() or levels
         scoreboard = self._scoreboard(update, snapshot) if update.seconds else last.scoreboard
         if self.wants_matrices and scoreboard.matrices is None:
             scoreboard = replace(scoreboard, matrices=snapshot.matrices())
@@ -105,6 +107,9 @@ class Board:
         now, timeline = snapshot.now, self._timeline(update)
         phase = next((name for name, start, end in snapshot.phases() if start <= now < end), "")
         self.picture = Picture(scoreboard, speaking, timeline, now, goals, phase, levels)
+
+    def _last_labelled(self) -> tuple[bool, ...]:
+        return tuple(bool(speaks(self._activity[-1:], n).any()) for n in self._speakers)
 
     def _timeline(self, update: Update) -> Timeline:
         end_cell, left_over = divmod(update.end, FRAMES_PER_CELL)
