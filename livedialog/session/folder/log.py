@@ -5,15 +5,12 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from livedialog import __version__
 from livedialog.arrays import Samples
 from livedialog.audio.files.recorder import WavRecorder
 from livedialog.audio.source import join_blocks
@@ -26,21 +23,18 @@ from livedialog.frames import (
     FRAMES_PER_SECOND,
     MAX_FRAMES,
     merge_spans,
-    no_spans,
     spans_of,
     to_seconds,
 )
 from livedialog.models.files import model_text
-from livedialog.session.config import model_file
-from livedialog.session.details import Details
 from livedialog.session.folder import layout as layout
 from livedialog.session.folder.layout import Folder, GrowingFile, advice_on, json_text, replace_file
+from livedialog.session.folder.metadata import Metadata
 from livedialog.session.folder.rows import HEADERS, RowWriter
 from livedialog.session.interface import Medium, Sink
 from livedialog.session.run import Session
 from livedialog.session.snapshot import Snapshot
-from livedialog.settings import ANALYSIS_SETTINGS
-from livedialog.turns.activity import MISSING, speaks
+from livedialog.turns.activity import speaks
 
 FILES = (layout.SUMMARY, layout.ACTIVITY, layout.AUDIO, *HEADERS, layout.METADATA)
 _FLUSH_EVERY_S = 0.45  # two unwatched reads of the microphones
@@ -68,35 +62,10 @@ class SessionLog(Sink):
         self._name = source.name or folder.path.resolve().name
         self._durable = source.medium is Medium.MICROPHONES  # laptops die; a file can be replayed
         self._rows = RowWriter(setup)
-        self._copies = [
-            layout.model_copy(index) if model_file(name) else None
-            for index, name in enumerate(setup.settings.models)
-        ]
-        settings = asdict(setup.settings)
-        self._fixed = {
-            "format_version": layout.FORMAT_VERSION,
-            "program_version": __version__,
-            "start_time": datetime.now().astimezone().isoformat(timespec="seconds"),
-            "recording": self._name,
-            "speakers": setup.names,
-            "sample_rate": source.rate,
-            "audio_stored": store_audio,
-            "audio_start_s": to_seconds(setup.scope.start),
-            **asdict(Details()),
-            "sources": source.parts,
-            **(about or {}),
-            "settings": {name: settings[name] for name in ANALYSIS_SETTINGS},
-            "models": [
-                {"name": m.name, "classes": m.classes, "per_person": m.per_person, "file": copy}
-                for m, copy in zip(setup.models, self._copies, strict=True)
-            ],
-            "start_s": to_seconds(setup.scope.start),
-        }
+        self._metadata = Metadata(self._name, setup, source, store_audio, about or {})
         self._updates: list[Update] = []
         self._audio: list[Samples] = []
         self._samples = self._pieces = 0
-        self._missing = no_spans()
-        self._end = setup.scope.start
         self._flushed_at = time.monotonic()
         self._failures: dict[str, OSError] = {}
         self._writer = ThreadPoolExecutor(1, "log")
@@ -118,7 +87,7 @@ class SessionLog(Sink):
         self._updates.append(update)
         if (
             time.monotonic() - self._flushed_at >= _FLUSH_EVERY_S
-            or update.end - self._end >= (1000 if self.stores_audio else _FLUSH_FRAMES)
+            or update.end - self._metadata.end >= (1000 if self.stores_audio else _FLUSH_FRAMES)
             or update.markers
         ):
             self.flush(snapshot)
@@ -128,24 +97,25 @@ class SessionLog(Sink):
         if not self._updates:
             return
         write, backlog = self._gathered(snapshot), _BACKLOG[self._source.medium]
-        self._writes.append(self._writer.submit(write, self._metadata(snapshot)))
+        self._writes.append(self._writer.submit(write, self._metadata.entries(snapshot)))
         while self._writes and (self._writes[0].done() or len(self._writes) > backlog):
             self._writes.popleft().result()
 
     def _gathered(self, snapshot: Snapshot) -> Callable[[Json | None], None]:
         """A function that writes the updates so far, and then the metadata that it is given."""
         updates, audio, self._updates, self._audio = self._updates, self._audio, [], []
-        start, activity = self._end, np.concatenate([update.activity for update in updates])
+        start, activity = (
+            self._metadata.end,
+            np.concatenate([update.activity for update in updates]),
+        )
         spurts = [spans_of(speaks(activity, n)) + start for n in range(len(self._setup.names))]
         texts = {layout.ACTIVITY: speech_lines(self._name, self._setup.names, spurts)}
         rows = [self._rows.of(update) for update in updates]
         texts |= {name: "".join(row[name] for row in rows) for name in HEADERS}
         # A loss is on disk before any later speech is, or a crash would make it silence.
         before = None
-        if len(lost := spans_of(activity == MISSING)):
-            self._missing = merge_spans(np.concatenate((self._missing, lost + start)))
-            before = self._metadata(snapshot)
-        self._end += len(activity)
+        if self._metadata.advance(activity):
+            before = self._metadata.entries(snapshot) | {"end_s": to_seconds(start)}
         self._pieces += 1
         return partial(self._write, before, audio, texts)
 
@@ -173,10 +143,10 @@ class SessionLog(Sink):
                 self._mark_for_excel()
             self._replace(layout.SUMMARY, summary)
             self._replace(
-                layout.METADATA, self._metadata(snapshot, self._controls.stop or "complete")
+                layout.METADATA, self._metadata.entries(snapshot, self._controls.stop or "complete")
             )
         elif layout.ACTIVITY not in self._failures:
-            self._replace(layout.METADATA, self._metadata(snapshot))
+            self._replace(layout.METADATA, self._metadata.entries(snapshot))
         if self._audio_loss:
             self._failures[layout.AUDIO] = self._audio_loss
         if not all((self.path / name).exists() for name in self._files):
@@ -197,7 +167,7 @@ class SessionLog(Sink):
         self.flush(snapshot)
         self._stop_writing()
         if layout.ACTIVITY not in self._failures:
-            self._replace(layout.METADATA, self._metadata(snapshot, f"error: {error!r}"))
+            self._replace(layout.METADATA, self._metadata.entries(snapshot, f"error: {error!r}"))
 
     def _keep(self, samples: Samples) -> None:
         """Only the part that is analysed is stored."""
@@ -219,38 +189,14 @@ class SessionLog(Sink):
         for name, header in {layout.ACTIVITY: "", **HEADERS}.items():
             self._files[name] = GrowingFile(self.path / name)
             self._files[name].append(header)
-        for model, copy in zip(self._setup.models, self._copies, strict=True):
+        for model, copy in zip(self._setup.models, self._metadata.model_copies, strict=True):
             if copy:
                 replace_file(self.path / copy, model_text(model))
-        replace_file(self.path / layout.METADATA, json_text(self._metadata(snapshot)))
+        replace_file(self.path / layout.METADATA, json_text(self._metadata.entries(snapshot)))
         if self.stores_audio and self._source.rate:
             self._recorder = WavRecorder(
                 self.path / layout.AUDIO, self._source.rate, self._source.channels
             )
-
-    def _metadata(self, snapshot: Snapshot, ended: str = "unfinished") -> Json:
-        return {
-            **self._fixed,
-            **snapshot.details(),
-            "end_s": to_seconds(self._end),
-            "cropped": snapshot.cropped,
-            "missing": [
-                {"start_s": to_seconds(start), "end_s": to_seconds(end)}
-                for start, end in self._missing.tolist()
-            ],
-            "phases": [
-                {
-                    "name": name,
-                    "start_s": to_seconds(start),
-                    "end_s": to_seconds(min(end, self._end)),
-                }
-                for name, start, end in snapshot.phases()
-                if start < self._end
-            ],
-            "findings": [asdict(finding) for finding in snapshot.findings],
-            "audio_has_holes": self._audio_loss is not None,
-            "ended": ended,
-        }
 
     def _write(
         self,
@@ -272,7 +218,7 @@ class SessionLog(Sink):
         try:
             recorder.write(join_blocks(blocks))
         except OSError as error:
-            self._audio_loss = error
+            self._audio_loss, self._metadata.audio_has_holes = error, True
             raise
         if self._durable:
             recorder.sync()
