@@ -1,4 +1,4 @@
-"""Regenerates docs/papers.md: python -m benchmarks.papers DATA"""
+"""Regenerates docs/measurements/papers.md: python -m benchmarks.papers DATA"""
 
 import argparse
 import os
@@ -33,7 +33,7 @@ def run(part: str, data: Path) -> tuple[dict[str, str], float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds ami/, switchboard/, maptask/, childes_nl/")
-    parser.add_argument("--out", type=Path, default=HERE.parents[1] / "docs" / "papers.md")
+    parser.add_argument("--out", type=Path, default=HERE.parents[1] / "docs/measurements/papers.md")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.jobs) as pool:
