@@ -92,6 +92,16 @@ def test_a_muted_microphone_is_named_until_it_returns():
     assert MISSING not in listen([audio], gated=[0])[0]
 
 
+@pytest.mark.parametrize("rest", [0, 1], ids=["zeros", "hiss"])
+def test_a_microphone_that_is_switched_on_late_voids_the_time_before(rest):
+    in_room, apart = scene(seconds=80)[0].copy(), scene(APART, seconds=80)[0].copy()
+    in_room[: 15 * RATE, 1] = apart[: 15 * RATE, 1] = HISS[: 15 * RATE] * rest
+    (finding,) = findings(in_room)
+    assert (finding.kind, finding.speaker, finding.voids) == ("late_microphone", 1, tuple(Aspect))
+    assert finding.spans[0] == pytest.approx((0, 1500), abs=100)
+    assert not findings(apart)  # a caller who joins late
+
+
 def test_a_lecturers_microphone_dies():
     audio, _ = acted("#######.####" * 5, "." * 60)
     audio[20 * RATE :, 0] = HISS[: 10 * RATE]

@@ -16,13 +16,15 @@ from livedialog.speech.adaptation import Observations
 from livedialog.speech.features import Lesson
 from livedialog.speech.pairs import Array, ChannelPairs
 from livedialog.speech.spectra import HOP_FRAMES, TINY, TOTAL
-from livedialog.speech.steps import flat_frames
+from livedialog.speech.steps import STEP_FRAMES, flat_frames
 
 _DIGITAL_DB = -90  # dBFS; below this is digital silence, or its dither
 _HISS_DB = -70  # a converter's own noise is below this
 _STEADY_DB = 4  # between the loudest and quietest tile of a step with only noise
 _RISING_DB = 0.25  # of the floor in a step; slow, or a held note's end would look like a mute
 _CLEAR_DB = 7  # by which a step must fall short of what it should hold
+_FAINTEST_LEAK_DB = 35  # crosstalk is at most this far below its voice, where there is any
+_MISSED_STEPS = 6  # in which a microphone lacked that, before it was first heard
 _DEFICIT_DB = 25  # the sum of such shortfalls in a row that shows a microphone to be dead
 # A microphone earns a credit for each step in which it hears another voice, and less for one with
 # only noise or in a shared room. Digital silence costs credit, so a gate never counts as open.
@@ -43,6 +45,9 @@ class _Microphone:
         self.dead = False
         self.heard = False
         self.loudest = -np.inf
+        self.first_heard = 0  # frame
+        self.missed_steps = 0  # before that: it held nothing, and another held a voice
+        self.shares_room = False
         self.hears_others = 0.5  # the recent share of their speech that reached it
         self._crosstalk = -18.0  # its level then, against theirs
         self._floor = np.inf  # until a step has held only noise
@@ -52,13 +57,15 @@ class _Microphone:
         self.lost = 0  # frames
         self.spans: list[tuple[int, int]] = []
 
-    def step(self, facts: list[float], in_room: bool) -> None:
+    def step(self, facts: list[float], in_room: bool, now: int) -> None:
         """`facts`: the loudest and quietest tile; whether there is a voice; the level of a voice
         on another channel, and whether that one speaks alone. `in_room`: crosstalk goes both ways.
         """
         high, low, voiced, other, listens = facts
         steady = high < _DIGITAL_DB or (high - low < _STEADY_DB and not voiced)
-        self.heard = self.heard or voiced > 0 or high > max(low, _DIGITAL_DB) + 20
+        if not self.heard:
+            self.heard, self.first_heard = voiced > 0 or high > max(low, _DIGITAL_DB) + 20, now
+            self.missed_steps += high < _HISS_DB and other > _HISS_DB + _FAINTEST_LEAK_DB
         if high > self.loudest:
             self.loudest = high
         if steady:
@@ -81,6 +88,12 @@ class _Microphone:
         if listens:
             self.hears_others += (not (steady or silent)) / 8 - self.hears_others / 8
             self._crosstalk += min(max(high - other - self._crosstalk, -3), 2)
+            if (
+                in_room
+                and self.hears_others > 0.9
+                and self._crosstalk > _CLEAR_DB - _FAINTEST_LEAK_DB
+            ):
+                self.shares_room = True
 
     def _expected(self, level: float, other: float, in_room: bool) -> float:
         """The least that a live microphone would hold in a step that has only this noise."""
@@ -118,6 +131,7 @@ class DropoutCheck:
         self._states = [_GATED] * pairs.channels
         self._sounded: Ints | int = -1  # the last hop that was not digital silence
         self._hops = 0
+        self._learned = 0  # frames
 
     def push(self, power: Array, missing: Flags, lesson: Lesson | None) -> Flags:
         """Which frames are missing, (hops, HOP_FRAMES), judged by the steps before each."""
@@ -158,7 +172,8 @@ class DropoutCheck:
             in_room = min(shares) > (0.7 if echo else 0.45) and max(shares) > 0.7
             if whole:
                 for microphone, its_facts in zip(microphones, row, strict=True):
-                    microphone.step(its_facts, in_room)
+                    microphone.step(its_facts, in_room, self._learned)
+            self._learned += STEP_FRAMES
             yield [_DEAD if m.dead else int(m.credit >= _OPEN_CREDIT) for m in microphones]
 
     def findings(self, finished: bool) -> Iterator[Finding]:
@@ -170,6 +185,14 @@ class DropoutCheck:
                 continue
             advice = "is the microphone muted or unplugged?"
             if microphone.heard:
+                if microphone.shares_room and microphone.missed_steps >= _MISSED_STEPS:
+                    # That shows only later, when the labels can no longer be made missing.
+                    start = microphone.first_heard
+                    text = f"No signal from {{speaker}} for the first {to_seconds(start):.0f} s"
+                    again = f"analyse it from there, with --start {to_seconds(start) + 0.5:g}"
+                    yield Finding(
+                        "late_microphone", text, again, speaker, ((0, start),), (*Aspect,)
+                    )
                 if microphone.lost >= _WORTH_TELLING:
                     text = f"No signal from {{speaker}} for {to_seconds(microphone.lost):.0f} s"
                     spans = tuple(microphone.spans)
