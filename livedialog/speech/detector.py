@@ -12,7 +12,7 @@ from livedialog.arrays import Flags, Samples
 from livedialog.findings import Finding
 from livedialog.speech.dropouts import DropoutCheck
 from livedialog.speech.faults import ClippingCheck, DuckingCheck, SeparationCheck
-from livedialog.speech.features import FeatureExtractor, Lesson
+from livedialog.speech.features import FeatureExtractor, Lesson, on_its_own, only_faint
 from livedialog.speech.hysteresis import Hysteresis
 from livedialog.speech.light import SpeakingLight
 from livedialog.speech.network import LOGIT_UNITS, ConvNet
@@ -23,6 +23,7 @@ from livedialog.turns.activity import NO_ACTIVITY, Activity
 
 LOOK_AHEAD = 5  # hops heard after the one that is labelled
 _MAX_DELAY = 34  # frames from the start of a frame to its final label, at a min_pause of 20
+_OPENING_HOPS = 750  # after 15 s, a channel with only faint voices just has little gain
 _UNWATCHED = 6  # frames between readings of the light, in which a start may have gone unseen
 
 
@@ -62,6 +63,7 @@ class Detector:
         self._blank = np.full((rate // 5, channels), np.nan, np.float32)
         self._max_delay = _MAX_DELAY + max(min_pause - 20, 0)
         self._due = self._max_delay
+        self._hops = 0
         self._same = False
         self._asked = 0  # the frame at which the light was last read
         # What the network has given or has yet to give, and the hysteresis has not had.
@@ -132,11 +134,23 @@ class Detector:
     def _judge(self, hops: Hops) -> None:
         power, missing, features, lesson = hops
         logits = self._network.logits(features)
+        self._doubt(features, logits)
         self._missing.append(self._dropouts.push(power, missing, lesson))
         if lesson or self._same:
             self._check(lesson, logits)
         self._logits.append(logits)
         self._light.push(logits[..., -1])
+
+    def _doubt(self, features: Array, logits: Array) -> None:
+        """Ask for more proof where a voice may well be somebody behind the person.
+
+        That is on a line without crosstalk to confirm it, and if it is faint and comes first.
+        """
+        np.multiply(logits, 0.7, out=logits, where=on_its_own(features) & (logits > 0))
+        if self._hops < _OPENING_HOPS:
+            opening = logits[: _OPENING_HOPS - self._hops]
+            opening[only_faint(features[: len(opening)]) & (opening > 0)] /= 2
+        self._hops += len(logits)
 
     def _check(self, lesson: Lesson | None, logits: Array) -> None:
         same = np.array([self._same])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livedialog.arrays import Ints
+from livedialog.arrays import Flags, Ints
 from livedialog.speech.adaptation import (
     CONTEXT,
     Adaptation,
@@ -31,6 +31,16 @@ _RATIOS = len(_LOWEST)
 _LOG_SHIFT = 20  # leaves the exponent and three bits: eight units in a doubling of power
 _LOG_OF_ONE = int(np.float32(1).view(np.int32)) >> _LOG_SHIFT
 FEATURES = _RATIOS + 4 + CONTEXT
+
+
+def only_faint(features: Array) -> Flags:
+    """Where a channel's loudest voice of late was under -44 dBFS, (hops, channels, 1)."""
+    return features[..., -1:] < 16  # the last of `Estimates.context`
+
+
+def on_its_own(features: Array) -> Flags:
+    """Where the other voices are 25 dB down or more in a channel, (hops, channels, 1)."""
+    return features[..., -CONTEXT : 1 - CONTEXT] >= 50  # the first
 
 
 class Lesson(NamedTuple):

@@ -20,9 +20,9 @@ from livedialog.speech.pairs import Array
 from livedialog.turns.activity import Activity
 
 # Log odds of speech.
-LIKELY = -0.1
-SURE = 3.5
-SURE_IN_OVERLAP = 1.5  # another voice masks the vad
+LIKELY = -0.8  # under even odds, as the network cuts faint ends short
+SURE = 2.5
+SURE_IN_OVERLAP = 1.5  # another voice masks the cues
 _PROOF = b"sss"
 _PATIENCE = 19  # frames that the start of a talkspurt waits for its proof
 _LETTERS = np.frombuffer(b".ls?", np.uint8)
