@@ -67,16 +67,8 @@ def test_looking_at_the_lights_changes_nothing():
     for block in np.array_split(audio, 211):
         parts.append(detector.push(block))
         lights.add(detector.speaking)
-        assert np.isfinite(detector.levels_db).all()
     assert len(lights) > 1
     assert np.array_equal(np.concatenate([*parts, detector.finish()]), listen([audio])[0])
-
-
-def test_levels_are_dbfs_without_dc():
-    detector = Detector(RATE)
-    tone = np.sin(np.arange(RATE) * np.pi / 8)[:, None] * [0.1, 0.01] * np.sqrt(2) + 0.2
-    detector.push(tone.astype(np.float32))
-    assert detector.levels_db == pytest.approx((-20, -40), abs=0.1)
 
 
 def test_the_two_halves_of_push_can_run_apart():

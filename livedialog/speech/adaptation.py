@@ -13,7 +13,8 @@ from livedialog.speech.steps import FAINTEST_DB, STEP_HOPS, Steps, by_step, clip
 from livedialog.speech.talker import TalkerClassifier
 from livedialog.speech.tracking import DecayingMean, NoiseFloor, PeakHold
 
-CONTEXT = 18  # features
+PAIR_CONTEXT = 5  # features of crosstalk, in each direction
+CONTEXT = 2 * PAIR_CONTEXT + 8
 _ATTENUATION_UNITS = np.array((2, 5, 50), np.float32)  # each feature has a range of about 50
 
 

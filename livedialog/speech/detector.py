@@ -18,7 +18,7 @@ from livedialog.speech.light import SpeakingLight
 from livedialog.speech.network import LOGIT_UNITS, ConvNet
 from livedialog.speech.pairs import Array, ChannelPairs
 from livedialog.speech.same_mix import SameMixCheck
-from livedialog.speech.spectra import HOP_FRAMES, IMPOSSIBLE, Spectra, SpectrumAnalyzer
+from livedialog.speech.spectra import HOP_FRAMES, Spectra, SpectrumAnalyzer
 from livedialog.turns.activity import NO_ACTIVITY, Activity
 
 LOOK_AHEAD = 5  # hops heard after the one that is labelled
@@ -112,13 +112,6 @@ class Detector:
         ):
             self._judge(self._extracted(analyzer.analyse()))
         return light.on
-
-    @property
-    def levels_db(self) -> tuple[float, ...]:
-        """The level of the last 40 ms on each channel, in dBFS."""
-        recent = self._analyzer.latest(4).T
-        power = np.where(np.abs(recent) < IMPOSSIBLE, recent, 0).var(axis=1)
-        return tuple((10 * np.log10(power + 1e-10)).tolist())
 
     def findings(self) -> list[Finding]:
         clipping, *others = (list(check.findings()) for check in self._checks)

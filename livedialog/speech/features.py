@@ -12,6 +12,7 @@ import numpy as np
 from livedialog.arrays import Flags, Ints
 from livedialog.speech.adaptation import (
     CONTEXT,
+    PAIR_CONTEXT,
     Adaptation,
     Estimates,
     Observations,
@@ -39,8 +40,9 @@ def only_faint(features: Array) -> Flags:
 
 
 def on_its_own(features: Array) -> Flags:
-    """Where the other voices are 25 dB down or more in a channel, (hops, channels, 1)."""
-    return features[..., -CONTEXT : 1 - CONTEXT] >= 50  # the first
+    """Where the attenuations into and out of a channel come to 40 dB, (hops, channels, 1)."""
+    into, out_of = features[..., -CONTEXT], features[..., PAIR_CONTEXT - CONTEXT]
+    return (into + out_of >= 80)[..., None]  # in half dB; the gains cancel out of the sum
 
 
 class Lesson(NamedTuple):

@@ -32,7 +32,7 @@ WINDOW = 256
 
 _INT16_STEP = np.float32(1 / 32768)
 _FULL_SCALE = 0.98
-IMPOSSIBLE = 1e5  # a sample beyond this is damage, even in floats on the scale of int16
+_IMPOSSIBLE = 1e5  # a sample beyond this is damage, even in floats on the scale of int16
 _RATE = 8000
 _FRAME = _RATE // FRAMES_PER_SECOND
 _HOP = HOP_FRAMES * _FRAME
@@ -127,7 +127,7 @@ class SpectrumAnalyzer:
         return ready
 
     def latest(self, frames: int) -> Array:
-        """The samples of the last few frames, four at most."""
+        """The samples of the last few frames, at most four."""
         count, last = frames * self._rate // FRAMES_PER_SECOND, self._blocks[-1]
         return (last if len(last) >= count else np.concatenate(self._blocks))[-count:]
 
@@ -137,7 +137,7 @@ class SpectrumAnalyzer:
         audio = np.concatenate(self._blocks, dtype=np.float32)
         stop = self._index(self.analysed + hops * HOP_FRAMES)
         peak = max(np.maximum.reduce(audio, None), -np.minimum.reduce(audio, None))
-        whole = peak < IMPOSSIBLE
+        whole = peak < _IMPOSSIBLE
         missing = np.zeros((hops, HOP_FRAMES), bool) if whole else self._blank(audio[:stop], hops)
         signal = self._at_8_khz(audio[:stop], hops * _HOP)
         change = signal[:, 1:] - signal[:, :-1]
@@ -162,7 +162,7 @@ class SpectrumAnalyzer:
         """Fill with NaN each frame that has a lost or impossible sample, and say which did."""
         frames = np.arange(self.analysed, self.analysed + hops * HOP_FRAMES + 1)
         edges = self._index(frames)
-        sound = np.abs(audio.ravel()) < IMPOSSIBLE
+        sound = np.abs(audio.ravel()) < _IMPOSSIBLE
         missing: Flags = ~np.logical_and.reduceat(sound, edges[:-1] * audio.shape[1])
         if missing.any():
             audio[self._context :][missing.repeat(np.diff(edges))] = np.nan
