@@ -11,6 +11,7 @@ import numpy as np
 from livedialog.arrays import Floats
 from livedialog.models.files import BUILTIN_FOLDER, read_model, save_model
 from livedialog.models.roles.model import RoleModel
+from livedialog.models.semi_markov import STATES
 from livedialog.models.styles.model import StyleModel, is_dialog
 from livedialog.models.styles.windows import WindowTracker
 from livedialog.training.roles import train_roles
@@ -23,6 +24,7 @@ ADULT_CORPORA = (
     *("pentocv", "primock57", "ami"),
 )
 _TAIL = 0.02
+_BRISKER = 1.3  # a margin on the entries a second: lively talk lies just beyond these corpora
 
 
 @cache
@@ -39,6 +41,7 @@ def familiar_with(model: StyleModel, data: Path, names: Sequence[str]) -> StyleM
     """The model, flagging only what is unusual in a minute of each of these corpora."""
     low, high = np.array([_usual_range(data, corpus) for corpus in names]).swapaxes(0, 1)
     familiar = np.array([low.min(axis=0), high.max(axis=0)])
+    familiar[1, STATES:] *= _BRISKER
     return replace(model, backend=replace(model.backend, familiar=familiar))
 
 
