@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 
 from livedialog.errors import InputError
+from livedialog.findings import Aspect
 from livedialog.models.classifier import SpeakerOrder
 from livedialog.models.files import load_model
+from livedialog.session.labelling import label_recording
 from livedialog.session.recording import Selection
+from livedialog.speech.diarizer.doubts import ONE_MICROPHONE
 from livedialog.training.api import evaluate
 from livedialog.training.corpora.labelled import read_examples
 from livedialog.training.corpora.screening import Screening
@@ -142,6 +145,24 @@ def test_labels_that_hide_gaps_are_named_and_left_out(run, data):
     assert status == 2
     assert "Left out calm0: " in err
     assert "Likewise calm1, calm2, calm3 and 2 more." in err
+
+
+def test_recordings_from_one_microphone_train_a_model_unless_mixed_with_others(
+    run, data, monkeypatch, tmp_path
+):
+    def from_one_microphone(recording):
+        mono = recording.name != with_two
+        return replace(label_recording(recording), findings=(ONE_MICROPHONE,) * mono)
+
+    with_two = None
+    monkeypatch.setattr("livedialog.training.corpora.labelled.label_recording", from_one_microphone)
+    assert run("train", data, "--method", "oim", "--out", tmp_path / "mono.json")[0] == 0
+    model = load_model(tmp_path / "mono.json")
+    assert Aspect.OVERLAP not in model.needs and Aspect.GAPS in model.needs
+    assert "one microphone" in " ".join(model.card.limits)
+    with_two = "calm0"
+    status, _, err = run("evaluate", data, "--method", "oim")
+    assert status == 2 and "Left out calm1: One microphone" in err
 
 
 def test_three_speakers_need_a_choice(run, data):

@@ -29,7 +29,7 @@ def report(data: Path) -> str:
     pieces = {source: minutes(data, source) for source in SOURCES | INTERVIEWS}
     ours = [Answers.of(models[s], label, pieces[s]) for s, (label, *_) in SOURCES.items()]
     name, theirs = _strongest_baseline(pieces, fitter.classes)
-    summary = zip(_summary(ours).items(), _summary(theirs).values(), strict=True)
+    summary = zip(_summary(ours, ours).items(), _summary(theirs, ours).values(), strict=True)
     by_source = [
         (source, label, *(f"{x:.0%}" for x in (a.right, 1 - a.shown.mean(), b.right)))
         for (source, (label, *_)), a, b in zip(SOURCES.items(), ours, theirs, strict=True)
@@ -44,8 +44,15 @@ def report(data: Path) -> str:
     return "\n\n".join(parts)
 
 
-def _summary(answers: list[Answers]) -> dict[str, str]:
-    figures = {"Balanced accuracy": f"{balanced_accuracy(answers):.0%}"}
+def _summary(answers: list[Answers], ours: list[Answers]) -> dict[str, str]:
+    answered = [
+        Answers(each.label, each.probability[own.shown], each.shown[own.shown])
+        for each, own in zip(answers, ours, strict=True)
+    ]
+    figures = {
+        "Balanced accuracy, over all minutes": f"{balanced_accuracy(answers):.0%}",
+        "On the minutes that `setting` answers": f"{balanced_accuracy(answered):.0%}",
+    }
     for limit in (0.8, 0.7, 0.6):
         wrong = [each.wrong_over(limit) for each in answers]
         name = f"Wrong at over {limit} with no flag: mean; worst corpus"

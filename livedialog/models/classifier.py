@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from livedialog.arrays import Floats
+from livedialog.findings import Aspect
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models import patterns
 from livedialog.models.backend import Backend, margins
@@ -49,8 +50,8 @@ class Classifier:
     influence: tuple[InfluenceModel, ...]
     backend: Backend | None  # without one, this is the paper's classifier
     card: Card = field(default_factory=Card)
+    needs: tuple[Aspect, ...] = ALL_TIMING
 
-    needs = ALL_TIMING
     window_s = None
 
     @property

@@ -80,7 +80,12 @@ def _prepared(
     with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
         examples = read_examples(data, selection, recipe.order, progress, screening)
         try:
-            yield examples, recipe, progress, tuple(screening.warnings())
+            yield (
+                examples,
+                replace(recipe, needs=screening.needs),
+                progress,
+                tuple(screening.warnings()),
+            )
         except InputError as error:
             raise screening.explained(error) from None
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from livedialog.arrays import Flags, Floats
 from livedialog.errors import InputError
+from livedialog.findings import Aspect
 from livedialog.models.card import Card
 from livedialog.models.classifier import Classifier
 from livedialog.models.numerics import normalised, softmax
@@ -68,7 +69,8 @@ def train_examples(
         measured.quantizer,
         influence,
         backend,
-        _card(evaluation),
+        _card(evaluation, recipe),
+        recipe.needs,
     )
     return Trained(model, evaluation)
 
@@ -119,9 +121,11 @@ def _priors(study: Study, examples: Flags) -> Floats:
     return normalised(np.bincount(study.label[examples], frames[examples]).astype(float))
 
 
-def _card(evaluation: Evaluation) -> Card:
+def _card(evaluation: Evaluation, recipe: Recipe) -> Card:
     sizes = zip(evaluation.classes, evaluation.recordings, strict=True)
     limits = ["It knows conversations like its training data, recorded and marked in the same way."]
+    if Aspect.OVERLAP not in recipe.needs:
+        limits.append("It was trained on recordings from one microphone; use it only on such.")
     if evaluation.method == "oim":
         limits.append("Its probabilities are not calibrated, and it flags nothing as unfamiliar.")
     return Card(

@@ -8,8 +8,10 @@ import numpy as np
 from livedialog.arrays import Ints
 from livedialog.audio.source import AudioSource
 from livedialog.errors import InputError
+from livedialog.findings import Aspect
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.classifier import SpeakerOrder
+from livedialog.models.interface import ALL_TIMING
 from livedialog.training.folds import FOLDS, deal_folds
 from livedialog.turns.smoothing import TimingRules
 from livedialog.turns.timings import Timings
@@ -49,6 +51,7 @@ class Recipe:
     seed: int = 0
     folds: int = FOLDS
     most_clips: int = 6000  # of each length, shared among the classes; fewer of the shortest
+    needs: tuple[Aspect, ...] = ALL_TIMING  # what the labels of the examples can show
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,6 +36,11 @@ class _Part:
     entry: ManifestRow
     example: Example
     recording: Hashable
+    labels: Timings  # of the whole recording
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.example.start, self.example.start + self.example.timings.frames
 
 
 def read_examples(
@@ -56,14 +61,12 @@ def read_examples(
                 recordings = recordings or _read(same_file, selection)
                 for recording, labels in _named(entry, recordings):
                     example = _example(entry, label, recording, labels, selection)
-                    if screening.passes(
-                        labels, example.start, example.start + example.timings.frames
-                    ):
-                        parts.append(_Part(entry, example, (entry.paths, recording.name)))
+                    parts.append(_Part(entry, example, (entry.paths, recording.name), labels))
             except InputError as error:
                 raise InputError(f"{entry.place}: {error}".removeprefix(": ")) from None
         progress("Reading", done, len(files))
-    parts = _without_repeats(parts, order)
+    screening.allow_one_microphone([part.labels for part in parts])
+    parts = _without_repeats([p for p in parts if screening.passes(p.labels, *p.span)], order)
     groups = _groups(parts) if parts else []
     return [replace(part.example, group=group) for part, group in zip(parts, groups, strict=True)]
 
@@ -126,21 +129,18 @@ def _without_repeats(parts: Sequence[_Part], order: SpeakerOrder) -> list[_Part]
             *speakers
         ]
 
-    def span(part: _Part) -> tuple[int, int]:
-        return part.example.start, part.example.start + part.example.timings.frames
-
-    ordered = sorted(parts, key=lambda part: (subject(part), span(part)))
+    ordered = sorted(parts, key=lambda part: (subject(part), part.span))
     kept = ordered[:1]
     for earlier, later in pairwise(ordered):
-        overlap = subject(earlier) == subject(later) and span(later)[0] < span(earlier)[1]
+        overlap = subject(earlier) == subject(later) and later.span[0] < earlier.span[1]
         if overlap and earlier.example.label != later.example.label:
             raise InputError(
                 f"{later.entry.place or later.entry.paths[0]}: the same part of "
                 f"{later.example.timings.name} is labelled both '{earlier.example.label}' and "
                 f"'{later.example.label}'; keep one (for a label a person, give --per-person)"
             )
-        if not overlap or (span(earlier), earlier.entry.cells.get("group")) != (
-            span(later),
+        if not overlap or (earlier.span, earlier.entry.cells.get("group")) != (
+            later.span,
             later.entry.cells.get("group"),
         ):
             kept.append(later)

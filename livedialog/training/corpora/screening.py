@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from livedialog.errors import InputError
-from livedialog.findings import voided
+from livedialog.findings import Aspect, voided
 from livedialog.models.interface import ALL_TIMING
+from livedialog.speech.diarizer.doubts import ONE_MICROPHONE
 from livedialog.text import listed
 from livedialog.turns.timings import Timings
 
@@ -21,14 +22,20 @@ class Screening:
     def __init__(self) -> None:
         # By whether it left them out and its kind: each recording's sentence.
         self._found: dict[tuple[bool, str], dict[str, str]] = defaultdict(dict)
+        self.needs: tuple[Aspect, ...] = ALL_TIMING
+
+    def allow_one_microphone(self, recordings: Sequence[Timings]) -> None:
+        """If all are from one microphone, they lose overlap alike, and a model can do without."""
+        if all(any(f.kind == ONE_MICROPHONE.kind for f in each.findings) for each in recordings):
+            self.needs = tuple(each for each in ALL_TIMING if each not in ONE_MICROPHONE.voids)
 
     def passes(self, timings: Timings, start: int = 0, end: int | None = None) -> bool:
         """Whether this part has all that a model learns from."""
         end = end or timings.frames
         for finding in timings.findings:
-            left_out = bool(voided([finding], ALL_TIMING, start, end))
+            left_out = bool(voided([finding], self.needs, start, end))
             self._found[left_out, finding.kind][timings.name] = finding.sentence(timings.speakers)
-        return not voided(timings.findings, ALL_TIMING, start, end)
+        return not voided(timings.findings, self.needs, start, end)
 
     def warnings(self) -> list[str]:
         """Each kind of finding in the words of its first recording, then who else has it."""
