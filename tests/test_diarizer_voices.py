@@ -61,7 +61,7 @@ both_ways = pytest.mark.parametrize("label", [in_a_file, live])
 def test_whoever_speaks_first_is_the_first_person_and_that_is_said(label):
     labels, finding = label("bbaab" * 6)
     assert labels == "AABBA" * 6
-    assert finding.sentence("XY").startswith("Whoever spoke first, at 0.0 s, is taken to be X")
+    assert finding.sentence("XY").startswith("Whoever spoke first is taken to be X")
     assert not finding.voids
 
 
@@ -87,6 +87,13 @@ def test_a_voice_in_the_background_is_nobody(label):
 def test_figures_are_absent_unless_there_are_two_distinct_voices(label, script, kind):
     finding = label(script * 10)[1]
     assert (finding.kind, finding.voids) == (kind, (Aspect.SPEAKERS,))
+
+
+def test_figures_are_absent_when_much_speech_could_be_either_persons():
+    steps = heard("aabb" * 10)
+    for step in steps[::4]:  # short words, midway between the voices
+        step.pieces["vector"], step.pieces["stay"] = AXES[0] + AXES[1], 0.5
+    assert attribute(steps, 20, ())[1][-1].kind == "voices_alike"
 
 
 def test_a_moment_of_either_person_names_both():

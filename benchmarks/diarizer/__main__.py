@@ -73,29 +73,26 @@ def results(name, each, modes, work):
     return pickle.loads(path.read_bytes())
 
 
-def show(label, truths, founds, named=False, note=""):
-    """Unless the people were `named`, the better of the two orders counts."""
-    founds = founds if named else list(map(scoring.matched, truths, founds))
+def line(truths, founds):
     figures = "  ".join(f"{k} {v:4.1f}" for k, v in scoring.summary(truths, founds).items())
-    print(f"{label:34}{len(truths):3} files  {figures}  {note}", flush=True)
+    return f"{len(truths):3} files  {figures}"
 
 
 def show_ours(label, rows):
-    """All files count. The note says which are doubted, and the others' error in talk share."""
+    """All files, and then those whose per-person figures are given.
+
+    Unless the people were enrolled, the better of the two orders counts.
+    """
+    truths = [row[1] for row in rows]
     for mode in rows[0][2]:
-        truths, named = [row[1] for row in rows], mode == "enrolled"
         founds, findings = zip(*(row[2][mode] for row in rows), strict=True)
+        founds = founds if mode == "enrolled" else list(map(scoring.matched, truths, founds))
         doubts = [voided(each, [Aspect.SPEAKERS], 0, 1) for each in findings]
-        shown = [
-            abs(scoring.talk_share(t) - scoring.talk_share(f if named else scoring.matched(t, f)))
-            for t, f, doubt in zip(truths, founds, doubts, strict=True)
-            if not doubt
-        ] or [np.nan]
         absent = dict(Counter(doubt.kind for doubt in doubts if doubt))
-        note = (
-            f"absent {absent}, else share {100 * np.mean(shown):.1f}, worst {100 * max(shown):.0f}"
-        )
-        show(f"{label}, {mode}", truths, founds, named, note)
+        print(f"{f'{label}, {mode}':34}{line(truths, founds)}  absent: {absent}", flush=True)
+        if given := [(t, f) for t, f, no in zip(truths, founds, doubts, strict=True) if not no]:
+            worst = max(abs(scoring.talk_share(t) - scoring.talk_share(f)) for t, f in given)
+            print(f"{'given':>33} {line(*zip(*given, strict=True))}  worst share {100 * worst:.0f}")
 
 
 def show_peer(peer, name, rows, work):
@@ -111,7 +108,8 @@ def show_peer(peer, name, rows, work):
     cost = f"{sum(each['processor_s'] for each in found) / hours:.0f} s an hour"
     memory = f"{max(each['memory_mb'] for each in found):.0f} MB"
     smoothed = [TimingRules().apply(activity, 2) for activity in activities]
-    show(f"{name}, {peer}", truths, smoothed, note=f"{cost}, {memory}")
+    founds = list(map(scoring.matched, truths, smoothed))
+    print(f"{f'{name}, {peer}':34}{line(truths, founds)}  {cost}, {memory}")
 
 
 def errors(arguments):
@@ -139,6 +137,7 @@ def figures(arguments):
             name: [
                 (truth, scoring.matched(truth, found["file"][0]))
                 for _, truth, found in results(name, *sets[name], arguments.work)
+                if not voided(found["file"][1], [Aspect.SPEAKERS], 0, 1)
             ]
             for name in ("tables", "real timing", "calls")
         }

@@ -3,7 +3,6 @@
 import numpy as np
 
 from livedialog.findings import Aspect, Finding
-from livedialog.frames import to_seconds
 from livedialog.speech.diarizer.pieces import NOBODY, unit
 from livedialog.speech.diarizer.voices import SURELY_ONE, SURELY_TWO, Grouping, splits
 
@@ -17,6 +16,12 @@ ONE_VOICE = Finding(
     "one_voice",
     "Only one voice was heard, so all speech is one person's",
     "if two people spoke, use a microphone each",
+)
+FIRST_SPEAKER = Finding(
+    "first_speaker",
+    "Whoever spoke first is taken to be {speaker}",
+    "to be sure of the names, enrol the people, or give a file's --voice",
+    speaker=0,
 )
 LATE = Finding(
     "voices_late",
@@ -44,6 +49,7 @@ HINTS_DISAGREE = Finding(
 )
 
 _AT_STAKE = 0.05  # of the speech: a doubt about less moves no figure much
+_TORN = 0.032  # of the speech is expected to be wrong; the true share is then several times that
 _THIRD_LIKENESS = 0.37
 _THIRD_FRAMES, _THIRD_SHARE = 600, 0.08
 _PAIRS = (0, 1, NOBODY), (0, NOBODY, 1), (NOBODY, 0, 1)
@@ -75,11 +81,9 @@ def doubt(grouping: Grouping, two: bool, named: bool) -> Finding | None:
     """
     if two and third_likeness(grouping) < _THIRD_LIKENESS:
         return THIRD_VOICE
-    likeness = grouping.likeness
-    unsure = likeness > (SURELY_ONE if named else SURELY_TWO) if two else likeness < SURELY_ONE
-    return ALIKE if unsure and grouping.lesser_share > _AT_STAKE else None
-
-
-def first_speaker(frame: int) -> Finding:
-    text = f"Whoever spoke first, at {to_seconds(frame):.1f} s, is taken to be {{speaker}}"
-    return Finding("first_speaker", text, "if not, the names have changed places", speaker=0)
+    if two:
+        torn = grouping.stretches["unsure"].sum() > _TORN * grouping.frames.sum()
+        doubted = torn or grouping.likeness > (SURELY_ONE if named else SURELY_TWO)
+    else:
+        doubted = grouping.likeness < SURELY_ONE
+    return ALIKE if doubted and grouping.lesser_share > _AT_STAKE else None

@@ -46,6 +46,7 @@ PIECE = np.dtype(
         ("overlap", np.int32),  # frames in which two spoke, since the last piece
         ("peak_db", np.float32),  # of the speech around it
         ("speaker", np.int8),  # to whom it was given, or NOBODY
+        ("unsure", np.float32),  # how many of its frames are expected to be the other's
         ("enrolled", np.bool_),
     ]
 )
@@ -160,7 +161,7 @@ def stretches_of(pieces: Pieces) -> Pieces:
     firsts = stretch_starts(pieces)
     joined = pieces[firsts]
     if len(pieces):
-        for field in ("frames", "overlap"):
+        for field in ("frames", "overlap", "unsure"):
             joined[field] = np.add.reduceat(pieces[field], firsts)
         joined["vector"] = unit(np.add.reduceat(pieces["vector"], firsts))
         joined["peak_db"] = np.maximum.reduceat(pieces["peak_db"], firsts)

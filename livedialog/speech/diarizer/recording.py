@@ -20,7 +20,7 @@ from livedialog.speech.diarizer.pieces import (
 )
 from livedialog.speech.diarizer.segmentation import Models
 from livedialog.speech.diarizer.stream import MIN_SPEECH
-from livedialog.speech.diarizer.voices import ONE_VOICE, Grouping, second_speaks, split
+from livedialog.speech.diarizer.voices import SURELY_TWO, Grouping, assign, second_speaks, split
 from livedialog.speech.diarizer.windows import Pace, Windows, mono
 from livedialog.turns.activity import Activity
 from livedialog.turns.smoothing import TimingRules
@@ -76,7 +76,7 @@ def attribute(
         if not agreed and not any(finding.voids for finding in findings):
             findings = [doubts.HINTS_DISAGREE]
         if not hints and not findings:
-            findings = [doubts.first_speaker(int(pieces["start"][pieces["speaker"].argmin()]))]
+            findings = [doubts.FIRST_SPEAKER]
     activity = TimingRules(min_pause, MIN_SPEECH).apply(activity_of(counts, 0, pieces, overlap), 2)
     return activity, [doubts.ONE_MICROPHONE, *findings]
 
@@ -86,10 +86,10 @@ def _speakers(pieces: Pieces, named: int) -> tuple[Floats, list[Finding]]:
     for _ in range(3):
         second = second_speaks(pieces, found)
         found = unit(np.array([1 - second, second]) @ pieces["vector"])
-    pieces["speaker"] = second.round()
+    assign(pieces, second)
     stretches = stretches_of(pieces)
     grouping = Grouping(stretches, stretches["speaker"].astype(np.int64))
-    two = grouping.likeness < (np.inf if named > 1 else ONE_VOICE)
+    two = grouping.likeness < (np.inf if named > 1 else SURELY_TWO)
     doubt = doubts.THIRD_VOICE if named > 2 else doubts.doubt(grouping, two, named > 1)
     if not two:
         return np.zeros(len(pieces)), [doubt or doubts.ONE_VOICE]

@@ -15,12 +15,13 @@ from livedialog.speech.diarizer.pieces import (
     stretches_of,
     unit,
 )
-from livedialog.speech.diarizer.voices import ONE_VOICE, Grouping, second_speaks, settled, split
+from livedialog.speech.diarizer.voices import Grouping, assign, second_speaks, settled, split
 from livedialog.turns.activity import Activity
 
 _RECENT = 4  # stretches that are still kept as pieces
 _REMEMBERED = 300  # stretches: about six minutes of speech
 _FAMILIAR = 3000  # frames of each voice, after which they are only adjusted, never found anew
+_ONE_VOICE = 0.5  # likeness: labels cannot wait until two voices are sure
 _CHECK_STEPS = 8
 _LASTING_CHECKS, _LASTING_SHARE = 5, 0.15  # a third voice that was heard this long is not forgotten
 _REGRET = 0.12  # of the speech: the most that may have gone to what now seems the wrong person
@@ -37,7 +38,6 @@ class Tracker:
         self._steps = self._thirds = 0
         self._doubt: Finding | None = None
         self._latest: Grouping | None = None
-        self._first: Finding | None = None
 
     def enrol(self, speaker: int, pieces: Pieces) -> None:
         if pieces["frames"].sum() >= _LEAST_ENROLMENT:
@@ -53,11 +53,9 @@ class Tracker:
             pieces = np.concatenate((self._recent, now, heard.ahead))
             self._learn(np.concatenate((self._memory, stretches_of(pieces))))
             counted = pieces["peak_db"] >= self._floor_db
-            pieces["speaker"][counted] = self._speakers(pieces[counted])
+            pieces[counted] = self._assigned(pieces[counted])
             now = pieces[len(self._recent) :][: len(now)]
             now = now[now["peak_db"] >= self._floor_db]
-            if len(now) and not len(self._memory) and not self._first:
-                self._first = doubts.first_speaker(int(now["start"][0]))
             self._remember(np.concatenate((self._recent, now)))
         return activity_of(heard.counts, heard.start, now, 3 if self._pair else 1 << self._lone)
 
@@ -77,7 +75,9 @@ class Tracker:
 
     def findings(self) -> list[Finding]:
         lasting = max(_LASTING_CHECKS, _LASTING_SHARE * self._steps / _CHECK_STEPS)
-        found = doubts.THIRD_VOICE if self._thirds >= lasting else self._doubt or self._first
+        found = doubts.THIRD_VOICE if self._thirds >= lasting else self._doubt
+        if not found and not self._memory["enrolled"].any():
+            found = doubts.FIRST_SPEAKER
         return [found] if found else []
 
     @property
@@ -92,7 +92,7 @@ class Tracker:
             grouping, two = settled(stretches, nearest), True
         else:
             grouping = split(stretches)
-            two = self._named or grouping.likeness < ONE_VOICE
+            two = self._named or grouping.likeness < _ONE_VOICE
         self._latest, self._pair = grouping, grouping if two else None
         self._steps += 1
         if self._steps % _CHECK_STEPS == 0:
@@ -108,10 +108,12 @@ class Tracker:
         if not self._doubt and frames @ wrong > max(_REGRET * frames.sum(), _LEAST_ENROLMENT):
             self._doubt = doubts.LATE
 
-    def _speakers(self, pieces: Pieces) -> np.ndarray:
-        if self._pair is None or not len(pieces):
-            return np.full(len(pieces), self._lone)
-        return second_speaks(pieces, self._pair.voices) > 0.5
+    def _assigned(self, pieces: Pieces) -> Pieces:
+        if self._pair and len(pieces):
+            assign(pieces, second_speaks(pieces, self._pair.voices))
+        else:
+            pieces["speaker"] = self._lone
+        return pieces
 
     def _remember(self, pieces: Pieces) -> None:
         firsts = stretch_starts(pieces)

@@ -12,8 +12,7 @@ import numpy as np
 from livedialog.arrays import Floats, Ints
 from livedialog.speech.diarizer.pieces import NOBODY, Pieces, unit
 
-# Likeness from which two groups are taken for one voice, and between which that is in doubt.
-SURELY_TWO, ONE_VOICE, SURELY_ONE = 0.45, 0.5, 0.58
+SURELY_TWO, SURELY_ONE = 0.45, 0.58  # the likeness of two groups; between these it is in doubt
 _LEAST_FRAMES = 60  # less is no voice
 _NOISE_FRAMES = 30  # a stretch this long says as much of its words as of its voice
 _CAUTION_FRAMES = 12  # a little speech seems unlike the rest by chance
@@ -124,11 +123,17 @@ def _as_given(stretches: Pieces, groups: Ints) -> Ints:
     return numbered
 
 
-def second_speaks(pieces: Pieces, voices: Floats, before: float = 0.5) -> Floats:
+def assign(pieces: Pieces, second: Floats) -> None:
+    """Give each piece to the likelier speaker, from the probability of the second."""
+    pieces["speaker"] = second > 0.5
+    pieces["unsure"] = np.minimum(second, 1 - second) * pieces["frames"]
+
+
+def second_speaks(pieces: Pieces, voices: Floats) -> Floats:
     """For each piece, the probability that it is the second voice's and not the first's.
 
     A hidden Markov model: the segmentation says how likely a change of voice is between pieces,
-    and the encoder which voice a piece is nearer to. `before` is that of the piece before these.
+    and the encoder which voice a piece is nearer to.
     """
     axis = unit(voices[1] - voices[0])
     odds = np.exp((_SHARPNESS * pieces["frames"] * (unit(pieces["vector"]) @ axis)).clip(-12, 12))
@@ -140,7 +145,7 @@ def second_speaks(pieces: Pieces, voices: Floats, before: float = 0.5) -> Floats
         return p * stay + (1 - p) * (1 - stay)
 
     steps = list(zip(odds.tolist(), pieces["stay"].tolist(), strict=True))
-    forward = accumulate(steps, lambda p, s: weighed(moved(p, s[1]), s[0]), initial=before)
+    forward = accumulate(steps, lambda p, s: weighed(moved(p, s[1]), s[0]), initial=0.5)
     backward = accumulate(steps[::-1], lambda p, s: moved(weighed(p, s[0]), s[1]), initial=0.5)
     so_far, to_come = np.array(list(forward)[1:]), np.array(list(backward)[-2::-1])
     found: Floats = so_far * to_come / (so_far * to_come + (1 - so_far) * (1 - to_come))
