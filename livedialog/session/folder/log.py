@@ -24,7 +24,6 @@ from livedialog.frames import (
     MAX_FRAMES,
     merge_spans,
     spans_of,
-    to_seconds,
 )
 from livedialog.models.files import model_text
 from livedialog.session.folder import layout as layout
@@ -113,9 +112,8 @@ class SessionLog(Sink):
         rows = [self._rows.of(update) for update in updates]
         texts |= {name: "".join(row[name] for row in rows) for name in HEADERS}
         # A loss is on disk before any later speech is, or a crash would make it silence.
-        before = None
-        if self._metadata.advance(activity):
-            before = self._metadata.entries(snapshot) | {"end_s": to_seconds(start)}
+        before = self._metadata.entries(snapshot) if self._metadata.note_losses(activity) else None
+        self._metadata.end += len(activity)
         self._pieces += 1
         return partial(self._write, before, audio, texts)
 

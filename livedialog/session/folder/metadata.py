@@ -51,11 +51,10 @@ class Metadata:
             "start_s": to_seconds(setup.scope.start),
         }
 
-    def advance(self, activity: Activity) -> bool:
-        """Take the next activity; returns whether any of it is missing."""
+    def note_losses(self, activity: Activity) -> bool:
+        """Of the activity that follows `end`; returns whether it has any."""
         if len(lost := spans_of(activity == MISSING)):
             self._missing = merge_spans(np.concatenate((self._missing, lost + self.end)))
-        self.end += len(activity)
         return bool(len(lost))
 
     def entries(self, snapshot: Snapshot, ended: str = "unfinished") -> Json:
