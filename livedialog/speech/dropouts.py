@@ -85,8 +85,8 @@ class _Microphone:
         if steady or self._floor < np.inf:
             self._floor = min(self._floor + steady * _RISING_DB, high, self._last_low)
         self._last_low = np.inf if silent else low
-        if listens:
-            self.hears_others += (not (steady or silent)) / 8 - self.hears_others / 8
+        if listens and (steady or not silent):  # a step that a dropout cuts shows nothing
+            self.hears_others += ((not steady) - self.hears_others) / 8
             self._crosstalk += min(max(high - other - self._crosstalk, -3), 2)
             if (
                 in_room
@@ -99,7 +99,7 @@ class _Microphone:
         """The least that a live microphone would hold in a step that has only this noise."""
         is_open = self.credit >= _OPEN_CREDIT
         floor = self._floor if is_open and level < _HISS_DB and self._floor < np.inf else level
-        if in_room and (is_open or self.hears_others > 0.7):
+        if in_room and (is_open or self.hears_others > 0.6):
             return max(floor, other + self._crosstalk - 3)
         return floor
 

@@ -118,7 +118,7 @@ class Realigner:
         self._held: Audio = np.zeros((0, channels), np.float32)
         self._given = 0  # samples
         self._resampler = soxr.ResampleStream(rate, tdoa.RATE, channels, quality="LQ")
-        self._heard: Audio = np.zeros((_CONTEXT - _HOP, channels), np.float32)
+        self._heard: list[Audio] = [np.zeros((_CONTEXT - _HOP, channels), np.float32)]
         self._in_room = [channel for channel in range(channels) if channel not in far_ends]
         self._pairs = [_Pair(*pair) for pair in combinations(self._in_room, 2)]
         self._groups = np.arange(channels)  # channels with the same number are proven in step
@@ -130,16 +130,15 @@ class Realigner:
         """Take audio (samples, channels), and return what is ready."""
         self._held = np.concatenate((self._held, audio))
         if self._pairs:
-            self._heard = np.concatenate((self._heard, self._resampler.resample_chunk(audio)))
-        while len(self._heard) >= _CONTEXT:
-            self._hops += 1
-            self._hop(self._heard[:_CONTEXT].T)
-            self._heard = self._heard[_HOP:]
+            self._hear(audio)
         self._holding = not (last or self._by_hand) and any(pair.hold for pair in self._pairs)
-        skips = self._skips - self._skips.min()
-        count = 0 if self._holding else max(len(self._held) - int(skips.max()), 0)
+        places = self._skips.tolist()
+        skips = [place - min(places) for place in places]
+        count = 0 if self._holding else max(len(self._held) - max(skips), 0)
         count -= count % self._step
-        ready = np.column_stack([self._held[s : s + count, c] for c, s in enumerate(skips)])
+        ready = self._held[:count]
+        if any(skips):
+            ready = np.column_stack([self._held[s : s + count, c] for c, s in enumerate(skips)])
         self._held = self._held[count:]
         self._given += count
         return ready
@@ -176,9 +175,20 @@ class Realigner:
     def _frames(self) -> int:
         return self._given * FRAMES_PER_SECOND // self._rate
 
+    def _hear(self, audio: Audio) -> None:
+        if len(sound := self._resampler.resample_chunk(audio)):
+            self._heard.append(sound)
+        if sum(map(len, self._heard)) >= _CONTEXT:
+            heard = np.concatenate(self._heard)
+            while len(heard) >= _CONTEXT:
+                self._hops += 1
+                self._hop(heard[:_CONTEXT].T)
+                heard = heard[_HOP:]
+            self._heard = [heard]
+
     def _hop(self, context: Audio) -> None:
         if self._hops % _HOPS_PER_SEGMENT == 0:
-            lost = np.isnan(context).sum(axis=1) > tdoa.RATE / 2
+            lost = np.array([np.count_nonzero(lane) for lane in np.isnan(context)]) > tdoa.RATE / 2
             if lost.any() or self._hops >= self._rest_until:
                 self._check(context, lost)
         elif self._hops < _EAGER_HOPS:
