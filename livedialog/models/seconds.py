@@ -1,6 +1,7 @@
 """The one-second grid on which scores are kept, and sums over a rolling window of it."""
 
 from copy import copy
+from math import isqrt
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ Running = TypeVar("Running")
 
 TICKS_PER_SECOND = 10
 _TICK = FRAMES_PER_SECOND // TICKS_PER_SECOND
+_WIDE = 25_000  # cells
 
 
 def forked(running: Running) -> Running:
@@ -129,9 +131,21 @@ class RollingSum:
             ring[(now + 1) % size] = total = rows + ring[now % size]
             return [total, *[ring[(now + 1 - lag) % size, None] for lag in lags]]
         line = np.concatenate((ring[now % size + 1 :], ring[: now % size + 1], rows))
-        np.add.accumulate(line[size - 1 :], out=line[size - 1 :])
+        _accumulate(line[size - 1 :])
         ring[np.arange(self._now + 1, self._now + 1 + size) % size] = line[-size:]
         return [line[size - lag : size - lag + count] for lag in (0, *lags)]
+
+
+def _accumulate(rows: Floats) -> None:
+    """A cumulative sum of rows, in place. NumPy's goes column by column, which is slow if wide."""
+    if rows.size < _WIDE:
+        np.add.accumulate(rows, out=rows)
+        return
+    step = isqrt(len(rows))
+    for offset in range(1, step):
+        rows[offset::step] += rows[offset - 1 : -1 : step]
+    for first in range(step, len(rows), step):
+        rows[first : first + step] += rows[first - 1]
 
 
 def count_table(
