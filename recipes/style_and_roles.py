@@ -1,6 +1,5 @@
 """Rebuilds the built-in models style and roles: python -m recipes.style_and_roles DATA"""
 
-import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from livedialog.arrays import Floats
-from livedialog.models.files import BUILTIN_FOLDER, read_model, save_model
+from livedialog.models.files import read_model
 from livedialog.models.roles.model import RoleModel
 from livedialog.models.semi_markov import STATES
 from livedialog.models.styles.model import StyleModel, is_dialog
@@ -18,6 +17,7 @@ from livedialog.training.roles import train_roles
 from livedialog.training.styles.clustering import find_styles
 from livedialog.training.styles.fitting import train_style_model
 from recipes import corpora
+from recipes.rebuilding import rebuild
 
 ADULT_CORPORA = (
     *("switchboard", "maptask", "callfriend", "duel", "kiparla", "spot_the_difference"),
@@ -93,18 +93,5 @@ def roles(data: Path) -> RoleModel:
     return replace(model, card=card)
 
 
-def main() -> None:
-    builders = {"style": style, "roles": roles}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds switchboard/ and ami/")
-    parser.add_argument("--only", choices=builders)
-    parser.add_argument("--out", type=Path, default=BUILTIN_FOLDER, help="a folder")
-    arguments = parser.parse_args()
-    for name in [arguments.only] if arguments.only else builders:
-        model = builders[name](arguments.data)
-        save_model(model, arguments.out / f"{name}.json", overwrite=True)
-        print(name, *model.card.accuracy, sep="\n  ")
-
-
 if __name__ == "__main__":
-    main()
+    rebuild(__doc__, style=style, roles=roles)

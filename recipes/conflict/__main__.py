@@ -1,6 +1,5 @@
 """Rebuilds the built-in model: python -m recipes.conflict DATA"""
 
-import argparse
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -9,9 +8,10 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from livedialog.models.card import Card
-from livedialog.models.files import BUILTIN_FOLDER, save_model
+from livedialog.models.conflict import ConflictModel
 from recipes.conflict.clips import CLEAR, DEBATES, FRIENDLY, training_clips
 from recipes.conflict.fitting import Measured
+from recipes.rebuilding import rebuild
 
 
 def card(measured: Measured) -> Card:
@@ -50,16 +50,10 @@ def card(measured: Measured) -> Card:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of corpora")
-    parser.add_argument("--out", type=Path, default=BUILTIN_FOLDER / "conflict.json")
-    arguments = parser.parse_args()
-    measured = Measured.of(training_clips(arguments.data))
-    model = replace(measured.fit(np.ones(len(measured.source), bool)), card=card(measured))
-    save_model(model, arguments.out, overwrite=True)
-    print(*model.card.accuracy, sep="\n")
+def conflict(data: Path) -> ConflictModel:
+    measured = Measured.of(training_clips(data))
+    return replace(measured.fit(np.ones(len(measured.source), bool)), card=card(measured))
 
 
 if __name__ == "__main__":
-    main()
+    rebuild(__doc__, conflict=conflict)

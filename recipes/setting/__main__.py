@@ -1,11 +1,11 @@
 """Rebuilds the built-in model: python -m recipes.setting DATA"""
 
-import argparse
 from dataclasses import replace
 from pathlib import Path
 
 from livedialog.models.card import Card
-from livedialog.models.files import BUILTIN_FOLDER, save_model
+from livedialog.models.classifier import Classifier
+from recipes.rebuilding import rebuild
 from recipes.setting.corpora import SOURCES, setting_examples
 from recipes.setting.fitting import Fitter
 from recipes.setting.held_out import Answers, balanced_accuracy, minutes, overall_calibration_error
@@ -43,20 +43,14 @@ def card(answers: list[Answers]) -> Card:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of corpora")
-    parser.add_argument("--out", type=Path, default=BUILTIN_FOLDER / "setting.json")
-    arguments = parser.parse_args()
-    fitter = Fitter(setting_examples(arguments.data))
+def setting(data: Path) -> Classifier:
+    fitter = Fitter(setting_examples(data))
     answers = [
-        Answers.of(fitter.model(left_out=source), label, minutes(arguments.data, source))
+        Answers.of(fitter.model(left_out=source), label, minutes(data, source))
         for source, (label, _, _) in SOURCES.items()
     ]
-    model = replace(fitter.model(), card=card(answers))
-    save_model(model, arguments.out, overwrite=True)
-    print(*model.card.accuracy, sep="\n")
+    return replace(fitter.model(), card=card(answers))
 
 
 if __name__ == "__main__":
-    main()
+    rebuild(__doc__, setting=setting)
