@@ -18,11 +18,12 @@ VOICES = {
     "b": AXES[1],
     "c": AXES[2],
     "t": unit(AXES[0] + 1.5 * AXES[3]),  # much like a
+    "u": unit(AXES[0] + 2.2 * AXES[3]),  # somewhat like a
     "r": AXES[4],  # a radio, 30 dB down
 }
 
 
-def heard(script):
+def heard(script, clear_db=30):
     """A step for each letter."""
     rng, steps = np.random.default_rng(len(script)), []
     for step, letter in enumerate(script):
@@ -31,6 +32,7 @@ def heard(script):
         pieces["vector"] = VOICES[letter] + rng.normal(0, 0.15, (4, DIMENSIONS))
         pieces["same"], pieces["stay"] = (0.5, 1, 1, 1), (0.6, 0.98, 0.98, 0.98)
         pieces["speaker"], pieces["peak_db"] = NOBODY, -30 * (letter == "r")
+        pieces["clear_db"] = clear_db
         counts = (np.arange(STEP) < 120).astype(np.int8)
         steps.append(Heard(step * STEP, counts, pieces, NO_PIECES))
     return steps
@@ -94,6 +96,14 @@ def test_figures_are_absent_when_much_speech_could_be_either_persons():
     for step in steps[::4]:  # short words, midway between the voices
         step.pieces["vector"], step.pieces["stay"] = AXES[0] + AXES[1], 0.5
     assert attribute(steps, 20, ())[1][-1].kind == "voices_alike"
+
+
+@pytest.mark.parametrize(
+    ("script", "clear_db", "kind"),
+    [("aauu", 30, "first_speaker"), ("aauu", 10, "voices_in_noise"), ("aabb", 10, "first_speaker")],
+)
+def test_in_noise_the_voices_must_differ_more(script, clear_db, kind):
+    assert attribute(heard(script * 10, clear_db), 20, ())[1][-1].kind == kind
 
 
 def test_a_moment_of_either_person_names_both():

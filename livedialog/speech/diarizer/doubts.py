@@ -35,6 +35,12 @@ ALIKE = Finding(
     "move the microphone closer to both people, or use a microphone each",
     voids=(Aspect.SPEAKERS,),
 )
+NOISY = Finding(
+    "voices_in_noise",
+    "There is too much noise to tell the voices apart",
+    "move the microphone closer to both people, or use a microphone each",
+    voids=(Aspect.SPEAKERS,),
+)
 THIRD_VOICE = Finding(
     "third_voice",
     "There seems to be a third voice, and one microphone can tell only two people apart",
@@ -50,6 +56,7 @@ HINTS_DISAGREE = Finding(
 
 _AT_STAKE = 0.05  # of the speech: a doubt about less moves no figure much
 _TORN = 0.032  # of the speech is expected to be wrong; the true share is then several times that
+_NOISY_DB, _TWO_IN_NOISE = 15, 0.3  # the groups may be speech with noise and speech without
 _THIRD_LIKENESS = 0.37
 _THIRD_FRAMES, _THIRD_SHARE = 600, 0.08
 _PAIRS = (0, 1, NOBODY), (0, NOBODY, 1), (NOBODY, 0, 1)
@@ -81,9 +88,12 @@ def doubt(grouping: Grouping, two: bool, named: bool) -> Finding | None:
     """
     if two and third_likeness(grouping) < _THIRD_LIKENESS:
         return THIRD_VOICE
-    if two:
-        torn = grouping.stretches["unsure"].sum() > _TORN * grouping.frames.sum()
-        doubted = torn or grouping.likeness > (SURELY_ONE if named else SURELY_TWO)
-    else:
-        doubted = grouping.likeness < SURELY_ONE
-    return ALIKE if doubted and grouping.lesser_share > _AT_STAKE else None
+    if grouping.lesser_share <= _AT_STAKE:
+        return None
+    likeness, stretches = grouping.likeness, grouping.stretches
+    if not two:
+        return ALIKE if likeness < SURELY_ONE else None
+    if likeness > _TWO_IN_NOISE and np.median(stretches["clear_db"]) < _NOISY_DB:
+        return NOISY
+    torn = stretches["unsure"].sum() > _TORN * grouping.frames.sum()
+    return ALIKE if torn or likeness > (SURELY_ONE if named else SURELY_TWO) else None

@@ -45,6 +45,7 @@ PIECE = np.dtype(
         ),  # the same, allowing for its mistakes and for what lies between
         ("overlap", np.int32),  # frames in which two spoke, since the last piece
         ("peak_db", np.float32),  # of the speech around it
+        ("clear_db", np.float32),  # how far the window's speech is above its pauses
         ("speaker", np.int8),  # to whom it was given, or NOBODY
         ("unsure", np.float32),  # how many of its frames are expected to be the other's
         ("enrolled", np.bool_),
@@ -100,6 +101,7 @@ def hear(window: Window, models: Models | None) -> Heard:
         pieces["overlap"] = np.diff(overlapped, prepend=0)
         pieces["stay"] = _stay(pieces)
         pieces["peak_db"] = peak_db[pieces["start"] + pieces["frames"] // 2]
+        pieces["clear_db"] = _clear_db(power.sum(axis=1) + 1e-10, counts)
     now, ahead = np.split(pieces, pieces["start"].searchsorted((window.start, window.stop)))[1:]
     pieces["start"] += window.offset
     counts = counts[window.start : window.stop]
@@ -117,6 +119,11 @@ def _counts(heard: Array, opinion: Array, audible: Flags) -> NDArray[np.int8]:
     overlap = uniform_filter1d(odds[:, 2] - odds[:, 1], 15) > 0
     counts: NDArray[np.int8] = np.add(speech, speech & overlap, dtype=np.int8)
     return counts
+
+
+def _clear_db(power: Array, counts: NDArray[np.int8]) -> float:
+    pauses = power[counts == 0]
+    return 10 * float(np.log10(power[counts > 0].mean() / pauses.mean())) if len(pauses) else np.inf
 
 
 def _stay(pieces: Pieces) -> Floats:
