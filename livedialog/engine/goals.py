@@ -57,6 +57,14 @@ class Watch:
         needs = (self.model or MEASURES[self.goal.measure]).needs
         return voided(findings, needs, start, end)
 
+    def futility(self, findings: Sequence[Finding], now: int) -> str | None:
+        """Why it can never speak up in this session, if that is so."""
+        model, goal = self.model, self.goal
+        if model and goal.below is None and (goal.above or 0) >= model.highest_probability:
+            return f"{model.name} never gives over {model.highest_probability:g}; lower the limit"
+        obstacle = self.obstacle([each for each in findings if not each.spans], 0, now)
+        return obstacle.advice if obstacle else None
+
     def standing(
         self,
         totals: Totals,

@@ -62,6 +62,11 @@ class Classifier:
     def ordered(self) -> bool:
         return self.order is not SpeakerOrder.UNORDERED
 
+    @property
+    def highest_probability(self) -> float:
+        smoothing = self.backend.label_smoothing if self.backend else 0
+        return round(1 - smoothing + smoothing / len(self.classes), 4)
+
     @cached_property
     def steps(self) -> Floats:
         return step_table(self.influence)

@@ -127,6 +127,7 @@ class ConflictModel:
     per_person = False
     needs = (Aspect.SPEAKERS, Aspect.OVERLAP)
     window_s = WINDOW_S
+    highest_probability = 1.0
 
     def scorer(self, window_s: int, speakers: int = 2) -> "ConflictScorer":
         return ConflictScorer(self, speakers)

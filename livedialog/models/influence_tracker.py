@@ -41,6 +41,7 @@ class Verdict(IntEnum):
     LINKED = 2  # their timing is linked, and neither responds more than the other beyond chance
     MORE = 3  # the target responds more to the source than the source does to the target
     LESS = 4
+    NOT_MEASURABLE = 5  # a finding voids it
 
 
 class _Steps:
@@ -90,6 +91,7 @@ class Influence:
     window: Floats  # (moments, target, kinds of step)
     session: Floats  # the same, for everything up to each moment
     responses: Floats  # (moments, the sums of a `Responsiveness`)
+    is_void: bool = False
 
     @cached_property
     def theta(self) -> Floats:
@@ -133,6 +135,8 @@ class Influence:
     def verdict(self) -> NDArray[np.int8]:
         """A `Verdict` each. Only a difference beyond chance names a direction."""
         test, beats_chance = self.test, self.beats_chance
+        if self.is_void:
+            return np.full(beats_chance.shape, Verdict.NOT_MEASURABLE, np.int8)
         error = np.hypot(test.strength_error, test.strength_error.mT)
         more = beats_chance & (test.strength - test.strength.mT > self._limit * error)
         linked = beats_chance | beats_chance.mT
@@ -148,7 +152,7 @@ class Influence:
 
     def unknown(self) -> "Influence":
         """The same moments, as if nothing had been heard."""
-        return Influence(0 * self.window, 0 * self.session, 0 * self.responses)
+        return Influence(0 * self.window, 0 * self.session, 0 * self.responses, True)
 
 
 class InfluenceTracker:

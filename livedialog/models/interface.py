@@ -78,5 +78,9 @@ class Model(Protocol):
     def window_s(self) -> int | None:
         """The seconds that a score covers, if the model keeps to a window of its own."""
 
+    @property
+    def highest_probability(self) -> float:
+        """What its calibration never lets a class pass."""
+
     def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
         """A new running state, with a rolling window of `window_s` seconds."""

@@ -33,13 +33,10 @@ class Snapshot:
     def notices(self) -> list[Finding]:
         """The findings, with the troubles of sinks and alerts, which are no part of the results."""
         of_sinks = [each for sink in self._sinks for each in sink.findings()]
-        lasting = [finding for finding in self.findings if not finding.spans]
         useless = [
-            Finding(
-                f"alert {watch.title}", f"The alert '{watch.title}' cannot work", obstacle.advice
-            )
+            Finding(f"alert {watch.title}", f"The alert '{watch.title}' cannot work", reason)
             for watch in self._pipeline.alerts.watches
-            if (obstacle := watch.obstacle(lasting, 0, self.now))
+            if (reason := watch.futility(self.findings, self.now)) is not None
         ]
         return [*of_sinks, *self.findings, *useless]
 

@@ -152,5 +152,7 @@ class PlainLines(_LineView):
             for subject, name in enumerate(setup.subjects(model)):
                 by_class = dict(zip(model.classes, scores.probability[-1, subject], strict=True))
                 status = Status(scores.status[-1, subject]).name.lower()
-                yield f"{describe(model.name, name)}: {wording.verdict(by_class, status)}"
-        yield wording.influence(snapshot.influence())
+                if status != "not_measurable":  # its finding has been told
+                    yield f"{describe(model.name, name)}: {wording.verdict(by_class, status)}"
+        if (influence := wording.influence(snapshot.influence())) not in wording.NO_SCORE.values():
+            yield influence

@@ -8,6 +8,7 @@ from livedialog.engine.alerts import describe
 from livedialog.turns.measures import MEASURES
 
 NOT_MEASURED = "-"
+_WEAK, _STRONG = 0.3, 0.5  # influence
 NO_SCORE = {
     "too_little": "too little talk to tell",
     "unfamiliar": "unlike its training data",
@@ -105,6 +106,8 @@ def overall(owner: Mapping[str, Any], model: str) -> str:
 
 def influence(directions: Sequence[Mapping[str, Any]]) -> str:
     """A direction is named only where the difference between the two beats chance."""
+    if any(each.get("verdict") == "not_measurable" for each in directions):
+        return NO_SCORE["not_measurable"]
     if all(each["gain"] is None for each in directions):
         return "too little to tell"
     if more := [each for each in directions if each.get("verdict") == "more"]:
@@ -114,29 +117,39 @@ def influence(directions: Sequence[Mapping[str, Any]]) -> str:
         each.get("verdict", "linked" * each["beats_chance"]) == "linked" for each in directions
     ):
         return "no link beyond chance"
-    strength = fmean(each.get("strength") or 0 for each in directions)
-    if len(directions) > 2 or not strength:  # format version 1 logged no strength
-        return "their timing is linked"
-    degree = "weakly" if strength < 0.3 else "moderately" if strength < 0.5 else "strongly"
-    return f"their timing is {degree} linked"
+    known = [each for each in directions if each.get("strength") is not None]  # none in format 1
+    if len(known) == 2 == len(directions):
+        strength, error = (
+            fmean(each[key] for each in known) for key in ("strength", "strength_error")
+        )
+        # A degree is named only if the estimate is clear of its limit.
+        if strength - error >= _STRONG or strength + error < _WEAK:
+            return f"their timing is {'strongly' if strength > _WEAK else 'weakly'} linked"
+    return "their timing is linked"
+
+
+def _known(*phrases: str) -> str:
+    """Those that have a figure; the warnings say why the others do not."""
+    return ", ".join(each for each in phrases if NOT_MEASURED not in each.split()) or "not measured"
 
 
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     people, responses = summary["speakers"], summary["responses"]
     missing = f", {duration(summary['missing_s'])} missing" if summary["missing_s"] else ""
-    lines = [
-        f"{clock(summary['duration_s'])} of conversation{missing}: "
-        f"{percent(summary['silence_share'])} silence, "
-        f"{percent(summary['overlap_share'])} overlap, "
-        f"{whole(responses['count'])} changes of speaker"
-    ]
+    overview = _known(
+        f"{percent(summary['silence_share'])} silence",
+        f"{percent(summary['overlap_share'])} overlap",
+        f"{whole(responses['count'])} changes of speaker",
+    )
+    lines = [f"{clock(summary['duration_s'])} of conversation{missing}: {overview}"]
     width = max(map(len, people))
-    lines += [
-        f"  {name:{width}}  talk {duration(person['talk_s'])} ({percent(person['talk_share'])}), "
-        f"turns {whole(person['turns']['count'])}, "
-        f"median response {offset(person['responses']['median_s'])}"
-        for name, person in people.items()
-    ]
+    for name, person in people.items():
+        own = _known(
+            f"talk {duration(person['talk_s'])} ({percent(person['talk_share'])})",
+            f"turns {whole(person['turns']['count'])}",
+            f"median response {offset(person['responses']['median_s'])}",
+        )
+        lines.append(f"  {name:{width}}  {own}")
     for name, owner in ((None, summary), *people.items()):
         lines += [
             f"  {describe(model, name)}: {overall(owner, model)}"

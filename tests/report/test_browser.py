@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.helpers import conversation, drawn, read_json
+from tests.helpers import conversation, drawn, read_json, wait_for
 from tests.report.helpers import pdf_pages, words
 
 MARKUP_NAMES = ("</script><script>alert(1)//", '{{7*7}} "&amp;')
@@ -41,8 +41,10 @@ def test_the_timeline_zooms_and_steps(session, report, page):
     page.keyboard.down("Control")
     page.mouse.wheel(0, -100)
     page.keyboard.up("Control")
-    page.wait_for_function(
-        "() => document.querySelector('#timeline svg').viewBox.baseVal.width < 3e4"
+    wait_for(
+        lambda: page.evaluate(
+            "() => document.querySelector('#timeline svg').viewBox.baseVal.width < 3e4"
+        )
     )
     start, span = in_view(page)
     assert start + span / 4 == pytest.approx(225, abs=0.5)
@@ -67,8 +69,10 @@ def test_the_timeline_zooms_and_steps(session, report, page):
 
 def heard(page):
     """Pauses with the space bar, and gives the session's time and each file's."""
-    page.wait_for_function(
-        "() => [...document.querySelectorAll('audio')].some(a => a.played.length)"
+    wait_for(
+        lambda: page.evaluate(
+            "() => [...document.querySelectorAll('audio')].some(a => a.played.length)"
+        )
     )
     page.keyboard.press(" ")
     files = page.evaluate(

@@ -91,6 +91,7 @@ class StyleModel:
     per_person = True
     needs = ALL_TIMING
     window_s = None
+    highest_probability = 1.0
 
     def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
         return for_speakers(lambda: StyleScorer(self, window_s), True, window_s, speakers)
