@@ -122,7 +122,9 @@ def listen(folder, played, target, *arguments, drift_ppm=0):
         rig.play(played, target).wait(60)
         monitor.run_on(1)
         assert monitor.stop() == 0
-    assert monitor.metadata()["missing"] == []
+    # Once the file has ended, the microphones give zeros, as dead ones do.
+    played_s = soundfile.info(played).duration
+    assert all(span["start_s"] > played_s - 0.5 for span in monitor.metadata()["missing"])
     return monitor.metadata()
 
 
