@@ -39,6 +39,11 @@ class Finding:
         name = "" if self.speaker is None else names[self.speaker]
         return self.text.replace("{speaker}", name) + (f": {self.advice}" if self.advice else "")
 
+    @property
+    def is_total_loss(self) -> bool:
+        """Nothing at all came from one person, which shows only when it is too late to label."""
+        return self.speaker is not None and not self.spans and {*self.voids} == {*Aspect}
+
     def touches(self, start: int, end: int) -> bool:
         """Whether it holds for a noticeable part of these frames."""
         inside = sum(max(min(stop, end) - max(first, start), 0) for first, stop in self.spans)

@@ -85,6 +85,7 @@ def test_a_microphone_that_is_muted_to_hiss_is_not_a_silent_person(replay, tmp_p
     summary = read_json(tmp_path / "new" / "summary.json")
     assert [speaker["talk_share"] for speaker in summary["speakers"].values()] == [None, None]
     assert [warning.split(":")[0] for warning in summary["warnings"]] == ["No signal from B"]
+    assert summary["missing_s"] == summary["duration_s"]
 
 
 def test_one_error_cell_in_a_table_of_traits(run, cases):

@@ -159,7 +159,8 @@ def measure(
 
     >>> measure(totals, "interruptions.count", speaker=0, toward=2)  # how often A interrupted C
     """
-    defined = MEASURES[name]
+    is_all_lost = name == "missing_s" and any(each.is_total_loss for each in findings)
+    defined = MEASURES["duration_s" if is_all_lost else name]
     if defined.needs and not heard(totals):
         return None
     if findings and voided(findings, defined.needs, *totals.span):

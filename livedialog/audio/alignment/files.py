@@ -45,7 +45,7 @@ def aligned(*sources: AudioSource, starts_s: Sequence[float | None] = ()) -> Aud
         joined = side_by_side(list(map(retimed, monos, maps)))
     own = _jump_findings(maps)
     if any(state == "unconfirmed" and n > 0 for state, (n, _) in zip(states, places, strict=True)):
-        text = "Nothing confirms that the separate files are in step, as they share no sound"
+        text = "Nothing confirms that the separate files are in step"
         advice = "if they did not start together, give --offset-ms"
         own.append(Finding("unconfirmed_alignment", text, advice))
     details = {"alignment": list(map(_describe, states, maps))}
