@@ -7,6 +7,7 @@ the system's output, with headphones and with a loudspeaker's echo at -10 dB.
 import argparse
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def play_call(target, microphones, echo_db, call):
         monitor.stop()
         replayed, metadata = file_activity(call), monitor.metadata()
         live = live_activity(monitor.folder, played)[: len(replayed)]
-    marked = read_timings(call.with_suffix(".rttm"))[0].activity(0, len(live))
+    marked = replace(read_timings(call.with_suffix(".rttm"))[0], frames=len(live)).activity()
     truth = TimingRules().apply(marked, 2)
     shares = [
         100 * np.mean(a != b) for a, b in ((replayed, truth), (live, truth), (live, replayed))
