@@ -100,10 +100,7 @@ def show_peer(peer, name, rows, work):
     if not all(path.exists() for path in paths):
         return
     truths, found = [row[1] for row in rows], [json.loads(path.read_text()) for path in paths]
-    activities = [np.zeros_like(truth) for truth in truths]
-    for activity, each in zip(activities, found, strict=True):
-        for start, end, speaker in each["turns"]:
-            activity[to_frames(start) : to_frames(end)] |= 1 << speaker
+    activities = [scoring.as_two(t, each["turns"]) for t, each in zip(truths, found, strict=True)]
     hours = sum(map(len, truths)) / to_frames(3600)
     cost = f"{sum(each['processor_s'] for each in found) / hours:.0f} s an hour"
     memory = f"{max(each['memory_mb'] for each in found):.0f} MB"
@@ -126,7 +123,7 @@ def errors(arguments):
         if shared := rows[: PEER_FILES.get(name, 0)]:
             if len(shared) < len(rows):
                 show_ours(f"{name}, peers' files", shared)
-            for peer in ("sherpa", "diart-0.8", "diart-0.65", "diart-0.5"):
+            for peer in ("sherpa", "diart-1.0", "diart-0.8", "diart-0.6"):
                 show_peer(peer, name, shared, arguments.work)
 
 

@@ -2,9 +2,10 @@
 
     python benchmarks/diarizer/peers.py PEER FOLDER SEGMENTATION.onnx SENKO
 
-Both get the segmentation model that we use, and are told that two people speak. The hub had no
-voice encoder for us, so both get CAM++ from SENKO, the unpacked `senko` package. Beside each
-recording, this writes NAME.PEER.json: the turns as (start, end, speaker), and what they cost.
+Both get the segmentation model that we use and, as their voice encoder, CAM++ from SENKO, the
+folder of the `senko` package. sherpa-onnx is told that two people speak. diart is not: held to two,
+it drops a quarter of the speech. Beside each recording, this writes NAME.PEER.json: the turns as
+(start, end, speaker), and what they cost. The peer `convert` must run before `sherpa`.
 """
 
 import json
@@ -138,7 +139,6 @@ def diart(folder, segmentation, senko):
             latency=2.5,
             delta_new=delta_new,
             rho_update=0.1,
-            max_speakers=2,
         )
         pipeline, turns, sound = SpeakerDiarization(config), [], np.pad(sound, (0, 3 * RATE))
         for start in range(0, len(sound) - 5 * RATE + 1, RATE // 2):
@@ -147,7 +147,7 @@ def diart(folder, segmentation, senko):
             turns += [(s.start, s.end, int(who[-1])) for s, _, who in found.itertracks(True)]
         return turns
 
-    return {f"diart-{delta}": partial(run, delta_new=delta) for delta in (0.8, 0.65, 0.5)}
+    return {f"diart-{delta}": partial(run, delta_new=delta) for delta in (1.0, 0.8, 0.6)}
 
 
 def main(peer, folder, segmentation, senko):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from livedialog.frames import to_frames
 from livedialog.turns.activity import reorder, speaks
 
 
@@ -20,6 +21,15 @@ def error_frames(truth, found):
 def matched(truth, found):
     """`found` with its two speakers in the order that fits the truth better."""
     return min(found, reorder(found, (1, 0)), key=lambda each: error_frames(truth, each)[2])
+
+
+def as_two(truth, turns):
+    """A peer's turns as activity. If it found more than two, each is who they most often were."""
+    found = np.zeros((max((turn[2] for turn in turns), default=0) + 1, len(truth)), bool)
+    for start, end, speaker in turns:
+        found[speaker, to_frames(start) : to_frames(end)] = True
+    people = (1 * found @ lanes(truth).T).argmax(axis=1) if len(found) > 2 else range(len(found))
+    return np.bitwise_or.reduce(found << np.c_[people]).astype(np.int16)
 
 
 def talk_share(activity):
