@@ -10,6 +10,7 @@ import livedialog
 from livedialog.session.one_microphone import DetectorOrDiarizer, pretrained
 from livedialog.settings import Settings
 from livedialog.speech.detector import Detector
+from simulation.voices import real_calls
 from tests.helpers import read_json
 
 
@@ -56,6 +57,15 @@ def test_a_moment_of_a_voice_says_who_is_who(mix, true_share):
     moment = float(first[np.diff(first).argmax()].mean() / 100)
     named = livedialog.analyze(mix, rate=16000, names=["X", "Y"], voices={"y": moment})
     check(named.summary, true_share, "Y")
+
+
+def test_a_real_call_is_two_people_and_one_side_of_it_is_one(shared_data):
+    audio, rate, truth = real_calls(shared_data)[-1]
+    both = livedialog.analyze(audio.mean(axis=1), rate=rate).timings().activity()
+    assert np.mean(both != truth) < 0.03
+    alone = livedialog.analyze(audio[:, 0], rate=rate).summary
+    assert alone["speakers"]["B"]["talk_s"] == 0
+    assert "Only one voice" in " ".join(alone["warnings"])
 
 
 def test_a_monitor_takes_one_channel(mix, true_share):

@@ -96,7 +96,7 @@ def hear(window: Window, models: Models | None) -> Heard:
         shares = np.array([voices[span].sum(axis=0) for span in spans]) + 1e-6
         shares /= shares.sum(axis=1, keepdims=True)
         pieces["vector"] = [vectors[span].sum(axis=0) for span in spans]
-        pieces["same"] = np.append(0.5, (shares[1:] * shares[:-1]).sum(axis=1))
+        pieces["same"] = np.concatenate(([0.5], (shares[1:] * shares[:-1]).sum(axis=1)))
         overlapped = np.cumsum(counts == 2)[pieces["start"]]
         pieces["overlap"] = np.diff(overlapped, prepend=0)
         pieces["stay"] = _stay(pieces)
@@ -129,7 +129,7 @@ def _clear_db(power: Array, counts: NDArray[np.int8]) -> float:
 def _stay(pieces: Pieces) -> Floats:
     """A logistic regression, fitted on conversations of the check voices."""
     starts = pieces["start"]
-    ends = np.append(0, (starts + pieces["frames"])[:-1])
+    ends = np.concatenate(([0], (starts + pieces["frames"])[:-1]))
     same = pieces["same"].clip(0.01, 0.99)
     odds = 1.85 + 0.48 * np.log(same / (1 - same)) - 0.65 * (pieces["overlap"] > 0)
     odds -= 0.93 * (starts > ends) + 0.51 * np.log1p((starts - ends) / 10).clip(0, 3)
@@ -172,7 +172,9 @@ def stretches_of(pieces: Pieces) -> Pieces:
             joined[field] = np.add.reduceat(pieces[field], firsts)
         joined["vector"] = unit(np.add.reduceat(pieces["vector"], firsts))
         joined["peak_db"] = np.maximum.reduceat(pieces["peak_db"], firsts)
-        joined["speaker"] = pieces["speaker"][(firsts + np.append(firsts[1:], len(pieces))) // 2]
+        joined["speaker"] = pieces["speaker"][
+            (firsts + np.concatenate((firsts[1:], [len(pieces)]))) // 2
+        ]
     return joined
 
 
