@@ -108,7 +108,7 @@ def main():
         audio = Bench(data, Path(folder)).audio(10)
         for with_dashboard in False, True:
             cost(audio, 120, with_dashboard)
-        light(audio, 600)
+        light(audio, 240)
 
 
 if __name__ == "__main__":

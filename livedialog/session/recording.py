@@ -21,7 +21,7 @@ from livedialog.session.interface import Medium, Source
 from livedialog.turns.activity import Activity
 from livedialog.turns.timings import Timings
 
-_BLOCK_SAMPLES = 960_000  # whole seconds at the usual rates, which the detector takes fastest
+_BLOCK_SAMPLES = 3_840_000  # of all channels; an hour takes a fifth longer with half of it
 _PIPE_SAMPLES = 16_384  # about what a pipe holds; the feed joins those that are waiting
 _BLOCK_FRAMES = 900 * FRAMES_PER_SECOND
 
@@ -101,12 +101,14 @@ class Recording:
         left_out = {"tiers_left_out": list(self.tiers_left_out)} if self.tiers_left_out else {}
         return left_out | (audio.details() if audio else {})
 
-    def blocks(self, samples: int = _BLOCK_SAMPLES) -> Iterator[Samples | Activity]:
+    def blocks(self, samples: int | None = None) -> Iterator[Samples | Activity]:
         if isinstance(self.content, Timings):
             for start in range(0, self.content.frames, _BLOCK_FRAMES):
                 yield self.content.activity(start, start + _BLOCK_FRAMES)
-        elif self.stored and len(self.stored.missing):
-            yield from _blanked(self.content, _missing_in_audio(self.stored))
+            return
+        samples = samples or _BLOCK_SAMPLES // max(self.channels, 2)
+        if self.stored and len(self.stored.missing):
+            yield from _blanked(self.content, _missing_in_audio(self.stored), samples)
         else:
             yield from self.content.blocks(samples if self.has_file else _PIPE_SAMPLES)
 
@@ -144,10 +146,10 @@ def _missing_in_audio(stored: StoredSession) -> Ints:
     return missing
 
 
-def _blanked(audio: AudioSource, missing: Ints) -> Iterator[Samples]:
+def _blanked(audio: AudioSource, missing: Ints, size: int) -> Iterator[Samples]:
     spans = -(-missing * audio.rate // FRAMES_PER_SECOND)
     position = 0
-    for block in map(as_float, audio.blocks(_BLOCK_SAMPLES)):
+    for block in map(as_float, audio.blocks(size)):
         block[paint(spans, position, position + len(block))] = np.nan
         position += len(block)
         yield block

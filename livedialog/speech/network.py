@@ -18,7 +18,7 @@ from livedialog.speech.pairs import Array
 WEIGHTS = resources.files("livedialog.speech") / "weights"
 WEIGHT_STEP = 1 / 1024
 LOGIT_UNITS = 32  # of an output in one unit of log odds
-_AT_ONCE = 250  # times, which then stay in the processor's cache
+_AT_ONCE = 750  # times, which then stay in the processor's cache
 _ZERO = np.zeros((), np.float32)  # converting a Python number costs as much as the call
 
 

@@ -38,7 +38,7 @@ _FRAME = _RATE // FRAMES_PER_SECOND
 _HOP = HOP_FRAMES * _FRAME
 _LEAD_IN = WINDOW - _HOP
 # Of two channels: the most that is analysed at once, to stay in the cache, and that is handed on.
-_CHUNK_S, _CHUNKS_JOINED = 6, 10
+_CHUNK_S, _CHUNKS_JOINED = 12, 10
 # Differencing removes DC and tilts the spectrum; this levels it again above 300 Hz.
 _UNTILT = (1 / np.sin(np.pi * np.maximum(BAND_STARTS + 2, 10) / WINDOW) ** 2).astype(np.float32)
 _HARMONICS = slice(3, 43)

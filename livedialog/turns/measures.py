@@ -134,7 +134,7 @@ MEASURES: dict[str, Measure] = {
     "silence_now_s": _now(_group(formulas.silence_now, Aspect.SILENCE), "dead_air.longest_s"),
     "wait_now_s": _now(_occasional(_person(formulas.wait_now, Aspect.SILENCE))),
     "monologue_s": _now(_person(formulas.monologue), "longest_monologue_s"),
-    "last_offset_s": _now(_person(formulas.last_offset, GAPS)),
+    "last_offset_s": _now(_person(formulas.last_offset, GAPS, OVERLAP)),
 }
 # These can also be taken toward one counterpart.
 DIRECTED = (
