@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from livedialog.audio.alignment.clock import DeviceClock
@@ -49,11 +49,15 @@ def test_drifting_clocks_stay_together_through_jitter_and_drops(stamped):
     st.booleans(),
     st.integers(1, 12),
 )
+@example(0, (8000, 256), 0, False, 8)
 def test_a_loss_is_missing_where_it_happened(ppm, layout, start, stamped, blocks):
     lossy = SimulatedDevice(ppm, *layout, start, stamped, 0.002, drops=((3.0, blocks),))
     outcome = simulate((SimulatedDevice(), lossy), 6)
-    ((first, last),), ((lost_from, lost_to),) = missing_spans(outcome, 1), lossy.lost()
-    assert lost_from - 0.02 <= first <= lost_from + 0.06
+    spans, ((lost_from, lost_to),) = missing_spans(outcome, 1), lossy.lost()
+    first, last = spans[-1]
+    # At 8 kHz the resampler holds back 45 ms, which a long loss can make overdue.
+    assert lost_from - (0.06 if layout[0] == 8000 else 0.02) <= spans[0][0]
+    assert first <= lost_from + 0.06
     assert last - first >= lost_to - lost_from - 0.005 and last <= lost_to + 0.2
     assert missing_spans(outcome, 0) == []
     assert outcome.apart_ms() < 10

@@ -3,7 +3,6 @@
 Command modules import the engine inside their function, so that `--help` starts quickly.
 """
 
-import atexit
 import gc
 import io
 import os
@@ -57,7 +56,6 @@ def main() -> None:
     # Our matrices are small: BLAS threads only cost start-up time and idle spinning.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports make many objects and no garbage
-    atexit.register(gc.freeze)  # or Python spends 20 ms on looking for some as it exits
     _prepare_streams()
     try:
         with ansi_sequences():
