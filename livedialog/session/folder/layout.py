@@ -71,11 +71,11 @@ def replace_file(path: Path, text: str, durable: bool = False) -> None:
 
 def _rename(draft: Path, path: Path) -> None:
     """Windows refuses while a virus scanner or any reader has the file open, if only briefly."""
-    for pause_s in (0.02, 0.1, 0.3) if sys.platform == "win32" else ():
+    for _ in range(30 if sys.platform == "win32" else 0):
         with suppress(PermissionError):
             draft.replace(path)
             return
-        time.sleep(pause_s)
+        time.sleep(0.013)  # not a round figure, which would keep step with a reader that polls
     draft.replace(path)
 
 
