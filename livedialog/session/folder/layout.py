@@ -39,7 +39,7 @@ def keep_private(path: Path) -> None:
     """Only its owner may read it, and what is put in it later. FAT drives cannot do that."""
     if sys.platform == "win32":  # where a mode means nothing
         owner = "*S-1-3-4:(OI)(CI)F" if path.is_dir() else "*S-1-3-4:F"
-        command = ["icacls", str(path), "/grant:r", owner, "/inheritance:r"]
+        command: list[str | Path] = ["icacls", path, "/grant:r", owner, "/inheritance:r"]
         subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     else:
         with suppress(PermissionError):
