@@ -1,4 +1,4 @@
-"""Text tables from arrays, a column at a time: five times as quick as formatting each row.
+"""Text tables from arrays, a column at a time, as formatting rows was 6% of a batch's time.
 
 A column is an array of bytes whose last axis holds a cell, padded with a byte that UTF-8 lacks.
 The other axes of a table's columns broadcast to its rows.

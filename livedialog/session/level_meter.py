@@ -32,7 +32,7 @@ class LevelMeter:
             self._activity = np.concatenate((self._activity, activity))
         frames = len(self._activity) // FRAMES_PER_SECOND * FRAMES_PER_SECOND
         if not frames and len(self._unprobed) < _MOST_HELD:
-            self._unprobed.append(samples.copy())  # a tenth of the cost of probing a small block
+            self._unprobed.append(samples.copy())  # probing takes 10 µs, however small a block
             return []
         self._probe(join_blocks([*self._unprobed, samples]))
         self._unprobed = []
@@ -45,7 +45,8 @@ class LevelMeter:
         first, self._frame = self._frame, self._frame + frames
         with np.errstate(all="ignore"):  # seconds without speech, and absurd samples
             lanes = probes[: frames * _PROBES].T.copy().reshape(-1, frames, _PROBES)
-            power = (lanes * lanes) @ _MEAN - (lanes @ _MEAN) ** 2  # np.var takes ten times as long
+            # A variance by hand, as np.var took a tenth of a file's time.
+            power = (lanes * lanes) @ _MEAN - (lanes @ _MEAN) ** 2
             power = np.where(power < np.inf, power, 0)
             power = power if self._own_channels else power.mean(axis=0, keepdims=True)
             alone = activity.reshape(-1, FRAMES_PER_SECOND) == self._alone

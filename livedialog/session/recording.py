@@ -21,7 +21,7 @@ from livedialog.session.interface import Medium, Source
 from livedialog.turns.activity import Activity
 from livedialog.turns.timings import Timings
 
-_BLOCK_SAMPLES = 3_840_000  # of all channels; an hour takes a fifth longer with half of it
+_BLOCK_SAMPLES = 3_840_000  # of all channels; with half of it, an hour takes 0.2 s longer
 _PIPE_SAMPLES = 16_384  # about what a pipe holds; the feed joins those that are waiting
 _BLOCK_FRAMES = 900 * FRAMES_PER_SECOND
 

@@ -16,7 +16,7 @@ _JITTER_S = 0.1  # a time this close to the end of a side's audio goes on from i
 _STAMPS = 25  # their median shows whether audio that goes on has slipped from its times
 _SLIP_S = 0.004
 _LONGEST_BLOCK_S = 10
-_GATHER_S = 0.2  # before any work is done: a third of the cost of taking each 20 ms alone
+_GATHER_S = 0.2  # before any work is done, as resampling and joining cost by the call
 
 
 class _Side:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from livedialog.arrays import Flags, Ints, Samples
+from livedialog.arrays import Flags, Ints, Samples, keep_heap
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.speech.pairs import Array, ChannelPairs
 
@@ -106,9 +106,7 @@ class SpectrumAnalyzer:
         return self._in_chunks(samples, due)
 
     def _in_chunks(self, samples: Samples, due: int) -> Iterator[Spectra]:
-        # Freeing one large array, never touched, teaches glibc to keep its heap. Otherwise it
-        # faults each chunk's temporaries in anew, which takes a third of the time.
-        np.empty(30 << 20, np.uint8)
+        keep_heap()
         starts = range(0, len(samples), self._chunk)
         for first in range(0, len(starts), _CHUNKS_JOINED):
             chunks = (samples[at : at + self._chunk] for at in starts[first:][:_CHUNKS_JOINED])

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
-
+from livedialog.arrays import keep_heap
 from livedialog.engine.summary import Json
 from livedialog.engine.updates import Setup
 from livedialog.errors import InputError, LivedialogError
@@ -35,9 +34,7 @@ class Outcome:
 
 
 def run_jobs(jobs: Sequence[Job], batch: BatchOptions) -> list[Outcome]:
-    # Once it has freed a block this large, glibc keeps its heap instead of handing it back after
-    # every array: 15 page faults a Switchboard call instead of 4,200, and a quarter less time.
-    np.empty(30_000_000, np.uint8)
+    keep_heap()
     return [_outcome(job, batch) for job in jobs]
 
 
