@@ -4,11 +4,12 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from livedialog.models.base import Storable
+from livedialog.models.base import Model
 from livedialog.models.model_files import BUILTIN_FOLDER, save_model
+from livedialog.models.role_model import RoleModel
 
 
-def rebuild(description: str, **builders: Callable[[Path], Storable]) -> None:
+def rebuild(description: str, **builders: Callable[[Path], Model | RoleModel]) -> None:
     """Each builder makes the model of its name from the folder of corpora."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of corpora")

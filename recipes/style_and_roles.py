@@ -1,17 +1,17 @@
 """Rebuilds the built-in models style and roles: python -m recipes.style_and_roles DATA"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from livedialog.arrays import Floats
 from livedialog.models.model_files import read_model
 from livedialog.models.role_model import RoleModel
 from livedialog.models.semi_markov import STATES
-from livedialog.models.style import StyleModel, WindowTracker, is_dialog
+from livedialog.models.style import StyleModel, StyleScorer, is_dialog, rates
 from livedialog.training.role_fitting import train_roles
 from livedialog.training.style_fitting import find_styles, train_style_model
 from recipes import corpora
@@ -27,12 +27,13 @@ _BRISKER = 1.3  # a margin on the entries a second: lively talk lies just beyond
 
 @cache
 def _usual_range(data: Path, corpus: str) -> Floats:
-    styles, rates = read_model("style").styles, []  # any will do: the rates rest on none
+    model, found = read_model("style"), []  # any will do: the rates rest on none
     for minute in corpora.minutes_of(data, corpus):
         for speaker in range(len(minute.speakers)):
-            windows = WindowTracker(styles, 60).push(minute.against_rest(speaker).activity())
-            rates.append(windows.rates[-1:, 0][is_dialog(windows)[-1:, 0]])
-    return np.quantile(np.concatenate(rates), (_TAIL, 1 - _TAIL), axis=0)
+            activity = minute.against_rest(speaker).activity()
+            window = StyleScorer(model, 60).rolling_sums(activity)[-1:, 0]
+            found.append(rates(window)[is_dialog(window)])
+    return np.quantile(np.concatenate(found), (_TAIL, 1 - _TAIL), axis=0)
 
 
 def familiar_with(model: StyleModel, data: Path, names: Sequence[str]) -> StyleModel:

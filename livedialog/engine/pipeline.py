@@ -192,7 +192,9 @@ class Pipeline:
         blind = (measure(self.totals, "missing_s") or 0) >= model.episodes.threshold_s
         lasted[(lasted == 0) & (blind | (overall.status != Status.OK))] = np.nan
         peak = self._peaks.get(model.name, overall.probability)
-        return replace(overall, probability=np.fmax(peak, overall.probability), episode_s=lasted)
+        return Scores(
+            np.fmax(peak, overall.probability), overall.log_likelihood, overall.status, lasted
+        )
 
     def overall_influence(self) -> Influence:
         return self._vouched_influence(self.influence.overall(), [self.totals.span])
@@ -230,7 +232,7 @@ class Pipeline:
             peak = np.fmax.reduce(scores.probability * (episode_s > 0)[..., None], keepdims=True)
             peak[..., :-1] = np.nan
             self._peaks[model.name] = np.fmax(peak, self._peaks.get(model.name, peak))
-        return replace(scores, episode_s=episode_s)
+        return Scores(scores.probability, scores.log_likelihood, scores.status, episode_s)
 
     def _void(self, needs: Sequence[Aspect], spans: Sequence[tuple[int, int]]) -> Flags | None:
         """Which of these spans a finding voids; None if it is none of them."""

@@ -1,24 +1,40 @@
-"""What all models share: their interface, their scores, calibration, and checks of parameters."""
+"""What all models share: their interface, their scores, and the calibration of probabilities."""
 
-from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from typing import Annotated, NamedTuple, Protocol
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from livedialog.arrays import Flags, Floats
 from livedialog.findings import Aspect
 from livedialog.turns.activity import Activity
-from livedialog.turns.smoothing import TimingRules
 from livedialog.validation import between
 
 ALL_TIMING = (Aspect.SPEAKERS, Aspect.OVERLAP, Aspect.GAPS, Aspect.SILENCE)
 LONGEST_RULE = 500  # frames
 CLEAR_LEAD = 0.1  # with less between the probabilities, there is nothing to explain
 MOST_REASONS = 3
+WORTH_SAYING = 0.15  # of the strongest reason's weight
 Share = Annotated[float, between(0, 1)]
 Positive = Annotated[float, between(1e-6, 1e6)]
+ABOVE_0, AT_LEAST_0, SUM_TO_1 = "be above 0", "be at least 0", "sum to 1 in each row"
+
+
+class Parameters(Struct, frozen=True, eq=False, dict=True):
+    """A model or a part of one, as a file holds it. `model_files` checks it on reading.
+
+    An array is annotated with its shape and with what its values must do, as in
+    `Annotated[Floats, "chains states", ABOVE_0]`. A size has one value in a part and all within it.
+    """
+
+    def sizes(self) -> dict[str, int]:
+        """The sizes that no array sets."""
+        return {}
+
+    def check(self) -> None:
+        """Raise ValueError for a fault that the annotations cannot describe."""
 
 
 class Status(IntEnum):
@@ -50,8 +66,7 @@ class SpeakerOrder(StrEnum):
         return ("person", "partner") if self is SpeakerOrder.PER_PERSON else ("first", "second")
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(Struct, frozen=True):
     """Class scores at some moments. The subjects are the conversation (one) or each person."""
 
     probability: Floats  # (moments, subjects, classes); NaN unless OK or UNFAMILIAR
@@ -70,8 +85,7 @@ class Scores:
         return cls(probability, log_likelihood, status)
 
 
-@dataclass(frozen=True)
-class Calibration:
+class Calibration(Struct, frozen=True):
     """Turns the classes' running scores into probabilities, given nothing else but the priors.
 
     Periods of one conversation are not independent evidence. So the temperature rises with their
@@ -96,8 +110,7 @@ class Calibration:
         return round(1 - self.label_smoothing * (1 - float(priors.max())), 4)
 
 
-@dataclass(frozen=True)
-class EpisodeRule:
+class EpisodeRule(Parameters, frozen=True):
     """When a model's last class amounts to an episode; `episodes.EpisodeFinder` applies it."""
 
     neutral: Annotated[float, between(0.001, 0.999)]  # a second at this probability tells nothing
@@ -105,18 +118,19 @@ class EpisodeRule:
     threshold_s: Positive  # the evidence at which an episode is declared
     fastest_fall: Positive  # the most seconds of evidence that one calm second takes away
 
+    def check(self) -> None:
+        require(self.neutral < self.full, "neutral must be under full")
 
-@dataclass(frozen=True)
-class Card:
+
+class Card(Struct, frozen=True):
     summary: str = ""
     data: tuple[str, ...] = ()  # what it was trained on, with credit
-    terms: str = ""
+    terms: str = "Those of its training data."
     accuracy: tuple[str, ...] = ()  # measured figures, a sentence each
     limits: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class Matrix:
+class Matrix(Struct, frozen=True, eq=False):
     title: str
     rows: tuple[str, ...]
     columns: tuple[str, ...]
@@ -131,96 +145,58 @@ class Comparison(NamedTuple):
     model: list[Matrix]
 
 
-class Scorer(Protocol):
+class Scorer:
     """The running state of one model in one session. Its size is bounded."""
 
     def push(self, activity: Activity) -> Scores:
         """Rolling scores, one moment for each whole second that this block completes."""
+        raise NotImplementedError
 
     def overall(self) -> Scores:
         """One moment: everything pushed so far. Changes no state."""
+        raise NotImplementedError
 
     def explain(self, subject: int = 0) -> list[str]:
         """In plain words, the patterns that most favour the latest leading class."""
+        raise NotImplementedError
 
     def compare(self, subject: int = 0) -> Comparison | None:
         """None unless an influence model decides the score, and there is a score."""
+        return None
 
 
-class Model(Protocol):
-    @property
-    def name(self) -> str: ...
+class Model(Parameters, frozen=True, kw_only=True):
+    """A model that can follow a conversation."""
 
-    @property
-    def classes(self) -> tuple[str, ...]: ...
+    name: str = ""
+    classes: Annotated[tuple[str, ...], "classes"]
+    card: Card = Card()
+    needs: tuple[Aspect, ...] = ALL_TIMING  # the aspects of the labels that the scores rest on
+    window_s: Annotated[int, between(5, 3600)] | None = None  # if it keeps a window of its own
+    episodes: EpisodeRule | None = None  # if its last class comes and goes, and is worth an alert
 
     @property
     def per_person(self) -> bool:
         """Whether each speaker gets a score, rather than the conversation."""
-
-    @property
-    def needs(self) -> tuple[Aspect, ...]:
-        """The aspects of the labels that the scores rest on."""
-
-    @property
-    def window_s(self) -> int | None:
-        """The seconds that a score covers, if the model keeps to a window of its own."""
-
-    @property
-    def episodes(self) -> EpisodeRule | None:
-        """For a model whose last class comes and goes, and is worth an alert."""
+        return True
 
     @property
     def highest_probability(self) -> float:
         """What its calibration never lets a class pass."""
+        raise NotImplementedError
 
     def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
         """A new running state, with a rolling window of `window_s` seconds."""
-
-
-class Storable(Protocol):
-    """A dataclass that a model file can hold."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def classes(self) -> tuple[str, ...]: ...
-
-    @property
-    def card(self) -> Card: ...
+        raise NotImplementedError
 
     def matrices(self) -> list[Matrix]:
         """The parameters worth showing to a reader."""
-
-    def check(self) -> None:
-        """Raise ValueError if the parameters do not fit together."""
+        raise NotImplementedError
 
 
 def require(condition: object, reason: str) -> None:
     if not condition:
         raise ValueError(reason)
-
-
-def check_shapes(shape: tuple[int, ...], /, **arrays: Floats) -> None:
-    for name, array in arrays.items():
-        require(array.shape == shape, f"{name} has the shape {array.shape}, not {shape}")
-
-
-def check_rules(rules: TimingRules) -> None:
-    lengths = rules.min_pause, rules.min_speech
-    require(0 <= min(lengths) <= max(lengths) <= LONGEST_RULE, f"rules are 0 to {LONGEST_RULE}")
-
-
-def sums_to_one(rows: Floats) -> bool:
-    return bool((rows >= 0).all() and np.abs(rows.sum(axis=-1) - 1).max() < 1e-4)
-
-
-def check_probabilities(**arrays: Floats) -> None:
-    for name, rows in arrays.items():
-        require(
-            rows.all() and sums_to_one(rows), f"the rows of {name} must be above 0 and sum to 1"
-        )
 
 
 def normalised(counts: Floats) -> Floats:

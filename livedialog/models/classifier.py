@@ -7,45 +7,19 @@ score is what scores.csv logs, and with the priors and the calibration it gives 
 """
 
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Annotated
 
 import numpy as np
 
 from livedialog.arrays import Flags, Floats, Ints
-from livedialog.findings import Aspect
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.base import (
-    ALL_TIMING,
-    CLEAR_LEAD,
-    MOST_REASONS,
-    Calibration,
-    Card,
-    Comparison,
-    EpisodeRule,
-    Matrix,
-    Scorer,
-    Scores,
-    SpeakerOrder,
-    check_probabilities,
-    check_rules,
-    check_shapes,
-    require,
-)
-from livedialog.models.oim import (
-    CHANGES,
-    FIRST_TALKS,
-    HEARD,
-    LOST,
-    ORDERINGS,
-    ForwardScore,
-    InfluenceModel,
-    StepTable,
-    step_states,
-)
+from livedialog.models import base, oim
+from livedialog.models.base import Comparison, Matrix, Scorer, Scores, SpeakerOrder, require
+from livedialog.models.oim import HEARD, LOST, ORDERINGS, InfluenceModel, StepTable
 from livedialog.models.quantizer import DurationEdges
-from livedialog.models.segmenter import ScpSegmenter, for_speakers, forked
+from livedialog.models.scorer import PeriodScorer, for_speakers
+from livedialog.models.segmenter import PeriodBlock, ScpSegmenter
 from livedialog.turns.activity import MISSING, SILENCE, Activity
 from livedialog.turns.smoothing import TimingRules
 from livedialog.validation import between
@@ -54,13 +28,27 @@ SPARE_PERIODS = 10  # allowed for in `least_fit`, as a few odd ones mean little
 _FEWEST_EVENTS = np.array([[1], [1], [4]]) - 0.5  # periods of each speaker's talk, and changes
 _MOST_VARIETIES = 100
 _OVERLAP = 3
-_WORTH_SAYING = 0.15  # of the strongest reason's weight
 
 Frames = Annotated[int, between(0, 60 * FRAMES_PER_SECOND)]
 
 
-@dataclass(frozen=True, eq=False)
-class Variety:
+class PairModel(base.Model, frozen=True, kw_only=True):
+    """What the models that `train` makes have in common."""
+
+    order: SpeakerOrder
+    rules: TimingRules
+    priors: Annotated[Floats, "classes", base.ABOVE_0, base.SUM_TO_1]
+
+    @property
+    def per_person(self) -> bool:
+        return self.order is SpeakerOrder.PER_PERSON
+
+    def check(self) -> None:
+        lengths, most = (self.rules.min_pause, self.rules.min_speech), base.LONGEST_RULE
+        require(0 <= min(lengths) <= max(lengths) <= most, f"rules are 0 to {most}")
+
+
+class Variety(base.Parameters, frozen=True):
     """One way in which a class can sound."""
 
     label: int  # the class's index
@@ -69,30 +57,19 @@ class Variety:
     log_weight: Annotated[float, between(-1e6, 0)] = 0.0  # added to its log-likelihood
     name: str = ""
 
+    def sizes(self) -> dict[str, int]:
+        return {"chains": 2, "states": self.durations.states}
 
-@dataclass(frozen=True, eq=False)
-class Classifier:
-    name: str
-    classes: tuple[str, ...]
-    order: SpeakerOrder
-    rules: TimingRules
-    priors: Floats
+
+class Classifier(PairModel, frozen=True, kw_only=True):
     varieties: tuple[Variety, ...]  # in the order of their classes, each one's main one first
     longest_period: Frames = 0  # see ScpSegmenter
     longest_silence: Frames = 0
     skips_silence: bool = False  # see StepTable
-    calibration: Calibration = field(default_factory=Calibration)
+    calibration: base.Calibration = base.Calibration()
     # With a lower log-likelihood a period, under every class, a conversation is unfamiliar.
     least_fit: Annotated[float, between(-1e6, 0)] = -1e6
     of_groups: bool = False  # whether any number of speakers share its chains, or it needs a pair
-    window_s: Annotated[int, between(5, 3600)] | None = None
-    episodes: EpisodeRule | None = None
-    card: Card = field(default_factory=Card)
-    needs: tuple[Aspect, ...] = ALL_TIMING
-
-    @property
-    def per_person(self) -> bool:
-        return self.order is SpeakerOrder.PER_PERSON
 
     @property
     def highest_probability(self) -> float:
@@ -116,15 +93,12 @@ class Classifier:
         return self.labels.searchsorted(range(len(self.classes)))
 
     def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
-        window_s = self.window_s or window_s
         if self.of_groups:
-            return ClassScorer(self, window_s, speakers)
-        return for_speakers(
-            lambda: ClassScorer(self, window_s), self.per_person, window_s, speakers
-        )
+            return ClassScorer(self, self.window_s or window_s, speakers)
+        return for_speakers(ClassScorer, self, window_s, speakers)
 
     def scores(self, sums: Floats) -> Scores:
-        """From the sums of a `ForwardScore`."""
+        """From the sums of a `ForwardScore`: (moments, ORDERINGS and counts, varieties)."""
         varieties = self.order.log_likelihood(sums[:, ORDERINGS]) + self.log_weights
         scores = np.maximum.reduceat(varieties, self.first_varieties, axis=2)
         floor = self.least_fit * (sums[:, HEARD, :1] + SPARE_PERIODS)
@@ -140,94 +114,84 @@ class Classifier:
         return variety.influence.matrices(label, self.order.chains, variety.durations.state_names)
 
     def check(self) -> None:
+        super().check()
         count, labels = len(self.classes), [variety.label for variety in self.varieties]
         complete = set(labels) == set(range(count)) and labels == sorted(labels)
         require(complete, "each class needs its varieties, in the order of the classes")
         require(len(labels) <= _MOST_VARIETIES, f"over {_MOST_VARIETIES} varieties")
         require(not self.of_groups or self.order == "unordered", "a group has no order")
-        check_rules(self.rules)
-        check_shapes((count,), priors=self.priors)
-        check_probabilities(priors=self.priors)
-        for variety in self.varieties:
-            variety.durations.check()
-            variety.influence.check(2, variety.durations.states)
-        if self.episodes:
-            require(self.episodes.neutral < self.episodes.full, "neutral must be under full")
 
 
 def is_enough(sums: Floats, of_groups: bool = False) -> Flags:
     """Of a pair: both spoke and the state changed a few times. Of a group: most was heard."""
     if of_groups:
         return np.asarray(sums[:, HEARD, 0] > sums[:, LOST, 0] + 0.5)
-    events = sums[:, FIRST_TALKS : CHANGES + 1, :1]
+    events = sums[:, oim.FIRST_TALKS : oim.CHANGES + 1, :1]
     return np.asarray(np.logical_and.reduce(events > _FEWEST_EVENTS, 1)[:, 0])
 
 
-class ClassScorer:
+class ClassScorer(PeriodScorer):
     def __init__(self, model: Classifier, window_s: int, speakers: int = 2) -> None:
-        self._model, self._window_s = model, window_s
         longest = model.longest_period, model.longest_silence
-        self._segmenter = ScpSegmenter(model.rules, speakers, *longest, two_chains=True)
-        self._forward = ForwardScore(model.steps, window_s, with_open=not model.longest_period)
-        self._seconds = 0
-        self._latest: Floats | None = None
+        segmenter = ScpSegmenter(model.rules, speakers, *longest, two_chains=True)
+        super().__init__(segmenter, window_s, model.scores)
+        self._model, self._forward = model, oim.ForwardScore(model.steps)
         # For the reasons: the latest blocks' steps, with the frame at which each was taken.
         self._recent: deque[tuple[Ints, Ints]] = deque(maxlen=window_s)
-        self._counts = np.zeros(len(model.steps.rows))  # of each step, in the whole session
+        self._counts = np.zeros(model.steps.amounts.shape[1])  # of each step, in the whole session
 
     def push(self, activity: Activity) -> Scores:
-        block = self._segmenter.push(activity)
-        sums = self._forward.push(block)
-        if len(sums):
-            self._seconds, self._latest = self._seconds + len(sums), sums[-1:]
-            self._recent.append((block.start[1:], self._forward.steps))
-            np.add.at(self._counts, self._forward.steps, 1)
-        return self._model.scores(sums)
+        first, scores = self._window.now * FRAMES_PER_SECOND, super().push(activity)
+        if len(self._forward.frames):
+            self._recent.append((self._forward.frames + first, self._forward.steps))
+            np.add.at(self._counts, self._forward.steps, 1.0)
+        return scores
+
+    def _totals(self, block: PeriodBlock) -> tuple[Floats, Floats | float]:
+        totals, provisional = self._forward.push(block)
+        # Where periods are cut short, no score needs to wait for the open one.
+        return totals, 0 if self._model.longest_period else provisional
 
     def overall(self) -> Scores:
         """A model with a window of its own scores a longer session as its mean window."""
-        ended = forked(self)
-        ended._forward.push(ended._segmenter.push(self._segmenter.closing))
-        sums = ended._forward.total.copy()
-        heard, lost = sums[0, HEARD, 0], self._forward.total[0, LOST, 0]
-        heard_s, sums[:, LOST] = self._seconds * heard / max(heard + lost, 1), lost
-        if self._model.window_s and heard_s > self._window_s:
-            sums[:, ORDERINGS] *= self._window_s / heard_s
+        sums, window = self.overall_sums(), self._window
+        heard, lost = sums[0, HEARD, 0], self._forward.sum.total[0, LOST, 0]
+        heard_s, sums[:, LOST] = window.now * heard / max(heard + lost, 1), lost
+        if self._model.window_s and heard_s > window.seconds:
+            sums[:, ORDERINGS] *= window.seconds / heard_s
             sums[:, LOST] = 0  # so much is worth a score, however much more was lost
         return self._model.scores(sums)
 
     def explain(self, subject: int = 0) -> list[str]:
         """The kinds of transition that add most to the leader's lead over the runner-up."""
-        if not (ranked := self._ranked(subject)):
+        if not (ranked := self._ranked(subject, base.CLEAR_LEAD)) or not self._recent:
             return []
-        table, model = self._model.steps, self._model
-        frames, steps = map(np.concatenate, zip(*self._recent, strict=True))
-        steps = steps[frames >= (self._seconds - self._window_s) * FRAMES_PER_SECOND]
+        model, table, window = self._model, self._model.steps, self._window
+        frames, steps = map(np.hstack, zip(*self._recent, strict=True))
+        steps = steps[:, frames >= (window.now - window.seconds) * FRAMES_PER_SECOND]
         (order, leader), (rival_order, rival) = ranked[:2]
         rival = model.first_varieties[model.labels[rival]]  # the one that is typical of its class
-        ours, theirs = table.rows[steps[:, leader], order], table.rows[steps[:, rival], rival_order]
-        own = steps[:, leader] - table.first_rows[leader]
+        gains = table.amounts[order, steps[leader]] - table.amounts[rival_order, steps[rival]]
         names = _transition_names(model.varieties[leader].durations, model.order, subject)
         lead: dict[str, float] = defaultdict(float)
-        for step, gain in zip(own.tolist(), (ours - theirs).tolist(), strict=True):
+        for step, gain in zip(steps[leader] - table.first_steps[leader], gains, strict=True):
             lead[names[step]] += gain
         lead[""] = 0
-        strongest = sorted(lead.items(), key=lambda item: -item[1])[:MOST_REASONS]
-        return [name for name, gain in strongest if gain > _WORTH_SAYING * strongest[0][1]]
+        strongest = sorted(lead.items(), key=lambda item: -item[1])[: base.MOST_REASONS]
+        return [name for name, gain in strongest if gain > base.WORTH_SAYING * strongest[0][1]]
 
     def compare(self, subject: int = 0) -> Comparison | None:
-        if not (ranked := self._ranked(subject, least_lead=0)):
+        if not (ranked := self._ranked(subject, 0)):
             return None
-        model, (order, index) = self._model, ranked[0]
-        variety, size = model.varieties[index], model.steps.sizes[index]
-        scored = self._counts * (model.steps.rows[:, 0] != 0)
-        counts = scored[model.steps.first_rows[index] :][: size**2]
+        model, table, (order, index) = self._model, self._model.steps, ranked[0]
+        variety = model.varieties[index]
+        counts = np.split(self._counts * (table.amounts[0] != 0), table.first_steps[1:, 0])[index]
         labels = variety.durations.symbol_labels[:, :: -1 if order else 1]
         own = InfluenceModel.of_counts(counts, labels)
         session = own.matrices("this session", model.order.chains, variety.durations.state_names)
         return Comparison(model.classes[variety.label], session, model.matrices_of(variety))
 
-    def _ranked(self, subject: int, least_lead: float = CLEAR_LEAD) -> list[tuple[int, int]]:
+    def _ranked(self, subject: int, least_lead: float) -> list[tuple[int, int]]:
         """The ordering and the variety behind each class's latest score, the leader first."""
         model = self._model
         if self._latest is None:
@@ -253,7 +217,7 @@ def _transition_names(durations: DurationEdges, order: SpeakerOrder, subject: in
     whose = ["", ""]
     if order is not SpeakerOrder.UNORDERED:
         whose = [f" by the {chain}" for chain in order.chains][:: -1 if subject else 1]
-    steps = zip(*step_states(durations), np.tile(long, len(long)), strict=True)
+    steps = zip(*oim.step_states(durations), np.tile(long, len(long)), strict=True)
     return [_transition_name(*step, whose) for step in steps]
 
 

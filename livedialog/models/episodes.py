@@ -4,9 +4,8 @@ The alert, the goal, the summary and the report all take their episodes from `Ep
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
-from math import log
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +22,7 @@ _HOLD = 1 / 3
 _END_LAG = 0.6  # of a window: an episode's last evidence comes about so long after its end
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(NamedTuple):
     start_s: int
     end_s: int
     label: str
@@ -41,7 +39,7 @@ class StretchFinder:
         self._now, self._since, self._leader = 0, 0, _NO_SCORE  # the run of one leader in progress
         self._changes = [(0, _NO_SCORE)]
 
-    def push(self, probability: Floats, status: NDArray[np.int8]) -> list[float] | None:
+    def push(self, probability: Floats, status: NDArray[np.int8]) -> Floats | None:
         """Take the next seconds' probabilities (moments, classes) and statuses."""
         leaders = np.where(status, _NO_SCORE, self._leaders(probability))
         for leader, run in groupby(leaders.tolist()):
@@ -77,20 +75,25 @@ class EpisodeFinder(StretchFinder):
     def __init__(self, classes: Sequence[str], window_s: int, rule: EpisodeRule) -> None:
         super().__init__(classes, window_s)
         self._rule, self._end_lag = rule, round(_END_LAG * window_s)
-        self._neutral, self._full = (log(p / (1 - p)) for p in (rule.neutral, rule.full))
+        self._neutral, self._full = _log_odds(np.array((rule.neutral, rule.full)))
         self._evidence, self._second = 0.0, 0
         self._began, self._grew = 0, 0  # the evidence was last 0, and last rose, at these seconds
         self._active = False
         self._ended: list[Stretch] = []
 
-    def push(self, probability: Floats, status: NDArray[np.int8]) -> list[float]:
+    def push(self, probability: Floats, status: NDArray[np.int8]) -> Floats:
         """How long the episode has lasted at each second: 0 if there is none, NaN if unknown."""
         super().push(probability, status)
-        rule, lasted = self._rule, []
-        for chance, unscored in zip(probability[:, -1].tolist(), status.tolist(), strict=True):
+        rule, lasted = self._rule, np.where(status, np.nan, 0)
+        log_odds = _log_odds(np.minimum(np.maximum(probability[:, -1], 1e-9), rule.full))
+        gains = (log_odds - self._neutral) / (self._full - self._neutral)
+        # Without a score, the evidence fades as slowly as it can come.
+        gains = np.where(status, -1, np.maximum(gains, -rule.fastest_fall))
+        for index, gain in enumerate(gains.tolist()):
             self._second += 1
-            # Without a score, the evidence fades as slowly as it can come.
-            gain = -1.0 if unscored else self._gain(chance)
+            if gain <= 0 == self._evidence:  # as in most seconds
+                self._began = self._second
+                continue
             self._evidence = min(max(self._evidence + gain, 0), rule.threshold_s)
             if gain > 0:
                 self._grew = self._second
@@ -99,7 +102,8 @@ class EpisodeFinder(StretchFinder):
                     self._ended.append(self._present())
                 self._active, self._began = False, self._second
             self._active |= self._evidence == rule.threshold_s
-            lasted.append(self._length_s if self._active else np.nan if unscored else 0)
+            if self._active:
+                lasted[index] = self._length_s
         return lasted
 
     def episodes(self) -> list[Stretch]:
@@ -120,11 +124,6 @@ class EpisodeFinder(StretchFinder):
         """Outside an episode, the last class leads no stretch."""
         return np.asarray(probability[:, :-1].argmax(axis=1))
 
-    def _gain(self, chance: float) -> float:
-        chance = min(max(chance, 1e-9), self._rule.full)
-        gain = (log(chance / (1 - chance)) - self._neutral) / (self._full - self._neutral)
-        return max(gain, -self._rule.fastest_fall)
-
     @property
     def _start(self) -> int:
         return max(self._began - self._lag, self._ended[-1].end_s if self._ended else 0)
@@ -136,6 +135,10 @@ class EpisodeFinder(StretchFinder):
     def _present(self) -> Stretch:
         end = self._second if self._grew == self._second else self._start + self._length_s
         return Stretch(self._start, end, self._classes[-1])
+
+
+def _log_odds(probability: Floats) -> Floats:
+    return np.log(probability / (1 - probability))
 
 
 def stretch_finder(model: Model, window_s: int) -> StretchFinder:

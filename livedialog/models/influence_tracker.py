@@ -1,19 +1,20 @@
 """The session's own influence model, re-estimated each second, and whether it beats chance."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, cached_property
 from math import log, sqrt
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from livedialog.arrays import Flags, Floats, Ints
-from livedialog.models.base import normalised
+from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.oim import fit_theta
 from livedialog.models.quantizer import DurationEdges
 from livedialog.models.responsiveness import Responsiveness, TestStatistic, against_chance
-from livedialog.models.segmenter import RollingSum, ScpSegmenter, count_table, forked
+from livedialog.models.scorer import RollingWindow, RunningSum, count_table, forked
+from livedialog.models.segmenter import ScpSegmenter
 from livedialog.turns.activity import Activity
 from livedialog.turns.smoothing import TimingRules
 
@@ -23,7 +24,7 @@ _QUANTIZER = DurationEdges(silence=(68,), speech=(72,))
 _STATES = _QUANTIZER.states
 _SMOOTHING = 0.5
 _NEWTON_STEPS_A_SPEAKER = 2
-_MOST_MOMENTS = 60  # in one estimate: its arrays stay small, and hold only the steps that occur
+_MOST_MOMENTS = 200  # in one estimate: its arrays stay small, and hold only the steps that occur
 _MIN_STEPS = 10
 # For one pair, a direction passes by chance about once in 100, and a difference once in 50.
 _Z_TO_CLAIM = 2.3
@@ -40,64 +41,43 @@ class Verdict(IntEnum):
     NOT_MEASURABLE = 5  # a finding voids it
 
 
-class _Steps:
-    """The kinds of step: the kind of a period, then one speaker's state in the next.
+@cache
+def _kinds(speakers: int) -> tuple[Ints, Ints]:
+    """Each speaker's state in each kind of period, and each source's cell in each kind of step.
 
-    The kind of a period is who talks, and the range of lengths within which no state changes.
+    A kind of period is who talks, with a range of lengths within which no state changes. A kind of
+    step is that, with the target's next state; a cell is a place in the target's flat matrices.
     """
-
-    def __init__(self, speakers: int) -> None:
-        self._limits = _QUANTIZER.limits
-        state, length = np.meshgrid(np.arange(1 << speakers), [1, *self._limits], indexing="ij")
-        self._states = _QUANTIZER.label(length.ravel(), state.ravel(), speakers)  # by kind
-        self.count = len(self._states) * _STATES
-        before, after = np.divmod(np.arange(self.count), _STATES)
-        # (source, kinds): the place of a step among a target's flattened transition matrices
-        self.cells = (
-            np.arange(speakers)[:, None] * _STATES + self._states[before].T
-        ) * _STATES + after
-        self.to_cells = np.eye(speakers * _STATES**2)[self.cells].sum(axis=0)
-        self._after = self._states + np.arange(speakers) * self.count
-
-    def periods(self, length: Ints, state: Activity) -> Ints:
-        """The kind of each; below 0 if it is missing."""
-        return np.asarray(
-            state * (len(self._limits) + 1) + self._limits.searchsorted(length, "right")
-        )
-
-    def between(self, before: Ints, after: Ints) -> Ints:
-        """(steps, target): where each falls in a row of counts by target and kind."""
-        return np.asarray(before[:, None] * _STATES + self._after[after])
+    state, length = np.meshgrid(np.arange(1 << speakers), [1, *_QUANTIZER.limits], indexing="ij")
+    states = _QUANTIZER.label(length.ravel(), state.ravel(), speakers).T
+    before = np.arange(speakers)[:, None] * _STATES + states
+    return states, (before[..., None] * _STATES + np.arange(_STATES)).reshape(speakers, -1)
 
 
-_steps = cache(_Steps)
-
-
-@dataclass(frozen=True, eq=False)
-class Influence:
+class Influence(Struct, frozen=True, eq=False, dict=True):
     """Counts at some moments, and estimates that are made only if somebody reads them.
 
     Each estimate has the shape (moments, target, source). Only `theta` has values on the diagonal.
     """
 
-    window: Floats  # (moments, target, kinds of step)
-    session: Floats  # the same, for everything up to each moment
-    responses: Floats  # (moments, the sums of a `Responsiveness`)
+    window: Ints  # (target, kinds of step, moments)
+    session: Ints  # the same, for everything up to each moment
+    responses: Ints  # (the sums of a `Responsiveness`, moments)
     void: Flags | None = None  # (moments,): a finding voids them
 
     @cached_property
     def theta(self) -> Floats:
         """NaN where there is too little."""
-        moments, speakers, _ = self.window.shape
+        speakers, _, moments = self.window.shape
         theta = np.empty((moments, speakers, speakers))
         for first in range(0, moments, _MOST_MOMENTS):
             part = slice(first, first + _MOST_MOMENTS)
-            theta[part] = _theta(self.window[part], self.session[part])
+            theta[part] = _theta(self.window[..., part], self.session[..., part])
         return theta
 
     @cached_property
     def test(self) -> TestStatistic:
-        return against_chance(self.responses, self.window.shape[1])
+        return against_chance(self.responses, len(self.window))
 
     @property
     def beats_chance(self) -> Flags:
@@ -120,14 +100,12 @@ class Influence:
     @property
     def _limit(self) -> float:
         """With more pairs it rises, so that a false claim about any of them stays as rare."""
-        speakers = self.window.shape[1]
+        speakers = len(self.window)
         return sqrt(_Z_TO_CLAIM**2 + 2 * log(speakers * (speakers - 1) / 2))
 
     def without(self, void: Flags) -> "Influence":
         """As if nothing had been heard at these moments."""
-        kept = ~void[:, None]
-        window, session = self.window * kept[..., None], self.session * kept[..., None]
-        return Influence(window, session, self.responses * kept, void)
+        return Influence(self.window * ~void, self.session * ~void, self.responses * ~void, void)
 
 
 class InfluenceTracker:
@@ -137,56 +115,64 @@ class InfluenceTracker:
     state_names = _QUANTIZER.state_names
 
     def __init__(self, window_s: int, speakers: int = 2) -> None:
-        self._window_s, self._kinds = window_s, _steps(speakers)
-        self._shape = (-1, speakers, self._kinds.count)
+        self._states, cells = _kinds(speakers)
         self._segmenter = ScpSegmenter(TimingRules(min_pause=1), speakers)
-        self._last = np.array([-1])  # the kind of the latest closed period
-        self._counts = RollingSum(window_s, speakers * self._kinds.count)
-        self._responsiveness = Responsiveness(window_s, speakers)
+        self._last = np.array([-1])  # the kind of the latest closed period; below 0 if missing
+        self._steps, self._responsiveness = RunningSum(*cells.shape), Responsiveness(speakers)
+        self._step_window, self._response_window = RollingWindow(window_s), RollingWindow(window_s)
 
     def push(self, activity: Activity) -> Influence:
         """The rolling window after each second that this block completes."""
-        block, kinds = self._segmenter.push(activity), self._kinds
-        shape = block.seconds, self._shape[1] * kinds.count
-        if block.closed:
-            closed = kinds.periods(block.length[: block.closed], block.state[:-1])
-            before, self._last = np.concatenate((self._last, closed[:-1])), closed[-1:]
-            heard = (before | closed >= 0).nonzero()[0]
-            # A step counts from the second in which its later period closed.
-            cells = kinds.between(before[heard], closed[heard])
-            fresh = count_table(block.row[heard, None], cells, shape)
-        else:
-            fresh = np.zeros(shape)
-        session, earlier = self._counts.totals(fresh, self._window_s)
-        window, responses = session - earlier, self._responsiveness.push(block.activity)
-        return Influence(window.reshape(self._shape), session.reshape(self._shape), responses)
+        steps, responses = self._totals(activity)
+        return Influence(
+            self._step_window.sums(steps), steps, self._response_window.sums(responses)
+        )
 
     def overall(self) -> Influence:
         """One moment: everything pushed so far."""
-        ended = forked(self)
-        ended.push(self._segmenter.closing)
-        steps = ended._counts.total.reshape(self._shape)
-        return Influence(steps, steps, ended._responsiveness.total)
+        steps, responses = forked(self)._totals(self._segmenter.closing)
+        return Influence(steps[..., -1:], steps[..., -1:], responses[:, -1:])
 
     def matrices(self) -> Floats:
         """The whole session's transition matrices: (target, source, from, to)."""
-        return np.asarray(_transitions(self.overall().session)[0])
+        return _transitions(self.overall().session)[..., 0]
+
+    def _totals(self, activity: Activity) -> tuple[Ints, Ints]:
+        block, (speakers, kinds, _) = self._segmenter.push(activity), self._steps.total.shape
+        ranges = _QUANTIZER.limits.searchsorted(block.length[: block.closed], "right")
+        kind = np.concatenate(
+            (self._last, block.state[:-1] * (len(_QUANTIZER.limits) + 1) + ranges)
+        )
+        self._last, heard = kind[-1:], (kind[:-1] | kind[1:] >= 0).nonzero()[0]
+        step = kind[heard] * _STATES + self._states.take(kind[heard + 1], 1)
+        # A step counts from the second in which its later period closed.
+        second, seconds = block.start[heard + 1] // FRAMES_PER_SECOND, len(block.open)
+        place = (np.arange(speakers)[:, None] * kinds + step) * seconds + second
+        steps = self._steps.push(count_table(place, (speakers, kinds, seconds)))[..., 1:]
+        return steps, self._responsiveness.push(block.activity)
 
 
-def _transitions(session: Floats) -> Floats:
-    """(moments, target, source, from, to)"""
-    speakers = session.shape[1]
-    counts = session.reshape(-1, session.shape[2]) @ _steps(speakers).to_cells + _SMOOTHING
-    return normalised(counts.reshape(-1, speakers, speakers, _STATES, _STATES))
+@cache
+def _to_cells(speakers: int) -> Floats:
+    return np.asarray(np.eye(speakers * _STATES**2)[:, _kinds(speakers)[1]].sum(axis=1))
 
 
-def _theta(window: Floats, session: Floats) -> Floats:
-    speakers = window.shape[1]
-    counts = window.reshape(-1, window.shape[2])
-    seen = np.add.reduce(counts).nonzero()[0]
-    transitions = _transitions(session).reshape(len(counts), -1)
-    predictions = transitions.take(_steps(speakers).cells.take(seen, 1), 1)
+def _transitions(session: Ints) -> Floats:
+    """(target, source, from, to, moments)"""
+    speakers = len(session)
+    counts = _to_cells(speakers) @ (session * 1.0) + _SMOOTHING
+    counts = counts.reshape(speakers, speakers, _STATES, _STATES, -1)
+    return np.asarray(counts / np.add.reduce(counts, 3, keepdims=True))
+
+
+def _theta(window: Ints, session: Ints) -> Floats:
+    speakers, _, moments = window.shape
+    seen = np.add.reduce(window, (0, 2)).nonzero()[0]
+    cases = moments * speakers
+    transitions = _transitions(session).reshape(speakers, -1, moments).transpose(2, 0, 1)
+    predictions = transitions.reshape(cases, -1).take(_kinds(speakers)[1].take(seen, 1), 1)
+    counts = window.take(seen, 1).transpose(2, 0, 1).reshape(cases, len(seen))
     # Without a prior, the few steps of one minute would often give exactly 0 or 1.
-    theta = fit_theta(predictions, counts.take(seen, 1), 1, _NEWTON_STEPS_A_SPEAKER * speakers)
+    theta = fit_theta(predictions, counts, 1, _NEWTON_STEPS_A_SPEAKER * speakers)
     theta[np.add.reduce(counts, 1) < _MIN_STEPS] = np.nan
-    return theta.reshape(-1, speakers, speakers)
+    return theta.reshape(moments, speakers, speakers)

@@ -4,15 +4,18 @@ import json
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
 
 from livedialog.errors import InputError
-from livedialog.models.base import Model, Storable, require
+from livedialog.models.base import ABOVE_0, AT_LEAST_0, SUM_TO_1, Model, Parameters, require
 from livedialog.text import printable
 from livedialog.validation import validated
+
+if TYPE_CHECKING:
+    from livedialog.models.role_model import RoleModel
 
 FORMAT_VERSION = 3
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
@@ -25,12 +28,17 @@ _LARGEST = 1e12  # leaves room to multiply without overflow
 _RENAMED = {"layer": "backend", "script": "conditional_logit"}
 _RENAMED |= {"sharpness": "inverse_temperature", "doubt": "label_smoothing"}
 
-# Each kind's dataclass, as module:class under livedialog.models; see base.Storable.
+# Each kind's class, as module:class under livedialog.models, so that it loads only when needed.
 _KINDS = {
     "oim": "classifier:Classifier",
     "classifier": "pattern_classifier:PatternClassifier",
     "style": "style:StyleModel",
     "roles": "role_model:RoleModel",
+}
+_RULES = {
+    ABOVE_0: lambda array: array.min() > 1e-100,
+    AT_LEAST_0: lambda array: array.min() >= 0,
+    SUM_TO_1: lambda array: np.abs(array.sum(axis=-1) - 1).max() < 1e-4,
 }
 
 
@@ -39,6 +47,7 @@ class _Header(msgspec.Struct):
     kind: str
 
 
+@cache
 def builtin_names() -> list[str]:
     return sorted(path.stem for path in BUILTIN_FOLDER.glob("*.json"))
 
@@ -46,12 +55,12 @@ def builtin_names() -> list[str]:
 def load_model(name_or_path: str | Path) -> Model:
     """A built-in model by name, or a model file, to run on a conversation."""
     model = read_model(name_or_path)
-    if not hasattr(model, "scorer"):
+    if not isinstance(model, Model):
         raise InputError(f"{name_or_path} scores whole meetings; use it with `livedialog roles`")
-    return cast(Model, model)
+    return model
 
 
-def read_model(name_or_path: str | Path) -> Storable:
+def read_model(name_or_path: str | Path) -> "Model | RoleModel":
     """A model of any kind."""
     path, names = Path(name_or_path), builtin_names()
     if name_or_path in names:
@@ -64,11 +73,11 @@ def read_model(name_or_path: str | Path) -> Storable:
 
 
 @cache
-def _builtin(name: str) -> Storable:
+def _builtin(name: str) -> "Model | RoleModel":
     return _read(BUILTIN_FOLDER / f"{name}.json")
 
 
-def _read(path: Path) -> Storable:
+def _read(path: Path) -> "Model | RoleModel":
     if path.stat().st_size > _MAX_MEGABYTES * 10**6:
         raise InputError(f"{path} is over {_MAX_MEGABYTES} MB, so no model; give a model file")
     try:
@@ -87,12 +96,12 @@ def _read(path: Path) -> Storable:
 
 
 def plain(value: object) -> Any:
-    """Dataclasses and arrays as JSON values, with numbers rounded."""
+    """Structs and arrays as JSON values, with numbers rounded."""
     rounded = np.vectorize(lambda number: float(f"{number:.{_DIGITS}g}"))
     return msgspec.to_builtins(value, enc_hook=lambda array: rounded(array).tolist())
 
 
-def model_text(model: Model | Storable) -> str:
+def model_text(model: "Model | RoleModel") -> str:
     place = f"{type(model).__module__}:{type(model).__name__}".removeprefix(f"{__package__}.")
     kind = next(kind for kind, known in _KINDS.items() if known == place)
     document = {"format_version": FORMAT_VERSION, "kind": kind, **plain(model)}
@@ -112,7 +121,7 @@ def check_destination(path: Path, overwrite: bool = False) -> None:
         raise InputError(f"The folder {path.parent} does not exist; make it first")
 
 
-def save_model(model: Model | Storable, path: str | Path, overwrite: bool = False) -> None:
+def save_model(model: "Model | RoleModel", path: str | Path, overwrite: bool = False) -> None:
     """Write a whole model file or none."""
     path, text = Path(path), model_text(model)
     check_destination(path, overwrite)
@@ -153,16 +162,35 @@ def _with_present_parameters(copy: dict[str, Any]) -> dict[str, Any]:
     return {**present, **own, "card": card | {"accuracy": present["card"]["accuracy"]}}
 
 
-def _parse(kind: str, document: dict[str, Any]) -> Storable:
+def _parse(kind: str, document: dict[str, Any]) -> "Model | RoleModel":
     if kind == "conflict":
         kind, document = "oim", _with_present_parameters(document)
     require(kind in _KINDS, f"unknown kind {kind[:40]!r}")
     module, name = _KINDS[kind].split(":")
-    dataclass = getattr(import_module(f"{__package__}.{module}"), name)
-    model: Storable = validated(dataclass, document, kind, _array)
+    struct = getattr(import_module(f"{__package__}.{module}"), name)
+    model: Model | RoleModel = validated(struct, document, kind, _array)
     distinct = len(set(model.classes)) == len(model.classes)
     require(distinct and 2 <= len(model.classes) <= MAX_CLASSES, "it needs distinct classes")
     for label in (model.name, *model.classes):
         check_label(label)
-    model.check()
+    _check(model, {})
     return model
+
+
+def _check(part: Parameters, sizes: dict[str, int]) -> None:
+    """Hold a part, and all within it, to its own rules and to the annotations of its arrays."""
+    part.check()
+    sizes, within = sizes | part.sizes(), list[object]()
+    for field in msgspec.structs.fields(part):
+        value, notes = getattr(part, field.name), getattr(field.type, "__metadata__", ())
+        within += value if isinstance(value, tuple) else [value]
+        if notes and isinstance(notes[0], str) and value is not None:
+            names, shape = notes[0].split(), getattr(value, "shape", (len(value),))
+            sizes = dict(zip(names, shape, strict=False)) | sizes
+            wanted = tuple(int(name) if name.isdigit() else sizes.get(name) for name in names)
+            require(shape == wanted, f"{field.name} has the shape {shape}, not {wanted}")
+            for rule in notes[1:]:
+                require(_RULES[rule](value), f"{field.name} must {rule}")
+    for each in within:
+        if isinstance(each, Parameters):
+            _check(each, sizes)

@@ -6,22 +6,15 @@ A sequence has a row a period and a column a chain. A row of MISSING breaks it i
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from typing import Annotated
 
 import numpy as np
 
 from livedialog.arrays import Floats, Ints
-from livedialog.models.base import (
-    Matrix,
-    check_probabilities,
-    check_shapes,
-    normalised,
-    require,
-    sums_to_one,
-)
+from livedialog.models.base import ABOVE_0, AT_LEAST_0, SUM_TO_1, Matrix, Parameters, normalised
 from livedialog.models.quantizer import DurationStates
-from livedialog.models.segmenter import PeriodBlock, RollingSum
+from livedialog.models.scorer import RunningSum
+from livedialog.models.segmenter import PeriodBlock
 from livedialog.turns.activity import MISSING, SILENCE
 
 # What a step adds to a `ForwardScore`: its log-probability in each order of the speakers, and
@@ -29,14 +22,13 @@ from livedialog.turns.activity import MISSING, SILENCE
 ORDERINGS = slice(2)
 FIRST_TALKS, SECOND_TALKS, CHANGES, HEARD, LOST = range(2, 7)
 _REACH = 0.8  # of the way to 0, at most, in one step of Newton's method
-_identity = cache(np.eye)
 
 
-@dataclass(frozen=True, eq=False)
-class InfluenceModel:
-    transitions: Floats  # (target, source, from, to): intra-chain where target == source
-    theta: Floats  # (target, source); rows sum to 1
-    initial: Floats  # (chain, state): π
+class InfluenceModel(Parameters, frozen=True):
+    # By target, source, from and to: intra-chain where the target is the source.
+    transitions: Annotated[Floats, "chains chains states states", ABOVE_0, SUM_TO_1]
+    theta: Annotated[Floats, "chains chains", AT_LEAST_0, SUM_TO_1]  # by target and source
+    initial: Annotated[Floats, "chains states", ABOVE_0, SUM_TO_1]  # π
 
     @classmethod
     def fit(
@@ -48,7 +40,12 @@ class InfluenceModel:
         (2, 2)
         """
         rows = np.concatenate([_after_break(sequence) for sequence in sequences])
-        return cls.of_steps(rows[:-1], rows[1:], np.ones(len(rows) - 1), states, smoothing)
+        kinds, row = np.unique(rows, axis=0, return_inverse=True)
+        steps, times = np.unique(
+            row.ravel()[:-1] * len(kinds) + row.ravel()[1:], return_counts=True
+        )
+        before, after = np.divmod(steps, len(kinds))
+        return cls.of_steps(kinds[before], kinds[after], times.astype(float), states, smoothing)
 
     @classmethod
     def of_steps(
@@ -60,19 +57,12 @@ class InfluenceModel:
         initial = np.array([np.bincount(each, times[opening], states) for each in after[opening].T])
         steps, chains = heard & ~opening, before.shape[1]
         before, after, times = before[steps], after[steps], times[steps]
-        cells = transition_cells(before, after, states).ravel()
-        counts = np.bincount(cells, times.repeat(chains**2), (chains * states) ** 2)
+        cells = transition_cells(before, after, states)
+        counts = np.bincount(cells.ravel(), times.repeat(chains**2), (chains * states) ** 2)
         transitions = normalised(np.asarray(counts + smoothing).reshape(chains, chains, states, -1))
-        theta = np.zeros((chains, chains))
-        sources, shape = np.arange(chains)[:, None], (states,) * (chains + 1)
-        for target in range(chains):
-            kinds = np.ravel_multi_index((*before.T, after[:, target]), shape)
-            seen, kind = np.unique(kinds, return_inverse=True)
-            *old, new = np.unravel_index(seen, shape)
-            predictions = transitions[target][None, sources, old, new]
-            theta[target] = fit_theta(
-                predictions, np.bincount(kind, times)[None], 1e-3, 12 * chains
-            )[0]
+        # (target, source, steps): the probability that each source gave to what the target did
+        predictions = transitions.ravel()[cells].transpose(1, 2, 0)
+        theta = fit_theta(predictions, np.tile(times, (chains, 1)), 1e-3, 12 * chains)
         return cls(transitions, theta, normalised(initial + smoothing))
 
     @classmethod
@@ -81,10 +71,6 @@ class InfluenceModel:
         before, after = np.divmod(np.arange(len(counts)), len(labels))
         return cls.of_steps(labels[before], labels[after], counts, int(labels.max()) + 1)
 
-    @property
-    def states(self) -> int:
-        return int(self.initial.shape[1])
-
     def log_steps(self, before: Ints, after: Ints) -> Floats:
         """log P(after | before) for rows of states: π after a break, and 0 for a break itself."""
         chains = np.arange(len(self.theta))
@@ -92,11 +78,6 @@ class InfluenceModel:
         mixed, opening = (each * self.theta).sum(axis=-1), self.initial[chains, after]
         probability = np.where(before == MISSING, opening, mixed)
         return np.asarray(np.log(np.where(after == MISSING, 1.0, probability)).sum(axis=-1))
-
-    def step_table(self, labels: Ints) -> Floats:
-        """(steps between symbols, orderings): `log_steps`, also with the two speakers swapped."""
-        orders = (labels, labels[:, ::-1])
-        return np.stack([self.log_steps(o[:, None], o[None]).ravel() for o in orders], axis=1)
 
     def score(self, sequence: Ints) -> float:
         """The log-likelihood of a sequence whose chains are in the model's order."""
@@ -116,13 +97,6 @@ class InfluenceModel:
             shown.append(Matrix(title, states, states, self.transitions[target, source]))
         return shown
 
-    def check(self, chains: int, states: int) -> None:
-        check_shapes((chains, chains, states, states), transitions=self.transitions)
-        check_shapes((chains, chains), theta=self.theta)
-        check_shapes((chains, states), initial=self.initial)
-        check_probabilities(transitions=self.transitions, initial=self.initial)
-        require(sums_to_one(self.theta), "the rows of theta must be at least 0 and sum to 1")
-
 
 class StepTable:
     """Every step of some two-chain influence models, each on its own states of duration.
@@ -134,22 +108,22 @@ class StepTable:
         self, models: Sequence[tuple[DurationStates, InfluenceModel]], skips_silence: bool = False
     ) -> None:
         self.skips_silence = skips_silence
-        self.limits = np.array(
-            sorted({each for states, _ in models for each in states.limits}), int
-        )
+        self.limits = np.array(sorted({n for states, _ in models for n in states.limits}), int)
         length, state = np.meshgrid(np.append(1, self.limits), (*range(4), MISSING))
-        # (joint state, range of lengths, model)
-        self.symbols = np.stack([states.symbols(length, state) for states, _ in models], axis=-1)
-        self.sizes = np.array([len(states.symbol_labels) for states, _ in models])
-        self.first_rows = np.cumsum(self.sizes**2) - self.sizes**2
-        self.rows = np.concatenate(
-            [
-                np.hstack((model.step_table(states.symbol_labels), step_events(states)))
-                for states, model in models
-            ]
-        )
+        # (model, joint state, range of lengths)
+        self.symbols = np.array([states.symbols(length, state) for states, _ in models])
+        self.sizes = np.array([[len(states.symbol_labels)] for states, _ in models])
+        self.first_steps = np.cumsum(self.sizes**2, axis=0) - self.sizes**2
+        # (ORDERINGS and counts, the steps of each model in turn)
+        self.amounts = np.hstack([_amounts(*each) for each in models])
         if skips_silence:
-            self.rows[self.rows[:, FIRST_TALKS] + self.rows[:, SECOND_TALKS] == 0, ORDERINGS] = 0
+            self.amounts[ORDERINGS] *= self.amounts[FIRST_TALKS] + self.amounts[SECOND_TALKS] > 0
+
+
+def _amounts(states: DurationStates, model: InfluenceModel) -> Floats:
+    orders = states.symbol_labels, states.symbol_labels[:, ::-1]
+    scores = [model.log_steps(labels[:, None], labels[None]).ravel() for labels in orders]
+    return np.vstack((*scores, step_events(states)))
 
 
 def step_states(states: DurationStates) -> tuple[Ints, Ints]:
@@ -163,43 +137,32 @@ def step_events(states: DurationStates) -> Floats:
     before, after = step_states(states)
     heard, talks = after != MISSING, np.maximum(after, SILENCE)
     changes = heard & (before != MISSING) & (before != after)
-    return np.column_stack((talks & 1, talks >> 1, changes, heard, ~heard)).astype(float)
+    return np.array((talks & 1, talks >> 1, changes, heard, ~heard), float)
 
 
 class ForwardScore:
-    """The running log-likelihoods of the periods that closed in a rolling window.
+    """The running log-likelihoods of the closed periods: (models, ORDERINGS and counts, time)."""
 
-    Sums have the shape (moments, ORDERINGS and counts, models). With `with_open`, a window also
-    holds its open period, as if it closed now.
-    """
+    def __init__(self, table: StepTable) -> None:
+        self._table = table
+        self._last = np.zeros_like(table.sizes)  # the symbols of the latest closed period
+        self.sum = RunningSum(len(table.sizes), len(table.amounts))
+        # The steps that the last push closed, (models, steps), and the frame of each in its block
+        self.steps, self.frames = self._last[:, :0], self._last[0, :0]
 
-    def __init__(self, table: StepTable, window_s: int, with_open: bool = True) -> None:
-        self._table, self._with_open = table, with_open
-        self._shape = -1, len(table.sizes), table.rows.shape[1]
-        self._last = np.zeros((1, len(table.sizes)), int)  # the latest closed period's symbols
-        self._sums = RollingSum(window_s, self._shape[1] * self._shape[2])
-        self.steps = self._last[:0]  # the table's rows for the periods that the last push closed
-
-    @property
-    def total(self) -> Floats:
-        return self._sums.total.reshape(self._shape).mT
-
-    def push(self, block: PeriodBlock) -> Floats:
+    def push(self, block: PeriodBlock) -> tuple[Floats, Floats]:
+        """The totals after each second, and what its open period would add if it closed then."""
         table, closed, state = self._table, block.closed, block.state
-        symbols = table.symbols[
-            state[block.which], table.limits.searchsorted(block.length, "right")
-        ]
-        before = np.concatenate((self._last, symbols[:closed]))
+        ranges = table.limits.searchsorted(block.length, "right")
+        symbols = table.symbols[:, state[block.which], ranges]
+        before = np.concatenate((self._last, symbols[:, :closed]), axis=1)
         if table.skips_silence:
             talk = np.arange(1, closed + 1) * (state[:-1] != SILENCE)
-            before[1:] = before[np.maximum.accumulate(talk)]
-        steps = before[block.which] * table.sizes + symbols + table.first_rows
-        self._last, self.steps = before[-1:], steps[:closed]
-        added = table.rows.take(steps, 0).reshape(-1, self._shape[1] * self._shape[2])
-        window = self._sums.push(block.by_second(added))
-        if self._with_open:
-            window += added[closed:]
-        return window.reshape(self._shape).mT
+            before[:, 1:] = before.take(np.maximum.accumulate(talk), 1)
+        steps = before.take(block.which, 1) * table.sizes + symbols + table.first_steps
+        self._last, self.steps, self.frames = before[:, -1:], steps[:, :closed], block.start[1:]
+        added = table.amounts.take(steps, 1).swapaxes(0, 1)
+        return self.sum.push(added[..., :closed]).take(block.open, -1), added[..., closed:]
 
 
 def transition_cells(before: Ints, after: Ints, states: int) -> Ints:
@@ -217,12 +180,12 @@ def fit_theta(predictions: Floats, counts: Floats | Ints, prior: float, rounds: 
     cases, sources, kinds = predictions.shape
     # The prior's counts are steps that only one source predicts.
     given, times = np.empty((cases, sources, kinds + sources)), np.empty((cases, kinds + sources))
-    given[..., :kinds], given[..., kinds:] = predictions, _identity(sources)
+    given[..., :kinds], given[..., kinds:] = predictions, np.eye(sources)
     times[:, :kinds], times[:, kinds:] = counts, prior
     # The sum stays 1, so the last source takes up what the others gain or lose.
     base, lead = given[:, -1], given[:, :-1] - given[:, -1:]
     if sources == 2:
-        return _fit_share(base, lead[:, 0], times, rounds)
+        return _fit_share(base / (lead[:, 0] + 1e-100), times, rounds)
     theta = np.full((cases, sources), 1 / sources)
     for _ in range(rounds):
         slope = lead / (theta[:, None] @ given)
@@ -233,11 +196,11 @@ def fit_theta(predictions: Floats, counts: Floats | Ints, prior: float, rounds: 
     return theta
 
 
-def _fit_share(base: Floats, lead: Floats, times: Floats, rounds: int) -> Floats:
+def _fit_share(offset: Floats, times: Floats, rounds: int) -> Floats:
     """With two sources a step is a division, which takes a third of the time."""
-    share = np.full(len(base), 0.5)
+    share = np.full(len(offset), 0.5)
     for _ in range(rounds):
-        slope = lead / (base + lead * share[:, None])
+        slope = 1 / (offset + share[:, None])
         step = np.vecdot(slope, times) / np.vecdot(slope * slope, times)
         lowest = share * (1 - _REACH)
         share = np.minimum(np.maximum(share + step, lowest), lowest + _REACH)

@@ -1,40 +1,21 @@
 """`train --method patterns`: a calibrated logistic regression on counts of timing patterns."""
 
-from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
 
 from livedialog.arrays import Flags, Floats
-from livedialog.findings import Aspect
-from livedialog.models import patterns
-from livedialog.models.base import (
-    ALL_TIMING,
-    CLEAR_LEAD,
-    MOST_REASONS,
-    Card,
-    Matrix,
-    Scorer,
-    Scores,
-    Share,
-    SpeakerOrder,
-    calibrated,
-    check_probabilities,
-    check_rules,
-    check_shapes,
-    knot_weights,
-    normalised,
-    require,
-    softmax,
-    sums_to_one,
-)
+from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.models import base, patterns
+from livedialog.models.base import ABOVE_0, AT_LEAST_0, SUM_TO_1, Scores, normalised, softmax
+from livedialog.models.classifier import PairModel
 from livedialog.models.oim import ORDERINGS, ForwardScore, InfluenceModel, StepTable
-from livedialog.models.patterns import BINS, PATTERNS, SIDE, feature_count
+from livedialog.models.patterns import BINS, PATTERNS, SIDE, WIDTH, feature_count
 from livedialog.models.quantizer import Quantizer
-from livedialog.models.segmenter import RollingSum, ScpSegmenter, for_speakers, forked
-from livedialog.turns.activity import Activity
-from livedialog.turns.smoothing import TimingRules
+from livedialog.models.scorer import PeriodScorer, RollingWindow, RunningSum, for_speakers
+from livedialog.models.segmenter import PeriodBlock, ScpSegmenter
+from livedialog.turns.periods import Periods
 
 # Calibration and limits are known at these seconds of evidence, and blended in between.
 EVIDENCE_S = np.array([5.0, 15.0, 45.0, 135.0])
@@ -44,7 +25,6 @@ _HALF_SHRINKAGE_S = 15
 # limit falls in proportion: a class is not shown plainly until the background is ruled out.
 _BACKGROUND_LIMIT = 0.3
 _FULL_EVIDENCE_S = 40
-_WORTH_SAYING = 0.15  # of the strongest pattern's support
 
 
 def shrinkage(evidence_s: Floats) -> Floats:
@@ -54,32 +34,28 @@ def shrinkage(evidence_s: Floats) -> Floats:
 
 def margins(log_likelihood: Floats, evidence_s: Floats) -> Floats:
     """How much better each class's influence model fits than the average, in 10 s."""
-    centred = (
-        log_likelihood - np.add.reduce(log_likelihood, 1, keepdims=True) / log_likelihood.shape[1]
-    )
+    centred = log_likelihood - log_likelihood.mean(axis=1, keepdims=True)
     return np.asarray(centred * (10 / (evidence_s[:, None] + 2)))
 
 
-@dataclass(frozen=True, eq=False)
-class Backend:
+class Backend(base.Parameters, frozen=True):
     """Inputs are the features, then the margins. Outputs are varieties of the classes."""
 
-    centre: Floats  # (inputs,)
-    scale: Floats  # (inputs,)
-    weights: Floats  # (inputs, outputs)
-    bias: Floats  # (outputs,)
-    members: Floats  # (outputs, classes + 1): 1 for each output's class; the last is background
-    inverse_temperature: Floats  # (EVIDENCE_S,)
-    label_smoothing: Share  # of conversations whose timing says nothing about their class
-    class_centres: Floats  # (classes, inputs), standardised
-    axes: Floats  # (inputs, axes): the directions in which training data varies most
-    spreads: Floats  # (axes,)
-    limits: Floats  # (EVIDENCE_S, DISTANCES): the distances from which a conversation is unfamiliar
+    centre: Annotated[Floats, "inputs"]
+    scale: Annotated[Floats, "inputs", ABOVE_0]
+    weights: Annotated[Floats, "inputs outputs"]
+    bias: Annotated[Floats, "outputs"]
+    # 1 for each output's class; the last column is for a background of other talk.
+    members: Annotated[Floats, "outputs with_background", AT_LEAST_0, SUM_TO_1]
+    inverse_temperature: Annotated[Floats, "4", AT_LEAST_0]  # at each of EVIDENCE_S
+    label_smoothing: base.Share  # of conversations whose timing says nothing about their class
+    class_centres: Annotated[Floats, "classes inputs"]  # standardised
+    axes: Annotated[Floats, "inputs axes"]  # the directions in which training data varies most
+    spreads: Annotated[Floats, "axes", ABOVE_0]
+    limits: Annotated[Floats, "4 3", ABOVE_0]  # of `distances`; beyond, a window is unfamiliar
 
     def standardise(self, inputs: Floats) -> Floats:
-        standard = inputs - self.centre
-        standard *= 1 / self.scale
-        return standard
+        return (inputs - self.centre) / self.scale
 
     def logits(self, standard: Floats, evidence_s: Floats) -> Floats:
         """The log-probability of each class and of the background, before calibration."""
@@ -103,66 +79,27 @@ class Backend:
         self, logits: Floats, distances: Floats, evidence_s: Floats
     ) -> tuple[Floats, Flags]:
         """Each class's probability, and whether the conversation is unfamiliar."""
-        weights = knot_weights(evidence_s, EVIDENCE_S)
+        weights = base.knot_weights(evidence_s, EVIDENCE_S)
         limit = np.minimum(evidence_s * (_BACKGROUND_LIMIT / _FULL_EVIDENCE_S), _BACKGROUND_LIMIT)
         far = np.logical_or.reduce(distances > weights @ self.limits, 1)
         factor = weights @ self.inverse_temperature
-        probability = calibrated(logits[:, :-1], factor[:, None], self.label_smoothing)
+        probability = base.calibrated(logits[:, :-1], factor[:, None], self.label_smoothing)
         return probability, far | (np.exp(logits[:, -1]) > limit)
 
-    def check(self, features: int, classes: int) -> None:
-        inputs, outputs = features + classes, self.bias.size
-        check_shapes((inputs,), centre=self.centre, scale=self.scale)
-        check_shapes((inputs, outputs), weights=self.weights)
-        check_shapes((outputs,), bias=self.bias)
-        check_shapes((outputs, classes + 1), members=self.members)
-        require(sums_to_one(self.members), "the rows of members must sum to 1")
-        check_shapes(EVIDENCE_S.shape, inverse_temperature=self.inverse_temperature)
-        check_shapes((classes, inputs), class_centres=self.class_centres)
-        check_shapes((inputs, self.spreads.size), axes=self.axes)
-        check_shapes((self.spreads.size,), spreads=self.spreads)
-        check_shapes((len(EVIDENCE_S), DISTANCES), limits=self.limits)
-        positive = np.concatenate((self.scale, self.spreads, self.limits.ravel()))
-        require(positive.min() > 1e-9, "scale, spreads and limits must be above 0")
-        require(self.inverse_temperature.min() >= 0, "inverse_temperature must not be negative")
 
+class PatternClassifier(PairModel, frozen=True, kw_only=True):
+    """Its sums have the shape (moments, the window and its recent part, columns).
 
-class WindowStatistics(NamedTuple):
-    """What is known about a window of conversation, at some moments."""
+    The columns are the statistics of `patterns`, then the log-likelihoods by ordering and class.
+    """
 
-    statistics: Floats  # (moments, patterns.WIDTH)
-    log_likelihood: Floats  # (moments, orderings, classes)
-    enough: Flags  # (moments,)
-
-    def last(self) -> "WindowStatistics":
-        return WindowStatistics(
-            self.statistics[-1:].copy(), self.log_likelihood[-1:], self.enough[-1:]
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class PatternClassifier:
-    name: str
-    classes: tuple[str, ...]
-    order: SpeakerOrder
-    rules: TimingRules
-    priors: Floats
     quantizer: Quantizer
     influence: tuple[InfluenceModel, ...]
     backend: Backend | None  # none in a file from `train --method oim` of formats 1 and 2
-    card: Card = field(default_factory=Card)
-    needs: tuple[Aspect, ...] = ALL_TIMING
-
-    window_s = None
-    episodes = None
-
-    @property
-    def per_person(self) -> bool:
-        return self.order is SpeakerOrder.PER_PERSON
 
     @property
     def ordered(self) -> bool:
-        return self.order is not SpeakerOrder.UNORDERED
+        return self.order is not base.SpeakerOrder.UNORDERED
 
     @property
     def highest_probability(self) -> float:
@@ -173,142 +110,104 @@ class PatternClassifier:
     def steps(self) -> StepTable:
         return StepTable([(self.quantizer, model) for model in self.influence])
 
-    def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
-        return for_speakers(
-            lambda: PatternScorer(self, window_s), self.per_person, window_s, speakers
-        )
+    def scorer(self, window_s: int, speakers: int = 2) -> base.Scorer:
+        return for_speakers(PatternScorer, self, window_s, speakers)
 
-    def scores(self, sums: WindowStatistics) -> Scores:
-        log_likelihood = self.order.log_likelihood(sums.log_likelihood)
+    def scores(self, sums: Floats) -> Scores:
+        log_likelihood, inputs, evidence_s = self.inputs(sums)
         shape = log_likelihood.shape
-        if self.backend is None:
-            probability, unfamiliar = softmax(log_likelihood), np.zeros(shape[:2], bool)
-        else:
-            inputs, evidence_s = self.inputs(sums)
-            standard = self.backend.standardise(inputs)
-            logits = self.backend.logits(standard, evidence_s)
-            probability, unfamiliar = self.backend.predict(
-                logits, self.backend.distances(standard), evidence_s
-            )
+        probability, unfamiliar = softmax(log_likelihood), np.zeros(shape[:2], bool)
+        if backend := self.backend:
+            standard = backend.standardise(inputs)
+            evidence = backend.logits(standard, evidence_s), backend.distances(standard), evidence_s
+            probability, unfamiliar = backend.predict(*evidence)
         probability = normalised(probability.reshape(shape) * self.priors)
-        return Scores.of(probability, log_likelihood, unfamiliar.reshape(shape[:2]), sums.enough)
+        enough = patterns.is_enough(sums[:, 0], sums[:, -1])
+        return Scores.of(probability, log_likelihood, unfamiliar.reshape(shape[:2]), enough)
 
-    def inputs(self, sums: WindowStatistics) -> tuple[Floats, Floats]:
-        """The back end's inputs and the seconds of evidence, a row for each moment and subject."""
-        statistics = sums.statistics
+    def inputs(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log-likelihoods; for each moment and subject, the inputs and seconds of evidence."""
+        count = len(self.classes)
+        log_likelihood = self.order.log_likelihood(sums[:, 0, WIDTH:].reshape(-1, 2, count))
+        statistics = patterns.by_recency(sums[:, 0, :WIDTH], sums[:, -1, :WIDTH])
         if self.per_person:
-            statistics = np.hstack((statistics, patterns.swapped(statistics)))
-            statistics = statistics.reshape(-1, patterns.WIDTH)
+            statistics = np.hstack((statistics, patterns.swapped(statistics))).reshape(-1, WIDTH)
         evidence_s = patterns.evidence_s(statistics)
-        scores = self.order.log_likelihood(sums.log_likelihood).reshape(-1, len(self.classes))
-        parts = (patterns.features(statistics, self.ordered), margins(scores, evidence_s))
-        return np.concatenate(parts, axis=1), evidence_s
+        lead = margins(log_likelihood.reshape(-1, count), evidence_s)
+        inputs = np.hstack((patterns.features(statistics, self.ordered), lead))
+        return log_likelihood, inputs, evidence_s
 
-    def matrices(self) -> list[Matrix]:
+    def matrices(self) -> list[base.Matrix]:
         people = self.order.chains if self.ordered else ("talks more", "talks less")
         states, pairs = self.quantizer.state_names, zip(self.classes, self.influence, strict=True)
         return [each for label, model in pairs for each in model.matrices(label, people, states)]
 
+    def sizes(self) -> dict[str, int]:
+        count, states = len(self.classes), self.quantizer.states
+        inputs = feature_count(self.ordered) + count
+        return {"chains": 2, "states": states, "inputs": inputs, "with_background": count + 1}
+
     def check(self) -> None:
-        count = len(self.classes)
-        require(len(self.influence) == count, "each class needs one influence model")
-        check_rules(self.rules)
-        check_shapes((count,), priors=self.priors)
-        check_probabilities(priors=self.priors)
-        self.quantizer.check()
-        for model in self.influence:
-            model.check(2, self.quantizer.states)
-        if self.backend:
-            self.backend.check(patterns.feature_count(self.ordered), count)
-
-
-class PatternScorer:
-    def __init__(self, model: PatternClassifier, window_s: int) -> None:
-        self._model = model
-        self._segmenter, self._changes = ScpSegmenter(model.rules), patterns.ChangeFinder()
-        self._sums = RollingSum(window_s, patterns.WIDTH)
-        self._lags = window_s, patterns.recent_s(window_s)
-        self._forward = ForwardScore(model.steps, window_s)
-        self._latest: WindowStatistics | None = None
-
-    def push(self, activity: Activity) -> Scores:
-        sums = self._windows(activity)
-        if len(sums.enough):
-            self._latest = sums.last()
-        return self._model.scores(sums)
-
-    def overall(self) -> Scores:
-        ended = forked(self)
-        ended._windows(self._segmenter.closing)
-        total, scores = ended._sums.total[None], ended._forward.total[:, ORDERINGS]
-        amounts = total[:, patterns.ENOUGH_CELLS]
-        return self._model.scores(
-            WindowStatistics(total, scores, patterns.is_enough(amounts, amounts))
+        super().check()
+        base.require(
+            len(self.influence) == len(self.classes), "each class needs one influence model"
         )
 
-    def compare(self, subject: int = 0) -> None:
-        return None
+
+class PatternScorer(PeriodScorer):
+    def __init__(self, model: PatternClassifier, window_s: int) -> None:
+        super().__init__(ScpSegmenter(model.rules), window_s, model.scores)
+        self._model, self._recent = model, RollingWindow(patterns.recent_s(window_s))
+        self._changes, self._counts = patterns.ChangeFinder(), RunningSum(WIDTH)
+        self._forward = ForwardScore(model.steps)
+
+    def _totals(self, block: PeriodBlock) -> tuple[Floats, Floats]:
+        now, seconds, closed = self._window.now, len(block.open), block.closed
+        start = block.start + now * FRAMES_PER_SECOND
+        changes = self._changes.push(start[1:], block.state[1:])
+        ended = Periods(start[:-1], block.length[:closed], block.state[:-1])
+        fresh = patterns.count_patterns(
+            changes, ended, lambda f: f // FRAMES_PER_SECOND - now, seconds
+        )
+        talk = np.zeros((WIDTH, seconds))
+        cell, talk_s = patterns.talk_time(block.state[block.open], block.length[closed:])
+        talk[cell, np.arange(seconds)] = talk_s
+        statistics = self._counts.push(fresh.T)[:, 1:], talk
+        totals, provisional = (
+            np.vstack((own, *scores[:, ORDERINGS].swapaxes(0, 1)))[:, None]
+            for own, scores in zip(statistics, self._forward.push(block), strict=True)
+        )
+        return totals, provisional
+
+    def _in_window(self, totals: Floats) -> Floats:
+        return np.hstack((self._window.sums(totals), self._recent.sums(totals)))
 
     def explain(self, subject: int = 0) -> list[str]:
-        model, latest = self._model, self._latest
-        if model.backend is None or latest is None or not latest.enough[0]:
+        model, backend = self._model, self._model.backend
+        if backend is None or self._latest is None:
             return []
-        probability = model.scores(latest).probability[0, subject]
-        if np.ptp(probability) < CLEAR_LEAD:
+        probability = model.scores(self._latest).probability[0, subject]
+        if not np.ptp(probability) >= base.CLEAR_LEAD:
             return []
-        leader = int(probability.argmax())
-        first = "" if model.per_person else "the first speaker"
-        inputs, evidence_s = model.inputs(latest)
-        return explain(
-            model.backend, inputs[subject], evidence_s[subject], leader, model.ordered, first
-        )
-
-    def _windows(self, activity: Activity) -> WindowStatistics:
-        """The rolling window after each second that this block completes."""
-        block = self._segmenter.push(activity)
-        state, closed = block.state[block.which], block.closed
-        scores = self._forward.push(block)[:, ORDERINGS]
-        if closed:
-            changes = self._changes.push(block.start[1:], block.state[1:])
-            fresh = patterns.count_patterns(changes, block.ended, block.second_of, block.seconds)
-        else:
-            fresh = np.zeros((block.seconds, patterns.WIDTH))
-        totals, before_window, before_recent = self._sums.totals(fresh, *self._lags)
-        cell, talk_s = patterns.talk_time(state[closed:], block.length[closed:])
-        fresh[:] = totals
-        fresh[np.arange(block.seconds), cell] += talk_s
-        last = patterns.ENOUGH_CELLS
-        now = fresh.take(last, 1)
-        enough = patterns.is_enough(
-            now - before_window.take(last, 1), now - before_recent.take(last, 1)
-        )
-        fresh -= patterns.by_recency(before_window, before_recent)
-        return WindowStatistics(fresh, scores, enough)
-
-
-def explain(
-    backend: Backend, inputs: Floats, evidence_s: float, leader: int, ordered: bool, first: str
-) -> list[str]:
-    """`first` names the first of two ordered speakers; it is empty if the score is about them."""
-    standard = backend.standardise(inputs)
-    weights = backend.class_weights(standard, np.array([evidence_s]))
-    support = standard * (weights[:, leader] - weights.mean(axis=1))
-    found = []
-    for (topic, less, more), cells in _phrases(ordered, first).items():
-        # Regression weights can offset each other, so a pattern must also be typical of the class.
-        unusual, typical = standard[cells].sum(), backend.class_centres[leader, cells].sum()
-        if unusual * typical > 0:
-            found.append((support[cells].sum(), topic, more if unusual > 0 else less))
-    found.sort(reverse=True)
-    said: dict[str, str] = {}  # one phrase a topic, or they could seem to contradict each other
-    for amount, topic, words in found:
-        if amount > _WORTH_SAYING * max(found[0][0], 0):
-            said.setdefault(topic, words)
-    return list(said.values())[:MOST_REASONS]
+        leader, (_, inputs, evidence_s) = probability.argmax(), model.inputs(self._latest)
+        standard = backend.standardise(inputs[subject])
+        weights = backend.class_weights(standard, evidence_s[[subject]])
+        support, found = standard * (weights[:, leader] - weights.mean(axis=1)), []
+        for (topic, less, more), cells in _phrases(model.ordered, model.per_person).items():
+            # Weights can offset each other, so a pattern must also be typical of the class.
+            unusual, typical = standard[cells].sum(), backend.class_centres[leader, cells].sum()
+            if unusual * typical > 0:
+                found.append((support[cells].sum(), topic, more if unusual > 0 else less))
+        found.sort(reverse=True)
+        said: dict[str, str] = {}  # one phrase a topic, or they could seem to contradict each other
+        for amount, topic, words in found:
+            if amount > base.WORTH_SAYING * max(found[0][0], 0):
+                said.setdefault(topic, words)
+        return list(said.values())[: base.MOST_REASONS]
 
 
 @cache
-def _phrases(ordered: bool, first: str) -> dict[tuple[str, str, str], list[int]]:
+def _phrases(ordered: bool, per_person: bool) -> dict[tuple[str, str, str], list[int]]:
     """A topic, its words for less and for more than usual, and the features that they describe."""
     last = feature_count(ordered) - 1
     phrases = {
@@ -317,7 +216,7 @@ def _phrases(ordered: bool, first: str) -> dict[tuple[str, str, str], list[int]]
         ("regularity", "irregular timing", "regular timing"): [last - 2],
         ("share", "evenly shared talk", "one main talker"): [2 * SIDE - 1],
     }
-    whose = f"from {first}" if first else "than the partner"
+    whose = "than the partner" if per_person else "from the first speaker"
     if ordered:
         phrases["share", f"less talk {whose}", f"more talk {whose}"] = [3 * SIDE - 1]
     for index, pattern in enumerate(PATTERNS):

@@ -11,14 +11,13 @@ partner  ....#####.......###........|....
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.segmenter import count_table
+from livedialog.models.scorer import count_table
 from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Periods
 
@@ -74,8 +73,7 @@ class ChangeFinder:
         )
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(NamedTuple):
     """Plain words for a pattern's short and long cases, if it has any."""
 
     topic: str = ""
@@ -107,10 +105,10 @@ SIDE = len(PATTERNS) * BINS + 1  # a speaker's share of a row; the last cell is 
 OVERLAP, SILENCE, CHANGES = range(2 * SIDE, 2 * SIDE + 3)
 WIDTH = 2 * SIDE + 3
 _TALK_CELLS = np.array([SILENCE, SIDE - 1, 2 * SIDE - 1, OVERLAP])  # by joint state
-ENOUGH_CELLS = np.append(_TALK_CELLS, CHANGES)
+_ENOUGH_CELLS = np.append(_TALK_CELLS, CHANGES)
 _IS_TALK = np.isin(np.arange(WIDTH), _TALK_CELLS) * 1.0
 _LEAN = np.array([[3.0, 1], [-3, 1]])  # from talk alone: its difference, and its sum
-# From ENOUGH_CELLS: each one's talk, the seconds of evidence, and the changes.
+# From _ENOUGH_CELLS: each one's talk, the seconds of evidence, and the changes.
 _AMOUNTS = np.array([[0, 1, 0, 1, 0], [0, 0, 1, 1, 0], [1, 1, 1, 1, 0], [0, 0, 0, 0, 1.0]]).T
 
 # A silence counts once it has ended, and only this far, so that dead air moves no score.
@@ -129,9 +127,7 @@ def recent_s(window_s: int) -> int:
 
 def by_recency(window: Floats, recent: Floats) -> Floats:
     """The older part of a window counts half, so that the score follows a change sooner."""
-    weighted = window + recent
-    weighted *= 0.5
-    return weighted
+    return (window + recent) / 2
 
 
 def _occurrences(changes: Changes) -> tuple[tuple[Flags, Ints], ...]:
@@ -191,7 +187,7 @@ def count_patterns(
     cells = (cell, cell + 1, zeros + SILENCE, zeros + CHANGES, talk_cell)
     amounts = (1 - upper_share, upper_share, silence_s, zeros + 1, talk_s)
     row = np.concatenate((own_row, own_row, row, row, row_of(periods.end)))
-    return count_table(row, np.concatenate(cells), (rows, WIDTH), np.concatenate(amounts))
+    return count_table(row * WIDTH + np.concatenate(cells), (rows, WIDTH), np.concatenate(amounts))
 
 
 def talk_time(state: Activity, length: Ints) -> tuple[Ints, Floats]:
@@ -205,7 +201,8 @@ def evidence_s(statistics: Floats) -> Floats:
 
 
 def is_enough(window: Floats, recent: Floats) -> Flags:
-    """From ENOUGH_CELLS: whether both spoke, enough happened, and lately it is no monologue."""
+    """Whether both spoke, enough happened, and lately it is no monologue."""
+    window, recent = window[:, _ENOUGH_CELLS], recent[:, _ENOUGH_CELLS]
     first, second = (recent @ _AMOUNTS[:, :2]).T
     both_spoke = np.minimum(first, second) >= _MARGIN
     plenty = np.logical_and.reduce(window @ _AMOUNTS > _LEAST_AMOUNTS, 1)

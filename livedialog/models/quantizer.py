@@ -3,16 +3,15 @@
 With R durations, states 0 to R-1 are silences and R to 2R-1 are speech, shortest first.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
 from livedialog.arrays import Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.base import check_probabilities, check_shapes, require
+from livedialog.models.base import ABOVE_0, SUM_TO_1, Parameters, require
 from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Periods
 
@@ -28,7 +27,7 @@ _MIN_DEVIATION = 0.01
 _MIN_LOG_DEVIATION = 0.1
 
 
-class DurationStates(ABC):
+class DurationStates(Parameters, frozen=True):
     """The states that the lengths of periods have.
 
     A *symbol* stands for the states of both of two speakers: it is a joint state with a range of
@@ -36,13 +35,13 @@ class DurationStates(ABC):
     """
 
     @property
-    @abstractmethod
     def components(self) -> int:
         """The number of durations."""
+        raise NotImplementedError
 
-    @abstractmethod
     def _states(self, length: Ints) -> tuple[Ints, Ints]:
         """The duration of a silence of each length, and of speech."""
+        raise NotImplementedError
 
     @property
     def states(self) -> int:
@@ -89,8 +88,7 @@ class DurationStates(ABC):
         return np.array((silent, talking + self.components))
 
 
-@dataclass(frozen=True)
-class DurationEdges(DurationStates):
+class DurationEdges(DurationStates, frozen=True, eq=True):
     """The lengths, in frames, from which a period has its second duration, its third, and so on."""
 
     silence: tuple[int, ...]
@@ -117,13 +115,12 @@ class DurationEdges(DurationStates):
             require([1, *edges, _LONGEST] == sorted((1, *edges, _LONGEST)), "edges must rise")
 
 
-@dataclass(frozen=True, eq=False)
-class Mixture:
+class Mixture(Parameters, frozen=True):
     """A mixture of Gaussians in one dimension, in order of their means."""
 
-    weights: Floats
-    means: Floats
-    deviations: Floats
+    weights: Annotated[Floats, "components", ABOVE_0, SUM_TO_1]
+    means: Annotated[Floats, "components"]
+    deviations: Annotated[Floats, "components", ABOVE_0]
 
     @classmethod
     def fit(cls, values: Floats, counts: Floats, components: int, log: bool) -> "Mixture":
@@ -173,8 +170,7 @@ class Mixture:
         return np.asarray(peak - distance**2 / 2)
 
 
-@dataclass(frozen=True, eq=False)
-class Quantizer(DurationStates):
+class Quantizer(DurationStates, frozen=True):
     """One mixture for silences and one for speech, over seconds or their logarithm."""
 
     silence: Mixture
@@ -228,16 +224,10 @@ class Quantizer(DurationStates):
         )
         return silent, talking
 
+    def sizes(self) -> dict[str, int]:
+        return {"components": self.components}
+
     def check(self) -> None:
-        for mixture in (self.silence, self.speech):
-            check_shapes(
-                (self.components,),
-                weights=mixture.weights,
-                means=mixture.means,
-                deviations=mixture.deviations,
-            )
-            check_probabilities(weights=mixture.weights)
-            require(mixture.deviations.min() > 1e-6, "deviations must be above 0")
         require(self.components <= MAX_COMPONENTS, f"over {MAX_COMPONENTS} components")
 
 

@@ -10,15 +10,15 @@ seconds earlier, who has the same habits but cannot be answered.
     shifted         .....###......####...     one of several
 """
 
-from functools import cache, lru_cache
-from math import log, sqrt
+from functools import lru_cache
+from math import log, prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from livedialog.arrays import Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.segmenter import RollingSum, count_table
+from livedialog.models.scorer import RunningSum, count_table
 from livedialog.turns.activity import MISSING, SILENCE, Activity
 
 TICKS_PER_SECOND = 10  # how often the test looks at who talks
@@ -31,7 +31,7 @@ _OWN = 8  # classes of age for a person's own silence, and as many for speech
 _JUST = 8  # ticks
 _PARTNER = 4
 _FREEDOM = 2 * (_PARTNER - 1)
-_CELLS = len(_SHIFTS) * 2 * (_PARTNER + 1)  # shift, start or stop, partner (or unheard)
+_UNIT = 1 << 32  # sums count in such parts of a change, as whole numbers add up much faster
 _MIN_CHANGES = 10
 _MIN_HEARD_S = 20
 _VARIANCE = 2 / (9 * _FREEDOM)  # of the cube root of χ² (Wilson and Hilferty)
@@ -42,12 +42,6 @@ _UNHEARD = 2
 _KIND, _AGE = np.divmod(np.arange(3 * (_OLDEST + 1)), _OLDEST + 1)
 _OWN_CLASS = (_KIND == 1) * _OWN + _OWN_AGES[_AGE]
 _DOING = np.where(_KIND == _UNHEARD, _PARTNER, _KIND * 2 + (_AGE < _JUST))
-
-# This puts the sum of the heard cells in place of the unheard one, for starts and for stops.
-_HEARD = np.eye(_PARTNER + 1, _PARTNER)
-_WITH_SUMS = np.kron(np.eye(2), np.column_stack((_HEARD, _HEARD.sum(axis=1))))
-_SIGNS = np.tile([*[2.0] * _PARTNER, -2], 2)
-_SHIFTED = (_SHIFTS > 0) / (len(_SHIFTS) - 1)
 
 
 class TestStatistic(NamedTuple):
@@ -63,24 +57,20 @@ class TestStatistic(NamedTuple):
 class Responsiveness:
     """Sums starts and stops, as observed and as expected, by what each partner was doing."""
 
-    def __init__(self, window_s: int, speakers: int) -> None:
+    def __init__(self, speakers: int) -> None:
         self._person, self._partner = (~np.eye(speakers, dtype=bool)).nonzero()
-        pairs, people = len(self._person), np.arange(speakers)[:, None]
+        people = np.arange(speakers)[:, None]
         self._talks = np.append(np.arange(1 << speakers) >> people & 1, 0 * people + _UNHEARD, 1)
         self._own = people * 2 * _OWN
-        self._lanes = np.arange(0, pairs * _CELLS, 2 * (_PARTNER + 1)).reshape(pairs, -1, 1)
+        # By pair, shift, start or stop, and what the partner does, or that the partner is unheard.
+        self._cells = len(self._person), len(_SHIFTS), 2, _PARTNER + 1
+        self._first_cells = np.arange(prod(self._cells)).reshape(self._cells)[..., 0, :1]
         self._past = np.full(_PAST, MISSING, np.int16)
-        self._rhythm = RollingSum(
-            0, 2 * speakers * 2 * _OWN
-        )  # changes and ticks, by person and age
-        self._sums = RollingSum(window_s, 2 * pairs * _CELLS + 1)
+        self._changes, self._ticks = (RunningSum(speakers * 2 * _OWN) for _ in range(2))  # by age
+        self._sums = RunningSum(2 * len(self._person) * len(_SHIFTS) * 2 * _PARTNER + 1)
 
-    @property
-    def total(self) -> Floats:
-        return self._sums.total[None]
-
-    def push(self, activity: Activity) -> Floats:
-        """Take whole seconds; return the rolling window's sums after each."""
+    def push(self, activity: Activity) -> Ints:
+        """Take whole seconds. After each: the observed and the expected totals, then the ticks."""
         ticks = np.concatenate((self._past, activity[_TICK - 1 :: _TICK]))
         self._past, seconds = ticks[-_PAST:].copy(), len(activity) // FRAMES_PER_SECOND
         second, shifted = _grid(seconds)
@@ -90,24 +80,27 @@ class Responsiveness:
         before = talks[:, _PAST - 1 : -1]
         changed = (talks[:, _PAST:] != before) & counted
 
-        own, size = self._own + _OWN_CLASS.take(run[:, _PAST - 1 : -1]), len(talks) * 2 * _OWN
-        weights = np.array((changed, counted | changed), float)
-        fresh = count_table(second, np.array((own, own + size)), (seconds, 2 * size), weights)
-        (rhythm,) = self._rhythm.totals(fresh)
-        rate = (rhythm[:, :size] + 0.5) / (rhythm[:, size:] + 10)
-        expected = (rate[second, own] * counted).take(self._person, 0)
+        own = (self._own + _OWN_CLASS.take(run[:, _PAST - 1 : -1])) * seconds + second
+        shape = len(talks) * 2 * _OWN, seconds
+        changes = self._changes.push(count_table(own[changed], shape))[:, 1:]
+        chances = self._ticks.push(count_table(own.compress(counted, 1), shape))[:, 1:]
+        rate = (_UNIT * (changes + 0.5) / (chances + 10)).take(own)
+        expected = (np.rint(rate) * counted).take(self._person, 0)
 
-        cell = _DOING.take(run).take(self._partner, 0).take(shifted, 1)
-        cell += self._lanes
-        cell += ((before == 1) * (_PARTNER + 1)).take(self._person, 0)[:, None]
-        who, when = changed.take(self._person, 0).nonzero()
-        shape = (seconds, len(cell) * _CELLS)
-        rows = (
-            count_table(second[when, None], cell[who, :, when], shape),
-            count_table(second, cell, shape, expected[:, None].repeat(len(_SHIFTS), axis=1)),
-            np.add.reduce(counted.reshape(seconds, TICKS_PER_SECOND), 1, float, keepdims=True),
+        # Each tick's place in a flat table by cell and second, for each pair and shift.
+        place = (_DOING * seconds).take(run).take(self._partner, 0).take(shifted, 1)
+        place += ((before == 1) * (_PARTNER + 1) * seconds + second).take(self._person, 0)[:, None]
+        place += self._first_cells * seconds
+        pair, tick = changed.take(self._person, 0).nonzero()
+        fresh = np.empty((len(self._sums.total), seconds), int)
+        heard, table = (
+            fresh[:-1].reshape(2, *self._cells[:-1], _PARTNER, seconds),
+            (*self._cells, seconds),
         )
-        return self._sums.push(np.concatenate(rows, axis=1))
+        heard[0] = count_table(place[pair, :, tick], table)[..., :-1, :]
+        heard[1] = count_table(place, table, expected[:, None].repeat(len(_SHIFTS), 1))[..., :-1, :]
+        fresh[-1] = np.add.reduce(counted.reshape(seconds, TICKS_PER_SECOND), 1)
+        return self._sums.push(fresh)[:, 1:]
 
 
 def run_ages(values: Ints) -> Ints:
@@ -129,19 +122,19 @@ def _grid(seconds: int) -> tuple[Ints, Ints]:
     return tick // TICKS_PER_SECOND, tick + (_PAST - 1 - _SHIFTS[:, None])
 
 
-def against_chance(sums: Floats, speakers: int) -> TestStatistic:
+def against_chance(sums: Ints, speakers: int) -> TestStatistic:
     """The likelihood-ratio statistic of the real partner, against those of the shifted ones."""
-    moments, pairs = len(sums), speakers * (speakers - 1)
-    # By moment, observed or expected, pair, shift, and then start or stop with the partner's doing.
-    cells = (sums[:, :-1].reshape(-1, len(_WITH_SUMS)) @ _WITH_SUMS).reshape(
-        moments, 2, pairs, len(_SHIFTS), len(_SIGNS)
-    )
-    observed, padded = cells[:, 0], cells + 1e-6
-    statistic = np.maximum(observed * np.log(padded[:, 0] / padded[:, 1]) @ _SIGNS, 0)
-    real, chance = statistic[..., 0], statistic @ _SHIFTED
-    count = observed[..., 0, _PARTNER] + observed[..., 0, -1]
-    heard = np.where(sums[:, -1:] >= _MIN_HEARD_S * TICKS_PER_SECOND, sums[:, -1:], np.nan)
-    heard = np.where(count >= _MIN_CHANGES, heard, np.nan)
+    moments, pairs = sums.shape[1], speakers * (speakers - 1)
+    cells = sums[:-1].reshape(2, pairs, len(_SHIFTS), 2, _PARTNER, moments)
+    observed, expected = cells[0] * 1.0, cells[1] / _UNIT
+    # Part of the fit is only that the window has more or fewer changes than the session.
+    totals = np.add.reduce(observed, -2), np.add.reduce(expected, -2)
+    by_kind = np.add.reduce(_log_ratio(observed, expected), -2) - _log_ratio(*totals)
+    statistic = np.maximum(2 * np.add.reduce(by_kind, -2), 0)  # (pair, shift, moment)
+    real, chance = statistic[:, 0], np.add.reduce(statistic[:, 1:], 1) / (len(_SHIFTS) - 1)
+    count, ticks = np.add.reduce(totals[0][:, 0], 1), sums[-1]
+    enough = (ticks >= _MIN_HEARD_S * TICKS_PER_SECOND) & (count >= _MIN_CHANGES)
+    heard = np.where(enough, ticks, np.nan)
     real = real + 0 * heard
     # By chance the statistic is χ², widened where the shifted partners show a wider spread.
     usual, excess = np.maximum(chance, _FREEDOM), real - chance
@@ -153,11 +146,10 @@ def against_chance(sums: Floats, speakers: int) -> TestStatistic:
     amounts = np.maximum(np.array((above - error, above, above + error)), 0)
     low, strength, high = np.sqrt(1 - np.exp(amounts / -np.maximum(count, 1)))
     by_pair = (excess * to_bits_a_minute, error * to_bits_a_minute, z, strength, (high - low) / 2)
-    arrays = np.full((len(by_pair), moments, speakers * speakers), np.nan)
-    arrays[..., _off_diagonal(speakers)] = by_pair
-    return TestStatistic(*arrays.reshape(len(by_pair), moments, speakers, speakers))
+    arrays = np.full((len(by_pair), speakers, speakers, moments), np.nan)
+    arrays[:, ~np.eye(speakers, dtype=bool)] = by_pair
+    return TestStatistic(*arrays.transpose(0, 3, 1, 2))
 
 
-@cache
-def _off_diagonal(speakers: int) -> Ints:
-    return np.flatnonzero(1 - np.eye(speakers))
+def _log_ratio(observed: Floats, expected: Floats) -> Floats:
+    return np.asarray(observed * np.log((observed + 1e-6) / (expected + 1e-6)))

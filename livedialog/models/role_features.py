@@ -5,21 +5,24 @@ Nothing here depends on a speaker's name or channel.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.errors import InputError
 from livedialog.frames import FRAMES_PER_SECOND, spans_of, to_seconds
-from livedialog.models.base import require
+from livedialog.models.base import Parameters
 from livedialog.turns.activity import Activity, speaks
 from livedialog.turns.periods import Periods, segment
 from livedialog.turns.timings import Timings
 
 PERSON_FEATURES = 35
 MEETING_FEATURES = 21
+MAX_CASTS = 720  # six different roles
+FEWEST_TALK_S = 30
 _EDGE_SECONDS = (30, 60, 120, 240)
 _EDGE_TALK_SECONDS = (10, 20, 40, 80, 160)
 _GAP_EDGES_S = (0.015, 0.5, 1, 2, 5, np.inf)
@@ -27,8 +30,7 @@ _LEAD_SECONDS = (10, 20, 40)
 _TALK_SECONDS = (20, 60, 120)
 
 
-@dataclass(frozen=True)
-class MeetingFeatures:
+class MeetingFeatures(NamedTuple):
     person: Floats  # (speakers, features), less the meeting's mean
     together: Floats  # (speakers, speakers, 2): talk at the same stages, early and late
     landmarks: Floats  # (speakers, landmarks): when each one comes to the fore, in seconds
@@ -147,10 +149,6 @@ def _correlation(curves: Floats) -> Floats:
     return np.asarray(unit @ unit.T * (1 - np.eye(len(curves))))
 
 
-MAX_CASTS = 720  # six different roles
-FEWEST_TALK_S = 30
-
-
 @dataclass(frozen=True, eq=False)
 class Meeting:
     timings: Timings
@@ -188,13 +186,12 @@ class Meeting:
         return [segment(self.timings.against_rest(s).activity()) for s in range(self.size)]
 
 
-@dataclass(frozen=True, eq=False)
-class Casting:
+class Casting(Parameters, frozen=True, eq=True):
     """The roles: whether every meeting has each, and whether several people may hold it."""
 
-    roles: tuple[str, ...]
-    required: tuple[bool, ...]
-    shared: tuple[bool, ...]
+    roles: Annotated[tuple[str, ...], "roles"]
+    required: Annotated[tuple[bool, ...], "roles"]
+    shared: Annotated[tuple[bool, ...], "roles"]
 
     @classmethod
     def seen_in(cls, meetings: Sequence[Meeting]) -> "Casting":
@@ -214,21 +211,9 @@ class Casting:
         """Which of the casts the meeting truly has."""
         return int((self.casts(meeting.size) == self.cast_of(meeting)).all(axis=1).argmax())
 
+    @cache  # noqa: B019 - a casting is small, and a run meets few
     def casts(self, speakers: int) -> Ints:
         """Every allowed cast, a row each."""
-        if speakers not in self._casts:
-            self._casts[speakers] = self._enumerate(speakers)
-        return self._casts[speakers]
-
-    def check(self) -> None:
-        sizes = {len(self.roles), len(self.required), len(self.shared)}
-        require(len(sizes) == 1, "required and shared need an entry for each role")
-
-    @cached_property
-    def _casts(self) -> dict[int, Ints]:
-        return {}
-
-    def _enumerate(self, speakers: int) -> Ints:
         casts = list(islice(self._extend((), speakers), MAX_CASTS + 1))
         if not casts:
             raise InputError(

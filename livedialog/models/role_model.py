@@ -6,14 +6,15 @@ its own weights, in proportion to how much the meeting's shape resembles it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from livedialog.arrays import Floats, Ints
 from livedialog.errors import InputError
-from livedialog.models.base import Card, Matrix, Share, calibrated, check_shapes, require, softmax
+from livedialog.models import base
+from livedialog.models.base import ABOVE_0, AT_LEAST_0, Matrix, Parameters, require
 from livedialog.models.oim import InfluenceModel
 from livedialog.models.quantizer import Quantizer
 from livedialog.models.role_features import MEETING_FEATURES, PERSON_FEATURES, Casting, Meeting
@@ -26,14 +27,13 @@ _TOGETHER_WEIGHT = 2.0
 _TRIPLE_PATH = ["einsum_path", (2, 3), (1, 2), (0, 1)]  # one speaker axis at a time
 
 
-@dataclass(frozen=True, eq=False)
-class ConditionalLogit:
+class ConditionalLogit(Parameters, frozen=True):
     roles: int
-    person_spread: Floats
-    meeting_mean: Floats
-    meeting_spread: Floats
-    phase_weights: Floats  # (phases, meeting features + 1)
-    weights: Floats  # (1 + phases, design): shared, then each phase's own
+    person_spread: Annotated[Floats, f"{PERSON_FEATURES}", ABOVE_0]
+    meeting_mean: Annotated[Floats, f"{MEETING_FEATURES}"]
+    meeting_spread: Annotated[Floats, f"{MEETING_FEATURES}", ABOVE_0]
+    phase_weights: Annotated[Floats, f"phases {MEETING_FEATURES + 1}"]
+    weights: Annotated[Floats, "blend design"]  # those that all phases share, then each one's own
 
     @classmethod
     def fit(cls, meetings: Sequence[Meeting], casting: Casting) -> "ConditionalLogit":
@@ -58,21 +58,15 @@ class ConditionalLogit:
     def scores(self, meeting: Meeting, casts: Ints) -> Floats:
         return np.asarray(self._design(meeting, casts) @ (self._blend(meeting) @ self.weights))
 
-    def check(self, roles: int) -> None:
-        check_shapes((PERSON_FEATURES,), person_spread=self.person_spread)
-        check_shapes((MEETING_FEATURES,), mean=self.meeting_mean, spread=self.meeting_spread)
-        require(min(*self.person_spread, *self.meeting_spread) > 1e-9, "spreads must be above 0")
-        phases = len(self.phase_weights)
-        check_shapes((phases, MEETING_FEATURES + 1), phase_weights=self.phase_weights)
-        width = roles * PERSON_FEATURES + 3 * roles**2 + roles**3
-        check_shapes((1 + phases, width), weights=self.weights)
-        require(self.roles == roles, "the conditional logit must have the model's roles")
+    def sizes(self) -> dict[str, int]:
+        design = self.roles * PERSON_FEATURES + 3 * self.roles**2 + self.roles**3
+        return {"blend": 1 + len(self.phase_weights), "design": design}
 
     def _shape(self, meeting: Meeting) -> Floats:
         return np.append((meeting.features.meeting - self.meeting_mean) / self.meeting_spread, 1.0)
 
     def _blend(self, meeting: Meeting) -> Floats:
-        return np.append(1.0, softmax(self.phase_weights @ self._shape(meeting)))
+        return np.append(1.0, base.softmax(self.phase_weights @ self._shape(meeting)))
 
     def _design(self, meeting: Meeting, casts: Ints) -> Floats:
         """A row a cast: the features of its people, pairs and triples, filed under their roles."""
@@ -117,8 +111,7 @@ def _fit_choices(
     return np.asarray(best.x.reshape(shape))
 
 
-@dataclass(frozen=True, eq=False)
-class Permutations:
+class Permutations(Parameters, frozen=True):
     """One chain a role. Reordering the meeting is the same as the paper's model a permutation."""
 
     quantizer: Quantizer
@@ -137,17 +130,15 @@ class Permutations:
         sequence = self.quantizer.sequence(meeting.periods, meeting.size)
         return np.array([self.model.score(sequence[:, cast.argsort()]) for cast in casts])
 
-    def check(self, roles: int) -> None:
-        self.quantizer.check()
-        self.model.check(roles, self.quantizer.states)
+    def sizes(self) -> dict[str, int]:
+        return {"states": self.quantizer.states}
 
 
-@dataclass(frozen=True, eq=False)
-class AgainstRest:
+class AgainstRest(Parameters, frozen=True):
     """For each role, a two-chain model of its holder against everyone else."""
 
     quantizer: Quantizer
-    models: tuple[InfluenceModel, ...]
+    models: Annotated[tuple[InfluenceModel, ...], "roles"]
 
     @classmethod
     def fit(cls, meetings: Sequence[Meeting], casting: Casting) -> "AgainstRest":
@@ -166,23 +157,15 @@ class AgainstRest:
     def scores(self, meeting: Meeting, casts: Ints) -> Floats:
         return np.asarray(self.log_likelihood(meeting)[np.arange(meeting.size), casts].sum(axis=1))
 
-    def check(self, roles: int) -> None:
-        require(len(self.models) == roles, "each role needs one influence model")
-        self.quantizer.check()
-        for model in self.models:
-            model.check(2, self.quantizer.states)
+    def sizes(self) -> dict[str, int]:
+        return {"chains": 2, "states": self.quantizer.states}
 
 
+Method = ConditionalLogit | Permutations | AgainstRest  # each gives a log-score for each cast
 METHODS = ("default", "permutations", "against-rest")
 
 
-class Method(Protocol):
-    def scores(self, meeting: Meeting, casts: Ints) -> Floats:
-        """A log-score for each cast."""
-
-
-@dataclass(frozen=True, eq=False)
-class Assignment:
+class Assignment(NamedTuple):
     cast: Ints  # the allowed cast that has the most roles right, on average
     probability: Floats  # (speakers, roles)
 
@@ -193,17 +176,16 @@ class Assignment:
         return cls(casts[np.tensordot(holds, probability).argmax()], probability)
 
 
-@dataclass(frozen=True, eq=False)
-class RoleModel:
+class RoleModel(Parameters, frozen=True):
     name: str
     casting: Casting
     conditional_logit: ConditionalLogit
     permutations: Permutations | None  # only where each role is held by exactly one person
     against_rest: AgainstRest
-    inverse_temperature: Floats  # for each of METHODS
-    lengths_s: Floats  # of the shortest and the longest meeting in training
-    card: Card
-    label_smoothing: tuple[Share, ...] = (0, 0, 0)  # for each of METHODS
+    inverse_temperature: Annotated[Floats, "methods", AT_LEAST_0]
+    lengths_s: Annotated[Floats, "2"]  # of the shortest and the longest meeting in training
+    card: base.Card
+    label_smoothing: Annotated[tuple[base.Share, ...], "methods"] = (0, 0, 0)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -212,9 +194,7 @@ class RoleModel:
     def assign(self, meetings: Sequence[Meeting], method: str = "default") -> Assignment:
         """The roles in some meetings of one team, whose speakers are in the same order in each."""
         index = METHODS.index(method)
-        scorer: Method | None = (self.conditional_logit, self.permutations, self.against_rest)[
-            index
-        ]
+        scorer = (self.conditional_logit, self.permutations, self.against_rest)[index]
         if scorer is None:
             raise InputError(
                 f"{method} needs a model in which each role is held by one person; use the default"
@@ -222,7 +202,9 @@ class RoleModel:
         casts = self.casting.casts(meetings[0].size)
         scores = np.array([scorer.scores(meeting, casts) for meeting in meetings])
         calibration = self.inverse_temperature[index], self.label_smoothing[index]
-        return Assignment.of(calibrated(pooled(scores), *calibration), casts, len(self.classes))
+        return Assignment.of(
+            base.calibrated(pooled(scores), *calibration), casts, len(self.classes)
+        )
 
     def warnings(self, meetings: Sequence[Meeting]) -> list[str]:
         shortest, longest = self.lengths_s
@@ -244,18 +226,12 @@ class RoleModel:
         title = "Θ, the influence of each column on each row"
         return [Matrix(title, self.classes, self.classes, self.permutations.model.theta)]
 
+    def sizes(self) -> dict[str, int]:
+        return {"roles": len(self.classes), "chains": len(self.classes), "methods": len(METHODS)}
+
     def check(self) -> None:
-        roles = len(self.classes)
-        self.casting.check()
-        self.conditional_logit.check(roles)
-        self.against_rest.check(roles)
-        if self.permutations:
-            require(self.casting.is_one_each, "permutations need one person a role")
-            self.permutations.check(roles)
-        check_shapes((len(METHODS),), inverse_temperature=self.inverse_temperature)
-        require(self.inverse_temperature.min() >= 0, "inverse_temperature must not be negative")
-        require(len(self.label_smoothing) == len(METHODS), "each method needs a label_smoothing")
-        check_shapes((2,), lengths_s=self.lengths_s)
+        require(self.conditional_logit.roles == len(self.classes), "the roles do not agree")
+        require(self.casting.is_one_each or not self.permutations, "permutations share no role")
 
 
 def pooled(scores: Floats) -> Floats:

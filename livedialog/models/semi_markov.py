@@ -10,7 +10,6 @@ The log-likelihood is linear in three sums (count, seconds, log seconds) for eac
 states before it, so people, corpora and rolling windows are all sums of the same statistics.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from math import lgamma
 from typing import Annotated
@@ -19,8 +18,8 @@ import numpy as np
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.base import check_shapes, require, sums_to_one
-from livedialog.turns.activity import MISSING, Activity
+from livedialog.models.base import ABOVE_0, AT_LEAST_0, SUM_TO_1, Parameters
+from livedialog.turns.activity import MISSING, Activity, speaks
 from livedialog.turns.periods import Periods
 from livedialog.turns.smoothing import TimingRules
 from livedialog.validation import between
@@ -38,8 +37,7 @@ _FEWEST_DURATIONS = 5  # with fewer, a history borrows the durations of its stat
 _MAX_SHAPE = 100.0
 
 
-@dataclass(frozen=True)
-class InactivityRules(TimingRules):
+class InactivityRules(TimingRules, frozen=True):
     """The paper's labels: a vote over 10 frames, then only 2 s of silence count as inactive."""
 
     min_pause: int = 2 * FRAMES_PER_SECOND
@@ -48,16 +46,18 @@ class InactivityRules(TimingRules):
     def delay(self) -> int:
         return super().delay + _VOTE_FRAMES // 2
 
-    def talks(self, activity: Activity, speakers: int) -> Flags:
-        talks, frames, before = super().talks(activity, speakers), len(activity), _VOTE_FRAMES // 2
-        padded = np.zeros((speakers, frames + _VOTE_FRAMES - 1), np.int8)
-        own = padded[:, before : before + frames]  # it breaks a tie
-        own[:] = talks[:, 1:-1]
-        twos = padded[:, :-1] + padded[:, 1:]
-        fours = twos[:, :-2] + twos[:, 2:]
-        votes = fours[:, :frames] + fours[:, 4:-2] + twos[:, 8:] + own
-        talks[:, 1:-1] = (votes > before) & (activity != MISSING)
-        return talks
+    def apply(self, activity: Activity, speakers: int) -> Activity:
+        frames, before = len(activity), _VOTE_FRAMES // 2
+        padded, voted = np.zeros(frames + _VOTE_FRAMES - 1, np.int8), np.zeros_like(activity)
+        own = padded[before : before + frames]  # it breaks a tie
+        for speaker in range(speakers):
+            own[:] = speaks(activity, speaker)
+            twos = padded[:-1] + padded[1:]
+            fours = twos[:-2] + twos[2:]
+            votes = fours[:frames] + fours[4:-2] + twos[8:] + own
+            voted |= (votes > before) * np.int16(1 << speaker)
+        voted[activity < 0] = MISSING
+        return super().apply(voted, speakers)
 
 
 RULES = InactivityRules()
@@ -82,7 +82,7 @@ def contexts(states: Activity, history: int) -> Ints:
 def period_statistics(length: Ints) -> Floats:
     """COUNT, SECONDS and LOG_SECONDS of each period."""
     seconds = length / FRAMES_PER_SECOND
-    return np.array((seconds**0, seconds, np.log(seconds))).T
+    return np.array((seconds**0, seconds, np.log(seconds)))
 
 
 def statistics(periods: Periods, history: int) -> Floats:
@@ -90,19 +90,18 @@ def statistics(periods: Periods, history: int) -> Floats:
     shape = statistics_shape(history)
     heard = periods.state != MISSING
     cell = (contexts(periods.state, history) * STATES + periods.state)[heard]
-    columns = period_statistics(periods.length[heard]).T
+    columns = period_statistics(periods.length[heard])
     sums = [np.bincount(cell, column, shape[0] * STATES) for column in columns]
     return np.stack(sums, axis=-1, dtype=float).reshape(shape)
 
 
-@dataclass(frozen=True, eq=False)
-class SemiMarkov:
-    """Transition probabilities and Gamma durations in seconds, each of shape (contexts, states)."""
+class SemiMarkov(Parameters, frozen=True):
+    """Transition probabilities and Gamma durations in seconds."""
 
     history: Annotated[int, between(0, MAX_HISTORY)]
-    transition: Floats
-    shape: Floats
-    scale: Floats
+    transition: Annotated[Floats, "contexts 4", AT_LEAST_0, SUM_TO_1]
+    shape: Annotated[Floats, "contexts 4", ABOVE_0]
+    scale: Annotated[Floats, "contexts 4", ABOVE_0]
 
     @classmethod
     def fit(cls, sums: Floats, history: int) -> "SemiMarkov":
@@ -131,11 +130,8 @@ class SemiMarkov:
         """The log-likelihood of statistics, which may have leading axes."""
         return np.tensordot(sums, self.weights, axes=3)
 
-    def check(self) -> None:
-        tables = {"transition": self.transition, "shapes": self.shape, "scales": self.scale}
-        check_shapes(statistics_shape(self.history)[:2], **tables)
-        require(sums_to_one(self.transition), "the rows of transition must sum to 1")
-        require(min(self.shape.min(), self.scale.min()) > 1e-9, "shape and scale must be above 0")
+    def sizes(self) -> dict[str, int]:
+        return {"contexts": statistics_shape(self.history)[0]}
 
 
 def fit_gamma(sums: Floats) -> tuple[Floats, Floats]:

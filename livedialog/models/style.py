@@ -4,203 +4,121 @@ The likelihoods of one minute are far too sure of themselves, because a person v
 minute. So they are calibrated, as those of the influence models are.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
 from livedialog.arrays import Flags, Floats
-from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.base import (
-    ALL_TIMING,
-    MOST_REASONS,
-    Calibration,
-    Card,
-    Matrix,
-    Scorer,
-    Scores,
-    Status,
-    check_probabilities,
-    check_shapes,
-    knot_weights,
-    require,
-    softmax,
-)
-from livedialog.models.segmenter import RollingSum, ScpSegmenter, count_table, for_speakers, forked
+from livedialog.models import base
+from livedialog.models.base import ABOVE_0, SUM_TO_1, Matrix, Scorer, Scores, Status, require
+from livedialog.models.scorer import PeriodScorer, RunningSum, for_speakers
+from livedialog.models.segmenter import PeriodBlock, ScpSegmenter
 from livedialog.models.semi_markov import (
-    MAX_HISTORY,
+    COUNT,
     OTHER,
     OVERLAP,
     RULES,
+    SECONDS,
     SELF,
-    SILENCE,
     STATE_NAMES,
     STATES,
-    UNKNOWN,
     SemiMarkov,
     contexts,
     period_statistics,
 )
-from livedialog.turns.activity import MISSING, NO_ACTIVITY, Activity
+from livedialog.turns.activity import NO_ACTIVITY
 
-# A joint state as each speaker sees it.
-_PERSPECTIVES = np.array([[SILENCE, SELF, OTHER, OVERLAP], [SILENCE, OTHER, SELF, OVERLAP]])
-# A row of sums holds frames by state, MISSING first; then entries likewise; then log-likelihoods.
-_FRAMES = _PERSPECTIVES - MISSING
-_ENTRIES = _FRAMES + STATES + 1
-_COUNTS = 2 * (STATES + 1)
-_RATES = 2 * STATES
-FEWEST_SECONDS = 10
-_ROUNDING = 1e-6  # must not decide a rate that lies on its limit
-_HALF_FRAME_S = 0.005
-_FEWEST_ENTRIES = 4
-_FEWEST_SECONDS_EACH = 1.0
+# Sums have the shape (moments, speakers, states, columns). The columns are the COUNT and the
+# SECONDS of a state's periods, and then what those periods add to each style's log-likelihood.
+STYLES = slice(2, None)
+_PERSPECTIVES = np.array([[0, 1, 2, 3, 4], [0, 2, 1, 3, 4]])  # a state as each one sees it
+_FEWEST_SECONDS, _FEWEST_SECONDS_EACH, _FEWEST_ENTRIES = 10, 1, 4
+_ROUNDING = 1e-6  # must not decide a figure that lies on its limit
 _PERIODS = ("silences", "stretches of talk", "stretches of listening", "overlaps")
 
 
-@dataclass(frozen=True)
-class Windows:
-    """Arrays of shape (moments, speakers, states or styles)."""
-
-    seconds: Floats
-    entries: Floats  # how often each state began
-    by_state: Floats  # (moments, speakers, states, styles): what its periods add to the scores
-
-    @property
-    def log_likelihood(self) -> Floats:
-        return np.asarray(np.add.reduce(self.by_state, -2))
-
-    def outside(self, low: Floats, high: Floats) -> Flags:
-        """Whether any of the rates lies outside a range."""
-        rates = self.rates
-        return np.asarray(np.maximum.reduce(np.maximum(low - rates, rates - high), -1) > _ROUNDING)
-
-    @property
-    def heard_s(self) -> Floats:
-        return np.asarray(np.add.reduce(self.seconds, -1))
-
-    @property
-    def rates(self) -> Floats:
-        """The share of time in each state, then its entries a second."""
-        sums = np.concatenate((self.seconds, self.entries), axis=-1)
-        return sums / np.maximum(self.heard_s, 1.0)[..., None]
+def rates(sums: Floats) -> Floats:
+    """The share of time in each state, then its entries a second."""
+    heard_s = np.maximum(np.add.reduce(sums[..., SECONDS], -1, keepdims=True), 1)
+    return np.asarray(np.concatenate((sums[..., SECONDS], sums[..., COUNT]), axis=-1) / heard_s)
 
 
-class WindowTracker:
-    """Windows end `RULES.delay` frames before their second, so nothing waits for the 2 s rule.
-
-    The log-likelihood covers the periods that end in the window, the last one closed at its end.
-    """
-
-    def __init__(self, models: Sequence[SemiMarkov], window_s: int) -> None:
-        self._history = models[0].history
-        self._weights = _weights(tuple(models))
-        self._segmenter = ScpSegmenter(RULES)
-        self._recent = NO_ACTIVITY  # the states of the last closed periods, as history for the next
-        self._sums = RollingSum(window_s, self._weights.shape[-1])
-
-    def push(self, activity: Activity) -> Windows:
-        block = self._segmenter.push(activity)
-        states, known = np.concatenate((self._recent, block.state)), len(self._recent)
-        self._recent = states[-MAX_HISTORY - 1 : -1]
-        weights = self._weights[contexts(states, self._history)[known:], block.state][block.which]
-        scores = (period_statistics(block.length)[:, None] @ weights)[:, 0]
-        rows = block.by_second(scores)
-        second, frames = np.arange(block.seconds), block.activity.reshape(-1, FRAMES_PER_SECOND)
-        rows += count_table(second[:, None], frames - MISSING, rows.shape)
-        if block.closed:
-            rows += count_table(block.row, block.state[1:] + (STATES + 1 - MISSING), rows.shape)
-        return _windows(self._sums.push(rows) + scores[block.closed :])
-
-    def overall(self) -> Windows:
-        """Everything so far, the frames that the timing rules hold back included."""
-        ended = forked(self)
-        ended.push(self._segmenter.closing)
-        return _windows(ended._sums.total[None])
+def is_dialog(sums: Floats) -> Flags:
+    """Whether enough was heard, both people spoke, and the state changed a few times."""
+    seconds, whole = sums[..., SECONDS], np.add.reduce(sums, -2)
+    quieter = np.minimum(seconds[..., SELF], seconds[..., OTHER]) + seconds[..., OVERLAP]
+    return np.asarray(
+        (whole[..., SECONDS] > _FEWEST_SECONDS - _ROUNDING)
+        & (quieter > _FEWEST_SECONDS_EACH - _ROUNDING)
+        & (whole[..., COUNT] >= _FEWEST_ENTRIES)
+    )
 
 
-@lru_cache(8)
-def _weights(models: tuple[SemiMarkov, ...]) -> Floats:
-    """What a period's statistics add to a row, by its context and its state, MISSING last."""
-    own = np.stack([model.weights for model in models], axis=-1)
-    swap, digits = np.append(_PERSPECTIVES[1], UNKNOWN), max(models[0].history, 1)
-    swapped = own.reshape(*[STATES + 1] * digits, *own.shape[1:])[np.ix_(*[swap] * digits)]
-    both = np.stack((own, swapped.reshape(own.shape)[:, swap[:-1]]))
-    columns = np.einsum("pcsxk,pst->csxptk", both, np.eye(STATES)[_PERSPECTIVES])
-    return np.pad(columns.reshape(*own.shape[:3], -1), ((0, 0), (0, 1), (0, 0), (_COUNTS, 0)))
-
-
-def _windows(sums: Floats) -> Windows:
-    scores = sums[:, _COUNTS:].reshape(len(sums), 2, STATES, (sums.shape[1] - _COUNTS) // _RATES)
-    return Windows(sums.take(_FRAMES, 1) / FRAMES_PER_SECOND, sums.take(_ENTRIES, 1), scores)
-
-
-@dataclass(frozen=True, eq=False)
-class StyleBackend:
+class StyleBackend(base.Parameters, frozen=True):
     """Only in files of formats 1 and 2: a regression on the rates, by the seconds heard."""
 
-    seconds: Floats  # (amounts,), rising
-    usual: Floats  # (amounts, rates)
-    limits: Floats  # (amounts, 2, rates): the range of the training windows
-    weights: Floats  # (amounts, rates, styles)
-    bias: Floats  # (amounts, styles)
-    familiar: Floats | None = None  # (2, rates): outside this too, a window is unfamiliar
+    seconds: Annotated[Floats, "amounts"]
+    usual: Annotated[Floats, "amounts 8"]
+    limits: Annotated[Floats, "amounts 2 8"]  # the range of the training windows
+    weights: Annotated[Floats, "amounts 8 classes"]
+    bias: Annotated[Floats, "amounts classes"]
+    familiar: Annotated[Floats | None, "2 8"] = None  # a wider range of the familiar
 
-    def scores(self, windows: Windows) -> Scores:
-        shares, rates = knot_weights(windows.heard_s, self.seconds), windows.rates
+    def predict(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
+        """The probabilities, and the lowest and highest rates that are familiar."""
+        shares = base.knot_weights(sums[..., SECONDS].sum(axis=-1), self.seconds)
         low, high = shares @ self.limits[:, 0], shares @ self.limits[:, 1]
         # The regression knows nothing beyond the limits, and must not grow surer there.
-        inside = np.minimum(np.maximum(rates, low), high)
+        inside = rates(sums).clip(low, high)
         logits = np.einsum("...ar,ark->...ak", inside[..., None, :] - self.usual, self.weights)
-        probability = softmax(np.einsum("...a,...ak->...k", shares, logits + self.bias))
         if self.familiar is not None:
             low, high = np.minimum(low, self.familiar[0]), np.maximum(high, self.familiar[1])
-        unfamiliar = windows.outside(low, high)
-        return Scores.of(probability, windows.log_likelihood, unfamiliar, is_dialog(windows))
+        return base.softmax(np.einsum("...a,...ak->...k", shares, logits + self.bias)), low, high
 
-    def check(self, styles: int) -> None:
-        amounts, rates = self.seconds.size, _RATES
-        check_shapes((amounts,), seconds=self.seconds)
+    def check(self) -> None:
         require((np.diff(self.seconds, prepend=0) > 0).all(), "seconds must rise")
-        check_shapes((amounts, rates), usual=self.usual)
-        check_shapes((amounts, 2, rates), limits=self.limits)
-        check_shapes((amounts, rates, styles), weights=self.weights)
-        check_shapes((amounts, styles), bias=self.bias)
-        if self.familiar is not None:
-            check_shapes((2, rates), familiar=self.familiar)
 
 
-@dataclass(frozen=True, eq=False)
-class StyleModel:
-    name: str
-    classes: tuple[str, ...]
-    styles: tuple[SemiMarkov, ...]
-    card: Card
-    priors: Floats | None = None
-    familiar: Floats | None = None  # (2, rates): outside this range, a window is unfamiliar
-    calibration: Calibration = field(default_factory=Calibration)
+class StyleModel(base.Model, frozen=True, kw_only=True):
+    styles: Annotated[tuple[SemiMarkov, ...], "classes"]
+    priors: Annotated[Floats | None, "classes", ABOVE_0, SUM_TO_1] = None
+    familiar: Annotated[Floats | None, "2 8"] = None  # outside these rates, a window is unfamiliar
+    calibration: base.Calibration = base.Calibration()
     backend: StyleBackend | None = None  # in place of the three above
-
-    per_person = True
-    needs = ALL_TIMING
-    window_s = None
-    episodes = None
 
     @property
     def highest_probability(self) -> float:
         return 1.0 if self.priors is None else self.calibration.ceiling(self.priors)
 
-    def scores(self, windows: Windows) -> Scores:
+    @cached_property
+    def weights(self) -> Floats:
+        """What a period's statistics add to the sums, by its context and state, MISSING last."""
+        own = np.stack([style.weights for style in self.styles], axis=-1)
+        own = np.concatenate((np.broadcast_to(np.eye(3, 2), (*own.shape[:3], 2)), own), axis=-1)
+        digits = max(self.styles[0].history, 1)
+        by_states = np.pad(own, ((0, 0), (0, 1), (0, 0), (0, 0))).reshape(*[5] * digits, 5, 3, -1)
+        both = [by_states[np.ix_(*[seen] * (digits + 1))] for seen in _PERSPECTIVES]
+        in_state = np.eye(STATES + 1, STATES)[_PERSPECTIVES]
+        weights = np.einsum("p...sxc,pst->xctp...s", both, in_state)
+        return np.ascontiguousarray(weights.reshape(*weights.shape[:4], -1))
+
+    def scores(self, sums: Floats) -> Scores:
+        scores = np.add.reduce(sums[..., STYLES], -2)
         if self.backend:
-            return self.backend.scores(windows)
-        assert self.priors is not None and self.familiar is not None
-        scores = windows.log_likelihood
-        probability = self.calibration.probability(scores, self.priors)
-        return Scores.of(probability, scores, windows.outside(*self.familiar), is_dialog(windows))
+            probability, low, high = self.backend.predict(sums)
+        else:
+            assert self.priors is not None and self.familiar is not None
+            probability, (low, high) = (
+                self.calibration.probability(scores, self.priors),
+                self.familiar,
+            )
+        found = rates(sums)
+        outside = np.maximum.reduce(np.maximum(low - found, found - high), -1) > _ROUNDING
+        return Scores.of(probability, scores, outside, is_dialog(sums))
 
     def scorer(self, window_s: int, speakers: int = 2) -> Scorer:
-        return for_speakers(lambda: StyleScorer(self, window_s), True, window_s, speakers)
+        return for_speakers(StyleScorer, self, window_s, speakers)
 
     def matrices(self) -> list[Matrix]:
         if self.styles[0].history > 1:
@@ -216,60 +134,46 @@ class StyleModel:
         return shown
 
     def check(self) -> None:
-        require(len(self.styles) == len(self.classes), "each class needs one style")
         require(len({style.history for style in self.styles}) == 1, "styles must share a history")
-        for style in self.styles:
-            style.check()
-        if self.backend:
-            self.backend.check(len(self.classes))
-        elif self.priors is None or self.familiar is None:
-            raise ValueError("it needs priors and familiar")
-        else:
-            check_shapes((len(self.classes),), priors=self.priors)
-            check_probabilities(priors=self.priors)
-            check_shapes((2, _RATES), familiar=self.familiar)
+        calibrated = self.priors is not None and self.familiar is not None
+        require(self.backend or calibrated, "it needs priors and familiar")
 
 
-class StyleScorer:
+class StyleScorer(PeriodScorer):
+    """Windows end `RULES.delay` frames before their second, so nothing waits for the 2 s rule.
+
+    The log-likelihood covers the periods that end in the window, the last one closed at its end.
+    """
+
     def __init__(self, model: StyleModel, window_s: int) -> None:
-        self._model = model
-        self._tracker = WindowTracker(model.styles, window_s)
-        self._latest: tuple[Windows, Scores] | None = None
+        super().__init__(ScpSegmenter(RULES), window_s, model.scores)
+        self._model, self._sum = model, RunningSum(*model.weights.shape[1:4])
+        self._recent = NO_ACTIVITY  # the states of the last closed periods, as history for the next
 
-    def push(self, activity: Activity) -> Scores:
-        windows = self._tracker.push(activity)
-        scores = self._model.scores(windows)
-        if len(scores.status):
-            self._latest = windows, scores
-        return scores
-
-    def overall(self) -> Scores:
-        return self._model.scores(self._tracker.overall())
+    def _totals(self, block: PeriodBlock) -> tuple[Floats, Floats]:
+        history, known = self._model.styles[0].history, len(self._recent)
+        states = np.concatenate((self._recent, block.state))
+        self._recent = states[-history - 2 : -1]
+        cell = (contexts(states, history) * (STATES + 1) + states % (STATES + 1))[known:]
+        weights = self._model.weights.take(cell[block.which], -1)
+        added = np.einsum("x...n,xn->...n", weights, period_statistics(block.length))
+        totals = self._sum.push(added[..., : block.closed]).take(block.open, -1)
+        # Entries and seconds count as they happen, so they also leave the window as they came.
+        provisional = added[..., block.closed :]
+        totals[: STYLES.start] += provisional[: STYLES.start]
+        provisional[: STYLES.start] = 0
+        return totals, provisional
 
     def explain(self, subject: int = 0) -> list[str]:
-        if self._latest is None or self._latest[1].status[-1, subject] == Status.TOO_LITTLE:
+        if self._latest is None:
             return []
-        windows, scores = self._latest
-        leader, runner_up = (-scores.probability[-1, subject]).argsort()[:2]
-        lead = (
-            windows.by_state[-1, subject, :, leader] - windows.by_state[-1, subject, :, runner_up]
-        )
+        scores, sums = self._model.scores(self._latest), self._latest[0, subject]
+        if scores.status[0, subject] == Status.TOO_LITTLE:
+            return []
+        leader, runner_up = (-scores.probability[0, subject]).argsort()[:2]
+        lead = sums[:, STYLES][:, leader] - sums[:, STYLES][:, runner_up]
         styles = [self._model.styles[each] for each in (leader, runner_up)]
         usual_s = np.mean([(style.shape * style.scale)[-1] for style in styles], axis=0)
-        long = windows.seconds[-1, subject] > usual_s * windows.entries[-1, subject]
-        strongest = [state for state in (-lead).argsort()[:MOST_REASONS] if lead[state] > 0]
+        long = sums[:, SECONDS] > usual_s * sums[:, COUNT]
+        strongest = [state for state in (-lead).argsort()[: base.MOST_REASONS] if lead[state] > 0]
         return [f"{'long' if long[state] else 'short'} {_PERIODS[state]}" for state in strongest]
-
-    def compare(self, subject: int = 0) -> None:
-        return None
-
-
-def is_dialog(windows: Windows) -> Flags:
-    """Whether enough was heard, both people spoke, and the state changed a few times."""
-    seconds = windows.seconds
-    quieter = np.minimum(seconds[..., SELF], seconds[..., OTHER]) + seconds[..., OVERLAP]
-    return np.asarray(
-        (windows.heard_s > FEWEST_SECONDS - _HALF_FRAME_S)
-        & (quieter > _FEWEST_SECONDS_EACH - _HALF_FRAME_S)
-        & (np.add.reduce(windows.entries, -1) >= _FEWEST_ENTRIES)
-    )

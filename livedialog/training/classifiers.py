@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
+from msgspec import structs
 from threadpoolctl import threadpool_limits
 
 from livedialog.arrays import Flags, Floats
@@ -101,7 +102,7 @@ def _default(clips: Clips, progress: Progress) -> Method:
     def fit(training: Flags) -> Classifier:
         best, calibration, least = choose(training)
         model = trainer.discriminative(durations, training, LIKELIHOOD_WEIGHTS[best])
-        return replace(model, calibration=calibration, least_fit=least)
+        return structs.replace(model, calibration=calibration, least_fit=least)
 
     return Method(enough, predict, fit)
 
@@ -122,8 +123,16 @@ def _patterns(clips: Clips, progress: Progress) -> Method:
         influence, recipe = measured.fit_influence(training), study.recipe
         fitted = fit_backends(measured, measured.log_likelihood(influence), training)
         backend = calibrate(fitted, measured, held_out, training)[0]
-        parts = recipe.order, recipe.rules, _priors(study, training), clips.quantizer, influence
-        return PatternClassifier("", study.classes, *parts, backend, needs=recipe.needs)
+        return PatternClassifier(
+            classes=study.classes,
+            order=recipe.order,
+            rules=recipe.rules,
+            priors=_priors(study, training),
+            quantizer=clips.quantizer,
+            influence=influence,
+            backend=backend,
+            needs=recipe.needs,
+        )
 
     return Method(measured.enough, predict, fit)
 
@@ -180,7 +189,9 @@ def train_examples(
     assert method.fit
     everything = np.ones(len(examples), bool)
     priors, card = _priors(study, everything), _card(evaluation, recipe)
-    return Trained(replace(method.fit(everything), name=name, priors=priors, card=card), evaluation)
+    return Trained(
+        structs.replace(method.fit(everything), name=name, priors=priors, card=card), evaluation
+    )
 
 
 def cross_validate(clips: Clips, name: str, progress: Progress) -> tuple[Evaluation, Method]:
@@ -198,7 +209,7 @@ def _checked(clips: Clips, enough: Flags | None = None) -> Flags:
     """Which clips hold enough to score. Each class needs such windows in two folds."""
     study, plain = clips.study, DurationEdges((), ())
     if enough is None:
-        events = np.pad(step_events(plain), ((0, 0), (ORDERINGS.stop, 0)))
+        events = np.pad(step_events(plain).T, ((0, 0), (ORDERINGS.stop, 0)))
         enough = is_enough((clips.symbol_steps(plain)[0] @ events)[..., None])
     usable = study.clip_example[enough & (study.clip_seconds == study.recipe.window_s)]
     for index, name in enumerate(study.classes):

@@ -1,11 +1,12 @@
 """Fits the influence models of a classifier: by maximum likelihood, then to tell classes apart."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from scipy import sparse
 from scipy.optimize import minimize
 
@@ -150,13 +151,11 @@ class OimTrainer:
         self._longest = longest_period, longest_silence
         if longest_period:
             end = clips.length.cumsum()
-            periods = (end - clips.length).tolist(), clips.states[0].tolist()
-            start, state = map(np.array, cut_long(*periods, int(end[-1]), *self._longest))
+            start, state = cut_long(end - clips.length, clips.states[0], end[-1], *self._longest)
             clip, length = (
                 clips.clip[end.searchsorted(start, "right")],
                 np.diff(start, append=end[-1]),
             )
-            state = state.astype(np.int16)
             clips = Clips(self.study, clip, length, (state, reorder(state, (1, 0))))
         self.clips = clips
         self.counts = lru_cache(len(self.study.classes))(clips.symbol_steps)
@@ -215,12 +214,20 @@ class OimTrainer:
     def classifier(self, varieties: Sequence[Variety]) -> Classifier:
         recipe, classes = self.study.recipe, self.study.classes
         priors = normalised(np.ones(len(classes)))
-        parts = recipe.order, recipe.rules, priors, tuple(varieties), *self._longest
-        return Classifier("", classes, *parts, needs=recipe.needs)
+        return Classifier(
+            classes=classes,
+            order=recipe.order,
+            rules=recipe.rules,
+            priors=priors,
+            varieties=tuple(varieties),
+            longest_period=self._longest[0],
+            longest_silence=self._longest[1],
+            needs=recipe.needs,
+        )
 
     def sums(self, model: Classifier, clips: Flags) -> Floats:
         """What a `ForwardScore` holds at the end of each of these clips."""
-        tables = np.split(model.steps.rows, model.steps.first_rows[1:])
+        tables = np.split(model.steps.amounts.T, model.steps.first_steps[1:, 0])
         pairs = zip(model.varieties, tables, strict=True)
         return np.stack([self.counts(v.durations)[0][clips] @ table for v, table in pairs], axis=-1)
 

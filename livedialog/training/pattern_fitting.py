@@ -1,16 +1,17 @@
 """Fits `train --method patterns`, and calibrates it on clips that it did not see."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from msgspec.structs import replace
 from scipy import sparse
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models import patterns
 from livedialog.models.base import SpeakerOrder, knot_weights, normalised
-from livedialog.models.oim import InfluenceModel
+from livedialog.models.oim import ORDERINGS, InfluenceModel, StepTable
 from livedialog.models.pattern_classifier import (
     DISTANCES,
     EVIDENCE_S,
@@ -47,9 +48,9 @@ class ClipStatistics:
 
     def log_likelihood(self, influence: tuple[InfluenceModel, ...]) -> Floats:
         """(clips, classes)"""
-        labels = self.clips.quantizer.symbol_labels
-        tables = np.stack([model.step_table(labels) for model in influence], axis=-1)
-        return best_order(self.study, [self.steps[0] @ tables[:, order] for order in (0, 1)])
+        table = StepTable([(self.clips.quantizer, model) for model in influence])
+        orders = table.amounts[ORDERINGS].reshape(2, len(influence), -1)
+        return best_order(self.study, [self.steps[0] @ each.T for each in orders])
 
 
 def measure(clips: Clips, progress: Progress) -> ClipStatistics:
@@ -82,7 +83,7 @@ def _patterns(clips: Clips, first: int, last: int) -> tuple[Floats, Floats, Flag
     window, recent = halves[::2] + halves[1::2], halves[1::2]
     weighted = patterns.by_recency(window, recent)
     features = patterns.features(weighted, study.recipe.order is not SpeakerOrder.UNORDERED)
-    enough = patterns.is_enough(*(part[:, patterns.ENOUGH_CELLS] for part in (window, recent)))
+    enough = patterns.is_enough(window, recent)
     return features.astype(np.float32), patterns.evidence_s(weighted), enough
 
 

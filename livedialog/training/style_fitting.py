@@ -10,7 +10,8 @@ from livedialog.arrays import Floats, Ints
 from livedialog.errors import InputError
 from livedialog.models.base import Card, normalised
 from livedialog.models.semi_markov import OVERLAP, SECONDS, STATE_NAMES, SemiMarkov
-from livedialog.models.style import StyleModel, WindowTracker, is_dialog
+from livedialog.models.style import STYLES, StyleModel, StyleScorer, is_dialog
+from livedialog.models.style import rates as rates_of
 from livedialog.training.corpus import Corpus
 from livedialog.training.evaluation import calibration_error
 from livedialog.training.regression import fit_temperature
@@ -124,23 +125,33 @@ def train_style_model(
         ),
     )
     calibration = fit_temperature(scores, label, np.ones(len(label)), priors)[0]
-    return StyleModel(name, tuple(classes), styles.models, card, priors, familiar, calibration)
+    return StyleModel(
+        name=name,
+        classes=tuple(classes),
+        styles=styles.models,
+        card=card,
+        priors=priors,
+        familiar=familiar,
+        calibration=calibration,
+    )
 
 
 def _windows(corpus: Corpus, styles: Styles, seed: int) -> tuple[Ints, Ints, Floats, Floats]:
     """Windows as the live scorer sees them: their lengths, people, scores and rates."""
     sides = [(dialog, side) for dialog in corpus.dialogs for side in range(len(dialog.people))]
-    parts = []
+    model, parts = StyleModel(classes=(), styles=styles.models), []
     for index in np.random.default_rng(seed).permutation(len(sides))[:_MOST_SIDES]:
         dialog, side = sides[index]
         activity = dialog.perspective(side)
         for length_s in _WINDOWS_S:
-            windows = WindowTracker(styles.models, length_s).push(activity)
-            full = np.arange(length_s, len(windows.seconds), length_s)
+            windows = StyleScorer(model, length_s).rolling_sums(activity)
+            full = np.arange(length_s, len(windows), length_s)
             full = full[:: len(full) // _WINDOWS_A_SIDE + 1]
             full = full[is_dialog(windows)[full, 0]]
             about = np.full(len(full), length_s), np.full(len(full), dialog.people[side])
-            parts.append((*about, windows.log_likelihood[full, 0], windows.rates[full, 0]))
+            parts.append(
+                (*about, windows[full, 0, :, STYLES].sum(axis=1), rates_of(windows[full, 0]))
+            )
     lengths, people, scores, rates = map(np.concatenate, zip(*parts, strict=True))
     return lengths, people, scores, rates
 

@@ -4,17 +4,14 @@ raw       ###.####.....#.....###
 smoothed  ########...........###
 """
 
-from bisect import bisect
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
-from livedialog.arrays import Flags, Ints
-from livedialog.turns.activity import NO_ACTIVITY, Activity, partly_unknown, speaks, unknown
+from livedialog.turns.activity import EXCLUDED, NO_ACTIVITY, Activity, unknowns
+from livedialog.turns.periods import segment
 
 
-@dataclass(frozen=True)
-class TimingRules:
+class TimingRules(Struct, frozen=True):
     """The shortest pause and the shortest speech that are kept, in frames."""
 
     min_pause: int = 20
@@ -27,37 +24,34 @@ class TimingRules:
 
     def apply(self, activity: Activity, speakers: int) -> Activity:
         """Smooth a whole stretch. Speech is never lengthened, and no unknown span is bridged."""
-        lost, talks = (activity < 0).nonzero()[0], self.talks(activity, speakers)
-        smoothed, unsure = np.zeros(len(activity), np.int16), activity[lost]
-        for speaker, changes in enumerate(talks[:, 1:] != talks[:, :-1]):
-            own = lost[unknown(unsure, speaker)] if len(lost) else lost
-            for start, end in self._spurts(changes.nonzero()[0].tolist(), own):
+        periods, smoothed = segment(activity), np.zeros(len(activity), np.int16)
+        runs = [
+            *zip(periods.start.tolist(), periods.end.tolist(), periods.state.tolist(), strict=True)
+        ]
+        for speaker in range(speakers):
+            for start, end in self._spurts(runs, speaker, speakers):
                 if end - start >= self.min_speech:
                     smoothed[start:end] += 1 << speaker
-        if len(lost):
-            who = unsure & np.int16(-1 << speakers)
-            smoothed[lost] = np.where(partly_unknown(unsure), smoothed[lost] | who, unsure)
+        for start, end, state in runs:
+            if state < 0:  # who is unknown stays so
+                smoothed[start:end] |= state if state >= EXCLUDED else state & -1 << speakers
         return smoothed
 
-    def talks(self, activity: Activity, speakers: int) -> Flags:
-        """(speakers, frames), with a silent frame added at each end."""
-        talks = np.zeros((speakers, len(activity) + 2), bool)
-        for speaker in range(speakers):
-            talks[speaker, 1:-1] = speaks(activity, speaker)
-        return talks
-
-    def _spurts(self, edges: list[int], missing: Ints) -> list[list[int]]:
-        """From a speaker's starts and ends. On a live block, a loop is quicker than NumPy."""
+    def _spurts(
+        self, runs: list[tuple[int, int, int]], speaker: int, speakers: int
+    ) -> list[list[int]]:
+        """On a live block, a loop is quicker than NumPy."""
         spurts: list[list[int]] = []
-        last = -self.min_pause
-        for start, end in zip(edges[::2], edges[1::2], strict=True):
-            if start - last < self.min_pause and bisect(missing, last - 1) == bisect(
-                missing, start
-            ):
-                spurts[-1][1] = end
-            else:
-                spurts.append([start, end])
-            last = end
+        bit, pause, reach = 1 << speaker, max(self.min_pause, 1), 0
+        for start, end, state in runs:
+            if state < 0 and speaker in unknowns(state, speakers):
+                reach = 0
+            elif state & bit:
+                if start < reach:
+                    spurts[-1][1] = end
+                else:
+                    spurts.append([start, end])
+                reach = end + pause
         return spurts
 
 

@@ -4,8 +4,9 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from livedialog.models.base import Matrix, Storable
+from livedialog.models.base import Matrix, Model
 from livedialog.models.model_files import plain
+from livedialog.models.role_model import RoleModel
 from livedialog.text import printable
 from livedialog.views.wording import columns
 
@@ -17,17 +18,17 @@ _FEW_RECORDINGS = 5
 _STATES = {"AA": "both talk", "AI": "self alone", "IA": "other alone", "II": "neither"}
 
 
-def describe(model: Storable, matrices: bool = False) -> dict[str, Any]:
+def describe(model: Model | RoleModel, matrices: bool = False) -> dict[str, Any]:
     described = {"name": model.name, "classes": model.classes, **plain(model.card)}
     return described | ({"matrices": plain(model.matrices())} if matrices else {})
 
 
-def list_text(models: Sequence[Storable]) -> str:
+def list_text(models: Sequence[Model | RoleModel]) -> str:
     entries = (f"{_heading(model)}\n{_wrapped(model.card.summary, '  ')}" for model in models)
     return "\n\n".join((*entries, "Show one in full with: livedialog models NAME"))
 
 
-def model_card_text(model: Storable) -> str:
+def model_card_text(model: Model | RoleModel) -> str:
     card = model.card
     sections = {
         "Data": card.data,
@@ -82,7 +83,7 @@ def evaluation_text(evaluation: "Evaluation") -> str:
     return "\n\n".join(parts)
 
 
-def _heading(model: Storable) -> str:
+def _heading(model: Model | RoleModel) -> str:
     return printable(f"{model.name}: {', '.join(model.classes)}")
 
 

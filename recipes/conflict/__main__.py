@@ -1,9 +1,9 @@
 """Rebuilds the built-in model: python -m recipes.conflict DATA"""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from livedialog.models.base import Card
 from livedialog.models.classifier import Classifier

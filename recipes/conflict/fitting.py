@@ -138,12 +138,12 @@ class Fitter:
             Variety(1, self._durations, fitted.models[_DISPUTE]),
         )
         return Classifier(
-            "conflict",
-            ("flat", "dispute"),
-            SpeakerOrder.UNORDERED,
-            p.rules,
-            softmax(np.array((flat, heated))),
-            varieties,
+            name="conflict",
+            classes=("flat", "dispute"),
+            order=SpeakerOrder.UNORDERED,
+            rules=p.rules,
+            priors=softmax(np.array((flat, heated))),
+            varieties=varieties,
             longest_period=p.longest,
             longest_silence=p.longest,
             skips_silence=True,  # the debates have none marked
@@ -158,12 +158,11 @@ class Fitter:
         """Each step between symbols, as the scorer takes it, and the frame at which it does."""
         p = self.parameters
         segmenter = ScpSegmenter(p.rules, len(timings.speakers), p.longest, p.longest, True)
-        periods = segmenter.push(np.append(timings.activity(), segmenter.closing)).ended
-        talk = periods.state != SILENCE
-        symbols = self._durations.symbols(periods.length[talk], periods.state[talk])
-        return symbols[:-1] * len(self._durations.symbol_labels) + symbols[1:], periods.end[talk][
-            1:
-        ]
+        block = segmenter.push(np.append(timings.activity(), segmenter.closing))
+        talk = np.flatnonzero(block.state[:-1] != SILENCE)
+        symbols = self._durations.symbols(block.length[talk], block.state[talk])
+        steps = symbols[:-1] * len(self._durations.symbol_labels) + symbols[1:]
+        return steps, block.start[talk[1:] + 1]
 
     def _windows(self, whole: list[Timings], count: int, random: np.random.Generator) -> list[Ints]:
         steps, frames = zip(*map(self._steps, whole), strict=True)

@@ -1,7 +1,8 @@
 """Rebuilds the built-in model: python -m recipes.setting DATA"""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from livedialog.models.base import Card
 from livedialog.models.classifier import Classifier

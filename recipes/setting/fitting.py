@@ -3,10 +3,10 @@
 Fitting the classes against each other does worse here: it learns how each corpus was marked.
 """
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.optimize import minimize
 
 from livedialog.arrays import Floats, Ints

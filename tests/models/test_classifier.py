@@ -1,12 +1,13 @@
 """The running class scores."""
 
-from dataclasses import replace
+import dataclasses
 from itertools import pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from livedialog.models.base import SpeakerOrder, Status
 from livedialog.models.classifier import Classifier, Variety
@@ -59,7 +60,7 @@ def test_swapping_the_channels_changes_no_score(activity):
     assert_same(straight.overall(), swapped.overall())
 
 
-def random_model(seed, **options):
+def random_model(seed):
     random = np.random.default_rng(seed)
     varieties = tuple(
         Variety(
@@ -69,8 +70,13 @@ def random_model(seed, **options):
         )
         for label in (0, 1)
     )
-    parts = SpeakerOrder.UNORDERED, TimingRules(min_pause=1), np.array([0.5, 0.5]), varieties
-    return Classifier("m", ("a", "b"), *parts, **options)
+    return Classifier(
+        classes=("a", "b"),
+        order=SpeakerOrder.UNORDERED,
+        rules=TimingRules(min_pause=1),
+        priors=np.array([0.5, 0.5]),
+        varieties=varieties,
+    )
 
 
 def test_the_running_score_is_the_papers_formula_on_a_worked_example():
@@ -193,7 +199,7 @@ def test_a_new_conversation_gets_its_class_and_an_explanation(model):
 def test_a_model_of_each_person_follows_a_swap():
     people = train_examples(
         [
-            replace(example, timings=example.timings.pick(order), label=label)
+            dataclasses.replace(example, timings=example.timings.pick(order), label=label)
             for example in examples(each=2, lead=3)
             for label, order in (("leader", (0, 1)), ("listener", (1, 0)))
         ],

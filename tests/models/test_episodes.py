@@ -16,7 +16,7 @@ def followed(*runs, block=1):
     probability, status = np.column_stack((1 - second, second)), np.isnan(second).astype(np.int8)
     finder, lasted = EpisodeFinder(("calm", "quarrel"), 30, RULE), []
     for at in range(0, len(second), block):
-        lasted += finder.push(probability[at : at + block], status[at : at + block])
+        lasted.extend(finder.push(probability[at : at + block], status[at : at + block]))
     return finder, np.array(lasted)
 
 

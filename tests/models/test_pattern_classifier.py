@@ -1,10 +1,8 @@
 """The regression on patterns."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
-from livedialog.models import patterns
 from livedialog.models.base import Status
 from livedialog.models.model_files import load_model
 from livedialog.models.patterns import ChangeFinder
@@ -27,8 +25,8 @@ def test_training_measures_a_clip_as_the_scorer_does():
     for clip in (study.clip_seconds == 60).nonzero()[0]:
         timings = study.examples[study.clip_example[clip]].timings
         activity = timings.activity(study.clip_start[clip], study.clip_stop[clip])
-        statistics = running.scorer(60)._windows(activity).statistics[-1:]
-        features = patterns.features(statistics, ordered=False)[0]
+        inputs = running.inputs(running.scorer(60).rolling_sums(activity))[1]
+        features = inputs[-1, : -len(running.classes)]
         np.testing.assert_allclose(measured.features[clip], features, atol=1e-4)
 
 

@@ -15,8 +15,8 @@ from tests.labelled import talk
 
 def periods_of(activity, *options, **more):
     segmenter = ScpSegmenter(TimingRules(min_pause=1), *options, **more)
-    ended = segmenter.push(np.append(activity, segmenter.closing)).ended
-    return [(int(s), int(n)) for s, n in zip(ended.state, ended.length, strict=True) if s >= 0]
+    block = segmenter.push(np.append(activity, segmenter.closing))
+    return [(int(s), int(n)) for s, n in zip(block.state, block.length, strict=False) if s >= 0]
 
 
 def test_a_long_period_is_closed_in_pieces_but_shared_silence_is_not():

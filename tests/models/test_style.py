@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from livedialog.errors import InputError
 from livedialog.models.base import Status
 from livedialog.models.model_files import BUILTIN_FOLDER, load_model
-from livedialog.models.semi_markov import RULES, SemiMarkov, statistics
-from livedialog.models.style import WindowTracker
+from livedialog.models.semi_markov import RULES, SECONDS, SemiMarkov, statistics
+from livedialog.models.style import STYLES, StyleModel, StyleScorer
 from livedialog.turns.activity import MISSING, reorder
 from livedialog.turns.periods import segment
 from tests.helpers import activities, conversation, drawn, random_blocks
@@ -53,15 +53,18 @@ def test_swapping_channels_swaps_the_people(activity):
 @given(TALK, st.integers(0, 3), st.integers(0, 99))
 def test_running_sums_equal_a_plain_computation(activity, history, seed):
     model = SemiMarkov.fit(statistics(segment(conversation(120)), history), history)
-    tracker, smoothed = WindowTracker([model], 10), RULES.apply(activity, 2)
-    seconds = np.concatenate([tracker.push(b).seconds for b in random_blocks(activity, seed)])
-    for second, found in enumerate(seconds[:, 0], 1):
+    scorer = StyleScorer(StyleModel(classes=("only",), styles=(model,)), 10)
+    smoothed = RULES.apply(activity, 2)
+    sums = np.concatenate([scorer.rolling_sums(b) for b in random_blocks(activity, seed)])
+    for second, found in enumerate(sums[:, 0, :, SECONDS], 1):
         end = second * 100 - RULES.delay
         window = smoothed[max(end - 1000, 0) : max(end, 0)]
-        assert found == pytest.approx([(window == state).sum() / 100 for state in range(4)])
+        assert found == pytest.approx(
+            [(window == state).sum() / 100 for state in range(4)], abs=1e-9
+        )
     sides = (smoothed, reorder(smoothed, (1, 0)))
     expected = [float(model.score(statistics(segment(side), history))) for side in sides]
-    assert tracker.overall().log_likelihood[0, :, 0] == pytest.approx(expected)
+    assert scorer.overall_sums()[0, ..., STYLES].sum(axis=(1, 2)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("state", [0, 1, 3, MISSING])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from livedialog.models.oim import StepTable
 from livedialog.training.oim_fitting import Contests, OimTrainer, discriminate, maximum_likelihood
 from livedialog.training.regression import fit_temperature
 from livedialog.training.study import Clips, Recipe, Study
@@ -30,7 +31,7 @@ def test_the_fit_lowers_the_cross_entropy_and_leaves_true_matrices(trainer, shar
     fitted = discriminate(totals, durations, shared, contests, likelihood_weight=0.1).models
     losses = []
     for models in (maximum_likelihood(totals, durations, shared), fitted):
-        table = np.array([model.step_table(durations.symbol_labels)[:, 0] for model in models])
+        table = np.array([StepTable([(durations, model)]).amounts[0] for model in models])
         losses.append(
             fit_temperature(counts[short] @ table.T, label, contests.weight, np.ones(2) / 2)[1]
         )
