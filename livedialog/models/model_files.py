@@ -173,11 +173,11 @@ def _parse(kind: str, document: dict[str, Any]) -> "Model | RoleModel":
     require(distinct and 2 <= len(model.classes) <= MAX_CLASSES, "it needs distinct classes")
     for label in (model.name, *model.classes):
         check_label(label)
-    _check(model, {})
+    check_parameters(model, {})
     return model
 
 
-def _check(part: Parameters, sizes: dict[str, int]) -> None:
+def check_parameters(part: Parameters, sizes: dict[str, int]) -> None:
     """Hold a part, and all within it, to its own rules and to the annotations of its arrays."""
     part.check()
     sizes, within = sizes | part.sizes(), list[object]()
@@ -193,4 +193,4 @@ def _check(part: Parameters, sizes: dict[str, int]) -> None:
                 require(_RULES[rule](value), f"{field.name} must {rule}")
     for each in within:
         if isinstance(each, Parameters):
-            _check(each, sizes)
+            check_parameters(each, sizes)

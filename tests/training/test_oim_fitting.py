@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from livedialog.models.model_files import check_parameters
 from livedialog.models.oim import StepTable
 from livedialog.training.oim_fitting import Contests, OimTrainer, discriminate, maximum_likelihood
 from livedialog.training.regression import fit_temperature
@@ -37,7 +38,7 @@ def test_the_fit_lowers_the_cross_entropy_and_leaves_true_matrices(trainer, shar
         )
     assert losses[1] < 0.9 * losses[0]
     for model in fitted:
-        model.check(2, durations.states)
+        check_parameters(model, {"chains": 2, "states": durations.states})
         assert np.allclose(model.transitions[0, 1], model.transitions[1, 0]) == shared
 
 
