@@ -1,7 +1,7 @@
 """The settings and their checks. config.toml shows each with its default."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from livedialog.validation import between, suggestion, validated
 
 MAX_NAME_LENGTH = 100
 _ALIASES = {"at_most": "above", "at_least": "below"}
+_THRESHOLDS = tuple(f"{name}_s" for name in Thresholds.__struct_fields__)
 Limit = Annotated[float, between(-1e12, 1e12)]
 
 
@@ -90,21 +91,11 @@ class Settings:
 
     @property
     def thresholds(self) -> Thresholds:
-        return Thresholds(
-            **{item.name: to_frames(getattr(self, f"{item.name}_s")) for item in fields(Thresholds)}
-        )
+        return Thresholds(*(to_frames(getattr(self, name)) for name in _THRESHOLDS))
 
 
 # What decides the results, as against where sound comes from and where files go.
-ANALYSIS_SETTINGS = (
-    "models",
-    "window_s",
-    "min_pause_ms",
-    *(f"{item.name}_s" for item in fields(Thresholds)),
-    "preset",
-    "goals",
-    "alerts",
-)
+ANALYSIS_SETTINGS = "models", "window_s", "min_pause_ms", *_THRESHOLDS, "preset", "goals", "alerts"
 
 
 def updated(settings: Settings, values: Mapping[str, Any], origin: str) -> Settings:

@@ -13,9 +13,8 @@ from livedialog.frames import to_seconds
 from livedialog.models.base import Model, Scores, Status
 from livedialog.settings import Goal
 from livedialog.text import listed, place_of
-from livedialog.turns.formulas import heard
 from livedialog.turns.measures import DIRECTED, MEASURES, Figure, figure
-from livedialog.turns.totals import RollingTotals, Totals
+from livedialog.turns.totals import Totals
 from livedialog.validation import suggestion
 
 EPISODE_S = "episode_s"  # a measure of each model that has episodes, beside its classes
@@ -115,10 +114,10 @@ class BoundGoal:
         return GoalResult(*about, value, verdict, cue, goal.source, bounds, at_s)
 
     def _worst_moment(self, totals: Totals) -> float | None:
-        if self.model or self.toward is not None or isinstance(totals, RollingTotals):
+        if self.model or self.toward is not None:
             return None
-        start = totals.start_of_longest(MEASURES[self.goal.measure].kinds, self.speaker)
-        return None if start is None else to_seconds(start)
+        event = totals.longest(MEASURES[self.goal.measure].kinds, self.speaker)
+        return to_seconds(event.start) if event else None
 
     def _verdict(
         self,
@@ -141,7 +140,7 @@ class BoundGoal:
             return "not_measured", obstacle.sentence(self.names)
         if self.goal.measure == "level_change_db" and not any(totals.tally.first_levels):
             return "not_measured", "needs audio"
-        return "no_occasion" if is_occasional and heard(totals) else "not_measured", ""
+        return "no_occasion" if is_occasional and totals.heard else "not_measured", ""
 
     def _side(self, value: float) -> Verdict:
         at_most, at_least = self.goal.above, self.goal.below

@@ -281,7 +281,7 @@ class Phases:
 
     def heard(self) -> list[tuple[str, Totals]]:
         """Those that the session has reached."""
-        return [(name, totals) for name, totals in self._parts if totals.frames.total()]
+        return [(name, totals) for name, totals in self._parts if any(totals.frames.values())]
 
     def _name(self, index: int) -> str:
         return self._names[index] if index < len(self._names) else f"Phase {index + 1}"

@@ -25,7 +25,7 @@ import numpy as np
 from livedialog.arrays import Floats
 from livedialog.findings import Finding
 from livedialog.frames import to_frames, to_seconds
-from livedialog.turns.formulas import heard
+from livedialog.turns.formulas import share
 from livedialog.turns.measures import MEASURES, Pooling, measure
 from livedialog.turns.totals import Totals
 
@@ -97,7 +97,9 @@ def estimate(
 
     def of(totals: Totals) -> float | None:
         value = measure(totals, name, speaker, findings, toward)
-        return value * _RATE_S / to_seconds(heard(totals)) if value and is_amount(name) else value
+        if not is_amount(name) or value is None:
+            return value
+        return share(value * _RATE_S, to_seconds(totals.conversation_time))
 
     if (value := of(whole)) is None:
         return None

@@ -15,8 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livedialog.arrays import Flags
-from livedialog.frames import MAX_CORPUS_SPEAKERS as MAX_CORPUS_SPEAKERS
-from livedialog.frames import MAX_SPEAKERS as MAX_SPEAKERS
+from livedialog.frames import MAX_SPEAKERS
 
 MISSING = -1
 EXCLUDED = -2  # like MISSING, but somebody chose to leave it out, so it puts nothing in doubt
@@ -89,6 +88,16 @@ def talkers(state: int) -> tuple[int, ...]:
 def unknowns(state: int, speakers: int) -> tuple[int, ...]:
     """Who is unknown in a joint state."""
     return tuple(each for each in range(speakers) if state < 0 and state & _unknown_bit(each))
+
+
+def is_loss(state: int) -> bool:
+    """Whether somebody is unknown in a joint state, and not by choice."""
+    return 0 > state != EXCLUDED
+
+
+def is_followed(state: int, speakers: int) -> bool:
+    """Whether turns can be followed in a joint state, which takes two known people."""
+    return state >= 0 or speakers - len(unknowns(state, speakers)) >= 2
 
 
 def letters(speakers: int) -> tuple[str, ...]:

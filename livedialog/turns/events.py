@@ -1,9 +1,9 @@
 """What happens between speakers, and the thresholds that name it. Drawn in docs/measures.md."""
 
-from abc import ABC, abstractmethod
-from copy import copy
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import msgspec
 
 Kind = Literal[
     "pause",
@@ -39,7 +39,7 @@ Kind = Literal[
 ]
 
 
-class TurnEvent(NamedTuple):
+class TurnEvent(msgspec.Struct, frozen=True, gc=False):
     """A span in frames, and whose it is: the one who pauses, responds, comes in or yields."""
 
     kind: Kind
@@ -51,6 +51,9 @@ class TurnEvent(NamedTuple):
     @property
     def length(self) -> int:
         return self.end - self.start
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(msgspec.structs.astuple(self))
 
 
 class Level(NamedTuple):
@@ -68,8 +71,7 @@ class Marker(NamedTuple):
     label: str = ""
 
 
-@dataclass(frozen=True)
-class Thresholds:
+class Thresholds(msgspec.Struct, frozen=True):
     """In frames."""
 
     backchannel_max: int = 100
@@ -86,20 +88,17 @@ class Thresholds:
 Onsets = dict[int, int]  # for each person who talks, the frame at which they started
 
 
-class Tracker(ABC):
+class Tracker(msgspec.Struct):
     """Its attributes are never changed in place, so that a shallow copy is a tracker of its own."""
 
-    def __init__(self, thresholds: Thresholds) -> None:
-        self.thresholds = thresholds
+    thresholds: Thresholds
 
-    @abstractmethod
     def change(self, now: int, before: Onsets, after: Onsets, events: list[TurnEvent]) -> None:
         """Someone starts or stops at frame `now`. Appends the events that this decides."""
 
-    @abstractmethod
     def cut_off(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
-        """The audio goes missing or ends. Nothing is measured across this moment."""
+        """The audio goes missing. Nothing is measured across this moment."""
 
-    def if_ended(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
-        """As `cut_off`, but changes no state."""
-        copy(self).cut_off(now, before, events)
+    def end(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
+        """The conversation ends."""
+        self.cut_off(now, before, events)

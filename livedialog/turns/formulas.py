@@ -4,14 +4,19 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from operator import mul
-from statistics import fmean
-from typing import NamedTuple
+
+import msgspec
 
 from livedialog.findings import RINGBACK, Finding
-from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
-from livedialog.turns.activity import EXCLUDED, talkers, unknowns
+from livedialog.frames import to_frames, to_seconds
+from livedialog.turns.activity import EXCLUDED, SILENCE, talkers
 from livedialog.turns.events import Kind
-from livedialog.turns.totals import INTERRUPTIONS, Histogram, People, Totals, merged
+from livedialog.turns.totals import INTERRUPTIONS, Histogram, People, Totals
+
+_SHORTEST_WAIT = to_frames(1)  # a shorter pause is a breath, and offers nobody a turn
+_SHORTEST_FOR_RATES, _SHORTEST_FOR_TRENDS = to_frames(30), to_frames(60)
+_BETWEEN_RINGS = to_frames(4)  # the longest usual silence, in which a call may be picked up
+_FEWEST_LEVELS = 5  # seconds of speech
 
 Statistic = Callable[[Histogram], float | None]
 
@@ -25,7 +30,7 @@ def total(lengths: Histogram) -> float:
 
 
 def mean(lengths: Histogram) -> float | None:
-    return total(lengths) / count(lengths) if lengths else None
+    return share(total(lengths), count(lengths))
 
 
 def longest(lengths: Histogram) -> float | None:
@@ -48,9 +53,6 @@ def percentile(fraction: float) -> Statistic:
     return statistic
 
 
-median = percentile(0.5)
-
-
 def share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
@@ -59,180 +61,126 @@ def negative_share(offsets: Histogram) -> float | None:
     return share(sum(times for offset, times in offsets.items() if offset < 0), count(offsets))
 
 
-_SHORTEST_WAIT = to_frames(1)  # a shorter pause is a breath, and offers nobody a turn
-_SHORTEST_FOR_RATES = to_frames(30)
-_BETWEEN_RINGS = to_frames(4)  # the longest usual silence, in which a call may be picked up
-_FEWEST_LEVELS = 5  # seconds of speech
+class Sample(msgspec.Struct):
+    """What a measure is taken of: some people's part in a span, toward some others or anyone."""
 
-
-class Who(NamedTuple):
-    """Whose events count, and toward whom; None is toward anyone."""
-
-    speakers: People
-    counterparts: People | None = None
+    totals: Totals
+    people: People
+    toward: People | None = None
     findings: Sequence[Finding] = ()
 
+    @property
+    def others(self) -> People:
+        everyone = range(self.totals.tally.speakers)
+        return self.toward or tuple(each for each in everyone if each not in self.people)
 
-Formula = Callable[[Totals, Who], float | None]
+    def lengths(self, *kinds: Kind) -> Histogram:
+        return self.totals.lengths(kinds, self.people, self.toward)
 
+    def count(self, *kinds: Kind) -> int:
+        return count(self.lengths(*kinds))
 
-def heard(totals: Totals) -> int:
-    """The frames in which turns could be followed."""
-    return sum(frames for state, frames in totals.frames.items() if totals.tally.follows(state))
+    def offsets(self) -> Histogram:
+        """Of the floor transfers."""
+        early = {-length: times for length, times in self.lengths("overlap_between").items()}
+        return self.lengths("gap") | early
 
-
-def all_known(totals: Totals) -> int:
-    return sum(frames for state, frames in totals.frames.items() if state >= 0)
-
-
-def duration(totals: Totals) -> int:
-    return totals.frames.total() - totals.frames[EXCLUDED]
-
-
-def missing(totals: Totals, speakers: People) -> int:
-    """The frames in which any of these people is unknown."""
-    return sum(
-        frames
-        for state, frames in totals.frames.items()
-        if 0 > state != EXCLUDED and set(unknowns(state, totals.tally.speakers)) & set(speakers)
-    )
-
-
-def overlap(totals: Totals) -> int:
-    states = totals.frames.items()
-    return sum(frames for state, frames in states if state > 0 and len(talkers(state)) > 1)
-
-
-def talk(totals: Totals, speakers: Sequence[int], with_all_known: bool = False) -> int:
-    states = [each for each in totals.frames.items() if each[0] > 0 or not with_all_known]
-    return sum(frames for state, frames in states for each in talkers(state) if each in speakers)
-
-
-def talk_share(totals: Totals, who: Who) -> float | None:
-    """Of the time in which everybody is known, so that nobody gains by another's fault."""
-    among = [*who.speakers, *who.counterparts] if who.counterparts else range(totals.tally.speakers)
-    return share(talk(totals, who.speakers, True), talk(totals, among, True))
-
-
-def _lengths(totals: Totals, who: Who, kinds: Sequence[Kind]) -> Histogram:
-    parts = [totals.lengths(kind, who.speakers, who.counterparts) for kind in kinds]
-    return parts[0] if len(parts) == 1 else merged(parts)
-
-
-def events(statistic: Statistic, *kinds: Kind) -> Formula:
-    return lambda totals, who: statistic(_lengths(totals, who, kinds))
-
-
-def share_of(kinds: Sequence[Kind], others: Sequence[Kind]) -> Formula:
-    def formula(totals: Totals, who: Who) -> float | None:
-        part, rest = (count(_lengths(totals, who, each)) for each in (kinds, others))
-        return share(part, part + rest)
-
-    return formula
-
-
-def rate(formula: Formula, seconds: int) -> Formula:
-    """For each so many seconds that were heard."""
-
-    def scaled(totals: Totals, who: Who) -> float | None:
-        if heard(totals) < _SHORTEST_FOR_RATES:
+    def rate(self, amount: float, seconds: int) -> float | None:
+        """For each so many seconds of conversation, of which a brief exchange counts as 30."""
+        if self.totals.heard < _SHORTEST_FOR_RATES:
             return None
-        return (formula(totals, who) or 0) * seconds / to_seconds(heard(totals))
+        frames = max(self.totals.conversation_time, _SHORTEST_FOR_RATES)
+        return amount * seconds / to_seconds(frames)
 
-    return scaled
+    def missing(self) -> float:
+        """A line that was never heard shows too late to be labelled, so only a finding tells."""
+        is_lost = any(f.is_total_loss and f.speaker in self.people for f in self.findings)
+        return to_seconds(self.totals.duration if is_lost else self.totals.missing(self.people))
 
+    def excluded(self) -> float:
+        return to_seconds(self.totals.frames.get(EXCLUDED, 0))
 
-def offsets(statistic: Statistic) -> Formula:
-    def formula(totals: Totals, who: Who) -> float | None:
-        overlaps = totals.lengths("overlap_between", who.speakers, who.counterparts)
-        early = {-length: times for length, times in overlaps.items()}
-        return statistic(merged((totals.lengths("gap", who.speakers, who.counterparts), early)))
+    def silence(self) -> float:
+        return to_seconds(self.totals.frames.get(SILENCE, 0))
 
-    return formula
+    def overlap(self) -> float:
+        states = self.totals.frames.items()
+        return to_seconds(sum(n for state, n in states if state > 0 and len(talkers(state)) > 1))
 
+    def of_known_time(self, seconds: float) -> float | None:
+        known = sum(frames for state, frames in self.totals.frames.items() if state >= 0)
+        return share(to_frames(seconds), known)
 
-def exchanges(totals: Totals, who: Who) -> int:
-    """The conversational turns that these people took part in, on either side."""
-    others = tuple(each for each in range(totals.tally.speakers) if each not in who.speakers)
-    invited = totals.lengths("exchange", who.counterparts or others, who.speakers)
-    return count(totals.lengths("exchange", who.speakers, who.counterparts)) + count(invited)
+    def talk_share(self) -> float | None:
+        """Of the time in which everybody is known, so that nobody gains by another's fault."""
+        own = self.totals.talk(self.people, True)
+        return share(own, own + self.totals.talk(self.others, True))
 
+    def share_of(self, kinds: Sequence[Kind], others: Sequence[Kind]) -> float | None:
+        return share(self.count(*kinds), self.count(*kinds, *others))
 
-def wait_times(totals: Totals, who: Who) -> tuple[int, int]:
-    """How often these people left a long enough silence, and how often they spoke again sooner."""
-    enough, pauses = totals.tally.thresholds.wait_enough, totals.lengths("pause", who.speakers)
-    silences = merged((pauses, totals.lengths("gap", range(totals.tally.speakers), who.speakers)))
-    return (
-        sum(times for length, times in silences.items() if length >= enough),
-        sum(times for length, times in pauses.items() if _SHORTEST_WAIT <= length < enough),
-    )
+    def exchanges(self) -> int:
+        """The conversational turns that these people took part in, on either side."""
+        invited = self.totals.lengths(("exchange",), self.others, self.people)
+        return self.count("exchange") + count(invited)
 
+    def chances_to_wait(self) -> int:
+        """The silences that they left for long enough, and those that they broke too soon."""
+        enough, pauses = self.totals.tally.thresholds.wait_enough, self.lengths("pause").items()
+        return self._waited() + sum(n for length, n in pauses if _SHORTEST_WAIT <= length < enough)
 
-def long_enough_share(totals: Totals, who: Who) -> float | None:
-    enough, too_short = wait_times(totals, who)
-    return share(enough, enough + too_short)
+    def waited_share(self) -> float | None:
+        return share(self._waited(), self.chances_to_wait())
 
+    def _waited(self) -> int:
+        enough = self.totals.tally.thresholds.wait_enough
+        silences = self.lengths("pause"), self.totals.lengths(("gap",), self.others, self.people)
+        return sum(n for each in silences for length, n in each.items() if length >= enough)
 
-def contested_trend(totals: Totals, who: Who) -> float | None:
-    """By how many seconds a minute contested overlap rises over the span, on a fitted line."""
-    if heard(totals) < 2 * _SHORTEST_FOR_RATES:
-        return None
-    start, end = totals.span
-    contested = total(_lengths(totals, who, INTERRUPTIONS)) * FRAMES_PER_SECOND
-    still_open = sum(event.length * event.start for event in totals.open_events(*INTERRUPTIONS))
-    off_centre = totals.contested_moment + still_open - contested * (start + end) / 2
-    return 12 * 60 * off_centre / (end - start) ** 2
+    def contested_trend(self) -> float | None:
+        """By how many seconds a minute contested overlap rises over the talk, on a fitted line."""
+        totals, tally = self.totals, self.totals.tally
+        if totals.conversation_time < _SHORTEST_FOR_TRENDS:
+            return None
+        start, end = max(totals.span[0], tally.first_word), min(totals.span[1], tally.last_word)
+        contested = to_frames(total(self.lengths(*INTERRUPTIONS)))
+        still_open = sum(event.length * event.start for event in totals.open_events(INTERRUPTIONS))
+        off_centre = totals.contested_moment + still_open - contested * (start + end) / 2
+        return share(12 * 60 * off_centre, max(end - start, 0) ** 2)
 
+    def level_change(self) -> float | None:
+        summed, seconds = self.totals.levels[self.people[0]]
+        first = self.totals.tally.first_levels[self.people[0]]
+        return summed / seconds - sum(first) / len(first) if seconds >= _FEWEST_LEVELS else None
 
-def level_change(totals: Totals, who: Who) -> float | None:
-    summed, seconds = totals.levels[who.speakers[0]]
-    first = totals.tally.first_levels[who.speakers[0]]
-    return summed / seconds - fmean(first) if seconds >= _FEWEST_LEVELS else None
+    def greeting(self) -> float | None:
+        """From when the call was connected. Once another has opened it in good time, they reply."""
+        if (own := min(self.lengths("greeting"), default=None)) is None:
+            return None
+        rang = {each.speaker: each.spans[-1][1] for each in self.findings if each.kind == RINGBACK}
+        # Ringing on their own line excuses nothing, and neither does its echo on the other's.
+        excused = rang and rang.keys().isdisjoint(self.people)
+        ringing = max(rang.values()) + _BETWEEN_RINGS - self.totals.start if excused else 0
+        connected = min(max(ringing, 0), own)
+        first = min(self.totals.lengths(("greeting",), self.others, None), default=own)
+        is_reply = first < own and first - connected <= self.totals.tally.thresholds.reply_within
+        return None if is_reply else to_seconds(own - connected)
 
+    def silence_now(self) -> float:
+        return to_seconds(self.totals.tally.silence_so_far())
 
-def silence_now(totals: Totals, who: Who) -> float:
-    return to_seconds(totals.tally.silence_so_far())
+    def wait_now(self) -> float | None:
+        """The silence in progress, while one of these people has the floor."""
+        return self.silence_now() if self.totals.tally.floor.holder in self.people else None
 
+    def monologue(self) -> float:
+        # A short newcomer may yet prove a backchannel, so it does not end the monologue.
+        tally, thresholds = self.totals.tally, self.totals.tally.thresholds
+        turns = [event for event in tally.open_events() if event.kind == "turn"]
+        latest = [turn for turn in turns if turn.length > thresholds.backchannel_max][-1:]
+        going_on = tally.silence_so_far() <= thresholds.reply_within
+        return to_seconds(sum(t.length for t in latest if t.speaker in self.people and going_on))
 
-def wait_now(totals: Totals, who: Who) -> float | None:
-    """The silence in progress, while one of these people has the floor."""
-    return silence_now(totals, who) if totals.tally.floor.holder in who.speakers else None
-
-
-def greeting(totals: Totals, who: Who) -> float | None:
-    """From when the call was connected. Once another has opened it in good time, they reply."""
-    others = tuple(each for each in range(totals.tally.speakers) if each not in who.speakers)
-    own, first = (min(totals.lengths("greeting", p), default=None) for p in (who.speakers, others))
-    if own is None:
-        return None
-    rang = {each.speaker: each.spans[-1][1] for each in who.findings if each.kind == RINGBACK}
-    # Ringing on their own line excuses nothing, and neither does its echo on the other's.
-    excused = rang and rang.keys().isdisjoint(who.speakers)
-    ringing = max(rang.values()) + _BETWEEN_RINGS - totals.start if excused else 0
-    connected = min(max(ringing, 0), own)
-    if (
-        first is not None
-        and first < own
-        and first - connected <= totals.tally.thresholds.reply_within
-    ):
-        return None
-    return to_seconds(own - connected)
-
-
-def owed(*kinds: Kind) -> Formula:
-    """For how long an answer has been owed; 0 if none is."""
-    return lambda totals, who: longest(_lengths(totals, who, kinds)) or 0.0
-
-
-def monologue(totals: Totals, who: Who) -> float:
-    # A short newcomer may yet prove a backchannel, so it does not end the monologue.
-    tally, thresholds = totals.tally, totals.tally.thresholds
-    turns = [event for event in tally.open_events() if event.kind == "turn"]
-    latest = [turn for turn in turns if turn.length > thresholds.backchannel_max][-1:]
-    going_on = tally.silence_so_far() <= thresholds.reply_within
-    return to_seconds(sum(t.length for t in latest if t.speaker in who.speakers and going_on))
-
-
-def last_offset(totals: Totals, who: Who) -> float | None:
-    offset = totals.tally.last_offset[who.speakers[0]]
-    return None if offset is None else to_seconds(offset)
+    def last_offset(self) -> float | None:
+        offset = self.totals.tally.floor.last_offsets.get(self.people[0])
+        return None if offset is None else to_seconds(offset)

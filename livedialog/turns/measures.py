@@ -4,35 +4,18 @@ docs/measures.md draws the definitions.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
+
+import msgspec
 
 from livedialog.findings import Aspect, Finding, voided
 from livedialog.frames import to_seconds
 from livedialog.turns import formulas
-from livedialog.turns.activity import EXCLUDED, MISSING, SILENCE
+from livedialog.turns.activity import MISSING
 from livedialog.turns.events import Kind
-from livedialog.turns.formulas import (
-    Formula,
-    Statistic,
-    Who,
-    all_known,
-    count,
-    events,
-    heard,
-    longest,
-    mean,
-    median,
-    negative_share,
-    offsets,
-    percentile,
-    rate,
-    share,
-    share_of,
-    total,
-)
+from livedialog.turns.formulas import Sample, Statistic, count, longest, percentile, total
 from livedialog.turns.totals import INTERRUPTIONS, Totals
 
 SPEAKERS, OVERLAP, GAPS, PAUSES = Aspect.SPEAKERS, Aspect.OVERLAP, Aspect.GAPS, Aspect.SILENCE
@@ -66,21 +49,14 @@ class Pooling(Enum):
     WHOLE = auto()  # it means something only of a whole session
 
 
-class Of(Enum):
-    GROUP = auto()
-    PERSON = auto()
-    EITHER = auto()
-
-
-@dataclass(frozen=True)
-class Measure:
-    label: str
-    meaning: str  # may name settings in braces. "Typical" is the median
+class Measure(msgspec.Struct, frozen=True):
+    words: str  # the label and, after a colon, the meaning. "Typical" is the median
     unit: Unit
     pooling: Pooling
-    formula: Formula
-    needs: tuple[Aspect, ...] = (SPEAKERS,)
-    of: Of = Of.EITHER
+    formula: Callable[[Sample], float | None]
+    needs: tuple[Aspect, ...]
+    of_group: bool = True
+    of_person: bool = True
     occasional: bool = False  # a good conversation may give no occasion to measure it
     directed: bool = False  # it can also be taken toward one counterpart
     needs_everybody: bool = False  # it is a share of time, which one unknown person distorts
@@ -89,12 +65,13 @@ class Measure:
     statistic: Statistic | None = None
 
     @property
-    def of_group(self) -> bool:
-        return self.of is not Of.PERSON
+    def label(self) -> str:
+        return self.words.partition(": ")[0]
 
     @property
-    def of_person(self) -> bool:
-        return self.of is not Of.GROUP
+    def meaning(self) -> str:
+        """It may name settings in braces."""
+        return self.words.partition(": ")[2]
 
     @property
     def momentary(self) -> bool:
@@ -109,39 +86,53 @@ class Figure(NamedTuple):
     bounds: tuple[float, float] | None = None
 
 
-P90, P95 = percentile(0.9), percentile(0.95)
+median, P90, P95 = percentile(0.5), percentile(0.9), percentile(0.95)
+_COUNTED, _TIMED = (Unit.COUNT, Pooling.AMOUNT), (Unit.SECONDS, Pooling.AMOUNT)
+_SHARED, _RATE = (Unit.SHARE, Pooling.TYPICAL), (Unit.PER_5_MIN, Pooling.TYPICAL)
+_PRESENT = Unit.SECONDS, Pooling.WHOLE
 _SHAPES: dict[Statistic, tuple[Unit, Pooling]] = {
-    count: (Unit.COUNT, Pooling.AMOUNT),
-    total: (Unit.SECONDS, Pooling.AMOUNT),
-    negative_share: (Unit.SHARE, Pooling.TYPICAL),
-    **dict.fromkeys((mean, median), (Unit.SECONDS, Pooling.TYPICAL)),
+    count: _COUNTED,
+    total: _TIMED,
+    formulas.negative_share: _SHARED,
+    **dict.fromkeys((formulas.mean, median), (Unit.SECONDS, Pooling.TYPICAL)),
     **dict.fromkeys((longest, P90, P95), (Unit.SECONDS, Pooling.EXTREME)),
 }
-_COUNTED, _TIMED, _SHARED = _SHAPES[count], _SHAPES[total], _SHAPES[negative_share]
-_PRESENT = Unit.SECONDS, Pooling.WHOLE
+_PERSON: dict[str, Any] = {"of_group": False}
+_SELDOM: dict[str, Any] = {"of_group": False, "occasional": True}
+# Of the group, and not resting on whose speech is whose.
+_ANONYMOUS: dict[str, Any] = {"of_person": False, "basis": ()}
+_ANSWERED: tuple[Kind, ...] = ("initiation_answered", "response_answered")
+_UNANSWERED: tuple[Kind, ...] = ("initiation_unanswered", "response_unanswered")
+_BARGE_INS: tuple[Kind, ...] = ("barge_in_stopped", "barge_in_ignored")
 
 
 def _measure(
-    words: str, shape: tuple[Unit, Pooling], formula: Formula, *needs: Aspect, **more: Any
+    words: str,
+    shape: tuple[Unit, Pooling],
+    formula: Callable[[Sample], float | None],
+    *needs: Aspect,
+    basis: tuple[Aspect, ...] = (SPEAKERS,),
+    **more: Any,
 ) -> Measure:
-    """`words` are the label and, after a colon, the meaning."""
-    label, _, meaning = words.partition(": ")
-    return Measure(label, meaning, *shape, formula, (SPEAKERS, *needs), **more)
+    return Measure(words, *shape, formula, (*basis, *needs), **more)
+
+
+def _shape(statistic: Statistic, signed: bool) -> tuple[Unit, Pooling]:
+    unit, pooling = _SHAPES[statistic]
+    return Unit.OFFSET if signed and unit is Unit.SECONDS else unit, pooling
 
 
 def _of_events(
-    words: str, statistic: Statistic, kinds: Kind | tuple[Kind, ...], *needs: Aspect, **more: Any
+    words: str, statistic: Statistic, kind: Kind | tuple[Kind, ...], *needs: Aspect, **more: Any
 ) -> Measure:
-    kinds = (kinds,) if isinstance(kinds, str) else kinds
-    formula, (unit, pooling) = events(statistic, *kinds), _SHAPES[statistic]
-    shape = Unit.OFFSET if unit is Unit.SECONDS and "response" in kinds else unit, pooling
-    return _measure(words, shape, formula, *needs, kinds=kinds, statistic=statistic, **more)
+    kinds = (kind,) if isinstance(kind, str) else kind
+    shape = _shape(statistic, kind == "response")
+    more |= {"kinds": kinds, "statistic": statistic}
+    return _measure(words, shape, lambda s: statistic(s.lengths(*kinds)), *needs, **more)
 
 
 def _of_transfers(words: str, statistic: Statistic, *needs: Aspect) -> Measure:
-    unit, pooling = _SHAPES[statistic]
-    shape = Unit.OFFSET if unit is Unit.SECONDS else unit, pooling
-    return _measure(words, shape, offsets(statistic), *needs)
+    return _measure(words, _shape(statistic, True), lambda s: statistic(s.offsets()), *needs)
 
 
 def _of_floor(name: str, words: str, one: str, kind: Kind, aspect: Aspect) -> dict[str, Measure]:
@@ -153,70 +144,54 @@ def _of_floor(name: str, words: str, one: str, kind: Kind, aspect: Aspect) -> di
     }
 
 
-def _anonymous(measure: Measure) -> Measure:
-    """One of the group that does not rest on whose speech is whose."""
-    return replace(measure, needs=measure.needs[1:], of=Of.GROUP)
-
-
-def _time(words: str, formula: Formula, *needs: Aspect, **more: Any) -> Measure:
-    """`formula` gives frames."""
-    return _measure(words, _TIMED, lambda t, who: to_seconds(formula(t, who) or 0), *needs, **more)
-
-
-_ANSWERED: tuple[Kind, ...] = ("initiation_answered", "response_answered")
-_UNANSWERED: tuple[Kind, ...] = ("initiation_unanswered", "response_unanswered")
-BARGE_INS: tuple[Kind, ...] = ("barge_in_stopped", "barge_in_ignored")
-_PERSON: dict[str, Any] = {"of": Of.PERSON}
-_SELDOM: dict[str, Any] = {"of": Of.PERSON, "occasional": True}
-_RATE = Unit.PER_5_MIN, Pooling.TYPICAL
-
 # fmt: off
 GROUPS: dict[str, dict[str, Measure]] = {
     "Time": {
-        "duration_s": replace(
-            _anonymous(_time("Length", lambda t, _: formulas.duration(t))), pooling=Pooling.WHOLE),
-        "missing_s": replace(
-            _time("Missing: neither speech nor silence",
-                  lambda t, who: formulas.missing(t, who.speakers)), needs=()),
-        "excluded_s": _anonymous(_time(
-            "Left out: it counts in no figure", lambda t, _: t.frames[EXCLUDED])),
-        "talk_s": _time("Talk time", lambda t, who: formulas.talk(t, who.speakers), **_PERSON),
+        "duration_s": _measure(
+            "Length", _PRESENT, lambda s: to_seconds(s.totals.duration), **_ANONYMOUS),
+        "missing_s": _measure(
+            "Missing: neither speech nor silence", _TIMED, Sample.missing, basis=()),
+        "excluded_s": _measure(
+            "Left out: it counts in no figure", _TIMED, Sample.excluded, **_ANONYMOUS),
+        "talk_s": _measure(
+            "Talk time", _TIMED, lambda s: to_seconds(s.totals.talk(s.people)), **_PERSON),
         "talk_share": _measure(
-            "Share of the talk: of everyone's talk time", _SHARED, formulas.talk_share,
+            "Share of the talk: of everyone's talk time", _SHARED, Sample.talk_share,
             directed=True, needs_everybody=True, **_PERSON),
-        "silence_s": _anonymous(_time("Silence", lambda t, _: t.frames[SILENCE], PAUSES)),
-        "silence_share": _anonymous(_measure(
-            "Nobody speaking: of the time heard", _SHARED,
-            lambda t, _: share(t.frames[SILENCE], all_known(t)), PAUSES, needs_everybody=True)),
-        "overlap_s": _anonymous(_time("Overlap", lambda t, _: formulas.overlap(t), OVERLAP)),
-        "overlap_share": _anonymous(_measure(
-            "Speaking at once: of the time heard", _SHARED,
-            lambda t, _: share(formulas.overlap(t), all_known(t)), OVERLAP, needs_everybody=True)),
+        "silence_s": _measure("Silence", _TIMED, Sample.silence, PAUSES, **_ANONYMOUS),
+        "silence_share": _measure(
+            "Nobody speaking: of the time heard", _SHARED, lambda s: s.of_known_time(s.silence()),
+            PAUSES, needs_everybody=True, **_ANONYMOUS),
+        "overlap_s": _measure("Overlap", _TIMED, Sample.overlap, OVERLAP, **_ANONYMOUS),
+        "overlap_share": _measure(
+            "Speaking at once: of the time heard", _SHARED, lambda s: s.of_known_time(s.overlap()),
+            OVERLAP, needs_everybody=True, **_ANONYMOUS),
     },
     "Turns": {
         "turns.count": _of_events("Turns: times they held the floor", count, "turn"),
         "turns.median_s": _of_events("Typical turn: half were shorter", median, "turn"),
-        "turns.mean_s": _of_events("Average turn", mean, "turn"),
+        "turns.mean_s": _of_events("Average turn", formulas.mean, "turn"),
         "longest_monologue_s": _of_events("Longest turn: pauses included", longest, "turn"),
         "turns.answered_share": _measure(
             "Turns answered: within {reply_within_s:g} s", _SHARED,
-            share_of(_ANSWERED, _UNANSWERED)),
+            lambda s: s.share_of(_ANSWERED, _UNANSWERED)),
         "talkspurts.count": _of_events(
             "Vocalisations: stretches of speech without a pause", count, "talkspurt", PAUSES),
         "initiations.count": _of_events(
             "Initiations: turns after over {reply_within_s:g} s of silence",
             count, "initiation", PAUSES),
         "initiations.answered_share": _measure(
-            "Initiations answered", _SHARED, share_of(_ANSWERED[:1], _UNANSWERED[:1]), PAUSES,
-            occasional=True),
+            "Initiations answered", _SHARED, lambda s: s.share_of(_ANSWERED[:1], _UNANSWERED[:1]),
+            PAUSES, occasional=True),
         "conversational_turns": _measure(
             "Conversational turns: one speaks, and another replies within {reply_within_s:g} s",
-            _COUNTED, formulas.exchanges, directed=True),
+            _COUNTED, Sample.exchanges, directed=True),
         "per_5_min.conversational_turns": _measure(
-            "Conversational turns in 5 min", _RATE, rate(formulas.exchanges, 300), of=Of.GROUP),
+            "Conversational turns in 5 min", _RATE, lambda s: s.rate(s.exchanges(), 300),
+            of_person=False),
         "per_5_min.speaker_changes": _measure(
-            "Changes of speaker in 5 min", _RATE, rate(events(count, "response"), 300),
-            of=Of.GROUP),
+            "Changes of speaker in 5 min", _RATE, lambda s: s.rate(s.count("response"), 300),
+            of_person=False),
     },
     "Responses": {
         "responses.count": _of_events(
@@ -234,7 +209,7 @@ GROUPS: dict[str, dict[str, Measure]] = {
         "transfers.p90_offset_s": _of_transfers("Floor-transfer offset, p90", P90, GAPS),
         "transfers.p95_offset_s": _of_transfers("Floor-transfer offset, p95", P95, GAPS),
         "transfers.negative_share": _of_transfers(
-            "Transfers in overlap", negative_share, GAPS, OVERLAP),
+            "Transfers in overlap", formulas.negative_share, GAPS, OVERLAP),
     },
     "Silences": {
         **_of_floor(
@@ -242,16 +217,16 @@ GROUPS: dict[str, dict[str, Measure]] = {
         **_of_floor("gaps", "Gaps: silences after which another voice came", "gap", "gap", GAPS),
         "wait_time.count": _measure(
             "Chances to wait: silences after their own speech", _COUNTED,
-            lambda t, who: sum(formulas.wait_times(t, who)), PAUSES, **_PERSON),
+            Sample.chances_to_wait, PAUSES, **_PERSON),
         "wait_time.long_enough_share": _measure(
             "Waited long enough: {wait_enough_s:g} s or more", _SHARED,
-            formulas.long_enough_share, PAUSES, **_SELDOM),
-        "dead_air.count": _anonymous(_of_events(
-            "Long silences: {dead_air_s:g} s or more", count, "dead_air", PAUSES)),
-        "dead_air.total_s": _anonymous(_of_events(
-            "Time in long silences", total, "dead_air", PAUSES)),
-        "dead_air.longest_s": _anonymous(_of_events(
-            "Longest of them", longest, "dead_air", PAUSES, occasional=True)),
+            Sample.waited_share, PAUSES, **_SELDOM),
+        "dead_air.count": _of_events(
+            "Long silences: {dead_air_s:g} s or more", count, "dead_air", PAUSES, **_ANONYMOUS),
+        "dead_air.total_s": _of_events(
+            "Time in long silences", total, "dead_air", PAUSES, **_ANONYMOUS),
+        "dead_air.longest_s": _of_events(
+            "Longest of them", longest, "dead_air", PAUSES, occasional=True, **_ANONYMOUS),
     },
     "Speaking at once": {
         "interruptions.count": _of_events(
@@ -275,17 +250,17 @@ GROUPS: dict[str, dict[str, Measure]] = {
             "Slow time to give way: 19 in 20 were quicker", P95, "yield", OVERLAP, occasional=True),
         "contested_overlap.s_per_min": _measure(
             "Time spent interrupting: contested overlap", (Unit.SECONDS_PER_MIN, Pooling.TYPICAL),
-            rate(events(total, *INTERRUPTIONS), 60), OVERLAP),
+            lambda s: s.rate(total(s.lengths(*INTERRUPTIONS)), 60), OVERLAP),
         "contested_overlap.rise_s_per_min": _measure(
             "Its rise, start to end: on a fitted line", (Unit.RISE, Pooling.WHOLE),
-            formulas.contested_trend, OVERLAP, of=Of.GROUP),
+            Sample.contested_trend, OVERLAP, of_person=False),
         "level_change_db": _measure(
             "Voice level: against their own start", (Unit.DECIBELS, Pooling.WHOLE),
-            formulas.level_change, Aspect.LEVEL, **_PERSON),
+            Sample.level_change, Aspect.LEVEL, **_PERSON),
     },
     "Keeping the other waiting": {
         "greeting_s": _measure(
-            "Time to the greeting", _PRESENT, formulas.greeting, PAUSES, **_SELDOM),
+            "Time to the greeting", _PRESENT, Sample.greeting, PAUSES, **_SELDOM),
         "first_sound.median_s": _of_events(
             "Typical time to a first sound: a filler counts", median, "first_sound", GAPS,
             **_PERSON),
@@ -303,7 +278,7 @@ GROUPS: dict[str, dict[str, Measure]] = {
             **_PERSON),
         "waits.owed_at_end_s": _measure(
             "Owed at the end: since the other's last unanswered words", _PRESENT,
-            formulas.owed("owed"), GAPS, **_PERSON),
+            lambda s: longest(s.lengths("owed")) or 0.0, GAPS, **_PERSON),
         "lulls.longest_s": _of_events(
             "Longest silence after them: they stalled, or the other was slow",
             longest, "lull", PAUSES, **_SELDOM),
@@ -312,31 +287,33 @@ GROUPS: dict[str, dict[str, Measure]] = {
             count, (*INTERRUPTIONS, "false_start"), OVERLAP, **_PERSON),
         "barge_ins.count": _of_events(
             "Barge-ins on them: the other began while they spoke",
-            count, BARGE_INS, OVERLAP, **_PERSON),
+            count, _BARGE_INS, OVERLAP, **_PERSON),
         "barge_ins.ignored": _of_events(
             "Barge-ins talked through", count, "barge_in_ignored", OVERLAP, **_PERSON),
         "barge_ins.median_stop_s": _of_events(
-            "Typical time to stop", median, BARGE_INS, OVERLAP, **_SELDOM),
+            "Typical time to stop", median, _BARGE_INS, OVERLAP, **_SELDOM),
         "barge_ins.longest_stop_s": _of_events(
-            "Longest time to stop", longest, BARGE_INS, OVERLAP, **_SELDOM),
+            "Longest time to stop", longest, _BARGE_INS, OVERLAP, **_SELDOM),
         "false_stops.count": _of_events(
             "False stops: they stopped for a brief word that asked for no turn",
             count, "false_stop", OVERLAP, **_PERSON),
     },
 }
 _OF_THE_MOMENT: dict[str, Measure] = {
-    "silence_now_s": _anonymous(_measure(
-        "Silence now", _PRESENT, formulas.silence_now, PAUSES, overall="dead_air.longest_s")),
+    "silence_now_s": _measure(
+        "Silence now", _PRESENT, Sample.silence_now, PAUSES,
+        overall="dead_air.longest_s", **_ANONYMOUS),
     "wait_now_s": _measure(
-        "Waiting now: since their own speech", _PRESENT, formulas.wait_now, PAUSES,
+        "Waiting now: since their own speech", _PRESENT, Sample.wait_now, PAUSES,
         overall="", **_SELDOM),
     "owed_now_s": _measure(
         "Owed now: how long the other has waited for their answer", _PRESENT,
-        formulas.owed("owed", "stalling"), GAPS, overall="waits.longest_s", **_PERSON),
+        lambda s: longest(s.lengths("owed", "stalling")) or 0.0, GAPS,
+        overall="waits.longest_s", **_PERSON),
     "monologue_s": _measure(
-        "This turn", _PRESENT, formulas.monologue, overall="longest_monologue_s", **_PERSON),
+        "This turn", _PRESENT, Sample.monologue, overall="longest_monologue_s", **_PERSON),
     "last_offset_s": _measure(
-        "Last response time", (Unit.OFFSET, Pooling.WHOLE), formulas.last_offset, GAPS, OVERLAP,
+        "Last response time", (Unit.OFFSET, Pooling.WHOLE), Sample.last_offset, GAPS, OVERLAP,
         overall="", **_PERSON),
 }
 # fmt: on
@@ -363,16 +340,12 @@ def measure(
     >>> measure(totals, "interruptions.count", speaker=0, toward=2)  # how often A interrupted C
     """
     defined = MEASURES[name]
-    if findings:
-        lost = [each.speaker for each in findings if each.is_total_loss]
-        if name == "missing_s" and lost and speaker in (None, *lost):
-            return measure(totals, "duration_s")
-        if voided(findings, defined.needs, *totals.span, speaker):
-            return None
+    if findings and voided(findings, defined.needs, *totals.span, speaker):
+        return None
     if defined.needs and not _is_enough_known(totals, name, speaker):
         return None
-    speakers = range(totals.tally.speakers) if speaker is None else (speaker,)
-    value = defined.formula(totals, Who(speakers, None if toward is None else (toward,), findings))
+    people = range(totals.tally.speakers) if speaker is None else (speaker,)
+    value = defined.formula(Sample(totals, people, None if toward is None else (toward,), findings))
     return None if value is None else round(value, 4)
 
 
@@ -384,36 +357,34 @@ def figure(
     toward: int | None = None,
 ) -> Figure:
     """A measure with its bounds: from unknown time, and from doubt about whose speech is whose."""
-    value = measure(totals, name, speaker, findings, toward)
-    possible = [value]
-    if totals.scenarios and MEASURES[name].needs and totals.is_uncertain:
-        possible += [measure(each, name, speaker, findings, toward) for each in totals.scenarios]
-        if value is None and None in possible[1:] and not MEASURES[name].occasional:
-            return Figure()  # it may never have come up
-        if value is not None and MEASURES[name].statistic is longest and None not in possible:
-            # A loss cuts a turn in two, though it may be too short to have ended it.
-            value = possible[0] = max(value, min(each or 0 for each in possible[1:]))
-    error = max(each.share_error for each in findings) if findings else 0
-    if len(possible) == 1 and not error:
+    defined, value = MEASURES[name], measure(totals, name, speaker, findings, toward)
+    if not (totals.scenarios or findings):
         return Figure(value)
-    if not (known := [each for each in possible if each is not None]):
+    everyone, filled = range(totals.tally.speakers), []
+    if defined.needs and totals.missing(everyone):
+        filled = [measure(each, name, speaker, findings, toward) for each in totals.scenarios]
+        if value is None and None in filled and not defined.occasional:
+            return Figure()  # it may never have come up
+        if value is not None and defined.statistic is longest and None not in filled:
+            # A loss cuts a turn in two, though it may be too short to have ended it.
+            value = max(value, min(each or 0 for each in filled))
+    if not (known := [each for each in (value, *filled) if each is not None]):
         return Figure()
-    everyone = to_seconds(formulas.talk(totals, range(totals.tally.speakers)))
-    margin = error * {"talk_share": 1, "talk_s": everyone}.get(name, 0)
-    unit = MEASURES[name].unit
-    low, high = max(min(known) - margin, unit.least), min(max(known) + margin, unit.greatest)
+    margin = max((each.share_error for each in findings), default=0)
+    margin *= to_seconds(totals.talk(everyone)) if name == "talk_s" else name == "talk_share"
+    low = max(min(known) - margin, defined.unit.least)
+    high = min(max(known) + margin, defined.unit.greatest)
     return Figure(value, None if low == value == high else (round(low, 4), round(high, 4)))
 
 
 def _is_enough_known(totals: Totals, name: str, speaker: int | None) -> bool:
+    span = totals.duration
     if not totals.scenarios:
-        return formulas.duration(totals) > 0
-    span, by_nobody = formulas.duration(totals), totals.frames[MISSING]
-    everyone = range(totals.tally.speakers)
-    one_sided = formulas.missing(totals, everyone) - by_nobody
+        return span > 0
+    by_nobody = totals.frames.get(MISSING, 0)
+    one_sided = totals.missing(range(totals.tally.speakers)) - by_nobody
     if MEASURES[name].needs_everybody and one_sided > _MOST_ONE_SIDED * span:
         return False
-    own = 0 if speaker is None else formulas.missing(totals, (speaker,)) - by_nobody
-    if own > _MOSTLY_UNKNOWN * span:
-        return False
-    return (span - by_nobody - own if name == "talk_s" else heard(totals)) > 0
+    own = 0 if speaker is None else totals.missing((speaker,)) - by_nobody
+    heard = span - by_nobody - own if name == "talk_s" else totals.heard
+    return own <= _MOSTLY_UNKNOWN * span and heard > 0

@@ -5,16 +5,19 @@ B        .....#####.......
 periods  |----|-|--|--|---|
 """
 
-from dataclasses import dataclass
+from itertools import groupby
 
+import msgspec
 import numpy as np
 
 from livedialog.arrays import Ints
 from livedialog.turns.activity import NO_ACTIVITY, Activity
 
+Run = tuple[int, int, int]  # one period: its first frame, the frame after its last, its state
+_FEW_FRAMES = 120  # for so few, a loop is quicker than NumPy
 
-@dataclass(frozen=True)
-class Periods:
+
+class Periods(msgspec.Struct, frozen=True):
     """Consecutive periods, in frames. A missing span is a period whose state is MISSING."""
 
     start: Ints
@@ -39,3 +42,11 @@ def segment(activity: Activity, start: int = 0) -> Periods:
     changes = (activity[1:] != activity[:-1]).nonzero()[0] + 1
     edges = np.concatenate(([0], changes, [len(activity)]))
     return Periods(edges[:-1] + start, edges[1:] - edges[:-1], activity[edges[:-1]])
+
+
+def runs_of(activity: Activity, start: int = 0) -> list[Run]:
+    """The same periods as plain numbers, for code that takes them one by one."""
+    if len(activity) > _FEW_FRAMES:
+        found = segment(activity, start)
+        return [*zip(found.start.tolist(), found.end.tolist(), found.state.tolist(), strict=True)]
+    return [(start, start := start + len([*run]), s) for s, run in groupby(activity.tolist())]

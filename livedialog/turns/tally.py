@@ -1,7 +1,7 @@
 """Finds the turn events as activity arrives, and keeps their totals up to date.
 
-From the first unknown frame on, it also follows scenarios: copies of itself in which the unknown
-time is filled in extreme ways. The bounds of a figure are its least and greatest among them.
+From the first unknown frame on, it also follows scenarios: tallies of their own, in which the
+unknown time is filled in extreme ways. The bounds of a figure are its least and greatest in them.
 
     heard      A ####....????????###     B ....###.????????...
     silence    A ####............###     B ....###............
@@ -11,28 +11,23 @@ time is filled in extreme ways. The bounds of a figure are its least and greates
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import NamedTuple, Protocol, Self
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-import numpy as np
+from msgspec.structs import replace
 
-from livedialog.arrays import Ints
-from livedialog.frames import to_frames
-from livedialog.turns.activity import EXCLUDED, Activity, known_speech, talkers, unknown, unknowns
-from livedialog.turns.events import Level, Onsets, Thresholds, TurnEvent
-from livedialog.turns.periods import segment
+from livedialog.frames import MAX_FRAMES, to_frames
+from livedialog.turns.activity import SILENCE, Activity, is_followed, is_loss, talkers, unknowns
+from livedialog.turns.events import Level, Onsets, Thresholds, Tracker, TurnEvent
+from livedialog.turns.periods import Run, runs_of
 from livedialog.turns.turn_taking import FloorTracker, TurnTracker
 from livedialog.turns.waits import BargeInTracker, WaitTracker
 
-Run = tuple[int, int, int]  # of one joint state: first frame, frame after the last, state
+if TYPE_CHECKING:
+    from livedialog.turns.totals import Totals
+
 BASELINE_S = 40  # of a person's speech, which takes them the first minute or two
-_RESPONSES_TO_REJOIN = 3
-_REJOINING_GRID = to_frames(10)  # fixed, so that no result depends on the blocks
-
-
-class Counting(Protocol):
-    scenarios: list[Self]
-
-    def add(self, runs: list[Run], events: list[TurnEvent], levels: Sequence[Level]) -> None: ...
+_RESPONSES_TO_REJOIN = 4  # so long after a loss, every scenario finds the same events again
 
 
 class Scenario(NamedTuple):
@@ -42,29 +37,27 @@ class Scenario(NamedTuple):
     """
 
     states: tuple[int, ...]
-    length: int = 1
+    length: int = MAX_FRAMES
 
-    def fill(self, activity: Activity, start: int, speakers: int, before: int) -> Activity:
+    def fill(self, run: Run, speakers: int, before: int) -> list[Run]:
         """`before` is the joint state of the frame before, as it was filled."""
-        frames, filled = np.arange(len(activity)), known_speech(activity)
-        for each in range(speakers):
-            hidden = unknown(activity, each) & (activity != EXCLUDED)
-            if self.states:
-                guess = np.array(self.states)[(start + frames) // self.length % len(self.states)]
-            else:
-                last_known = np.where(hidden, -1, frames)
-                guess = np.concatenate((filled, [max(before, 0)]))[
-                    np.maximum.accumulate(last_known)
-                ]
-            filled |= np.where(hidden, guess & 1 << each, 0)
-        return np.where(activity == EXCLUDED, activity, filled)
+        (start, end, state), size = run, self.length
+        if not is_loss(state):
+            return [run]
+        known = sum(1 << each for each in talkers(state))
+        hidden = sum(1 << each for each in unknowns(state, speakers))
+        states = [known | guess & hidden for guess in self.states or (max(before, SILENCE),)]
+        return [
+            (max(at, start), min(at + size, end), states[at // size % len(states)])
+            for at in range(start - start % size, end, size)
+        ]
 
 
 def scenarios(speakers: int) -> list[Scenario]:
     """Silence, everybody at once and each alone; quick turns, slow turns, and no change."""
     alone = tuple(1 << each for each in range(speakers))
-    steady = [Scenario((state,)) for state in (0, sum(alone), *alone)]
-    slow = tuple(state for each in alone for state in (each, 0, 0, 0))
+    steady = [Scenario((state,)) for state in (SILENCE, sum(alone), *alone)]
+    slow = tuple(state for each in alone for state in (each, SILENCE, SILENCE, SILENCE))
     turn = to_frames(1.2)  # just too long for a backchannel
     return [*steady, Scenario(alone, turn), Scenario(slow, turn), Scenario(())]
 
@@ -79,124 +72,120 @@ class Tally:
 
     def __init__(self, thresholds: Thresholds, speakers: int, start: int = 0) -> None:
         self.thresholds, self.speakers, self.now = thresholds, speakers, start
-        self.totals: list[Counting] = []
+        self.totals: list[Totals] = []
         self.scenarios: dict[Scenario, Tally] = {}
-        self.last_offset: list[int | None] = [None] * speakers  # by responder
         self.first_levels: list[list[float]] = [[] for _ in range(speakers)]
-        self.floor = FloorTracker(thresholds)
-        self._trackers = (
+        self.first_word = self.last_word = MAX_FRAMES
+        self.margins: list[tuple[int, int]] = []  # silences before the first, and after the last
+        self._trackers: tuple[Tracker, ...] = (
             TurnTracker(thresholds),
-            self.floor,
+            FloorTracker(thresholds),
             WaitTracker(thresholds, speakers, start),
             BargeInTracker(thresholds),
         )
-        self._state: int | None = None
-        self._unknown: tuple[int, ...] | None = None
+        self._state = -MAX_FRAMES  # which no frame has
+        self._unknown = tuple(range(speakers))
         self._onsets: Onsets = {}
         self._open: list[TurnEvent] | None = None
-        self._lost_at = 0  # the last unknown frame
-        self._responses: int | None = None  # since then; None once the scenarios have rejoined
+        self._lost_at = self._responses_to_rejoin = 0
+
+    @property
+    def floor(self) -> FloorTracker:
+        return cast(FloorTracker, self._trackers[1])
 
     def push(self, activity: Activity, levels: Sequence[Level] = ()) -> list[TurnEvent]:
         """Return the events that this block decided."""
         events: list[TurnEvent] = []
-        while True:
-            lost = ((activity < 0) & (activity != EXCLUDED)).nonzero()[0]
-            if len(lost) and not lost[0] and self._responses is None:
+        for lost, runs in groupby(runs_of(activity, self.now), lambda run: is_loss(run[2])):
+            if lost and not self._responses_to_rejoin:
                 self._part()
-            if self._responses is not None:
-                size = _REJOINING_GRID - self.now % _REJOINING_GRID
-            else:
-                size = lost[0] if len(lost) else len(activity)
-            piece, activity = activity[:size], activity[size:]
-            events += self._take(piece, () if len(activity) else levels, lost[lost < size])
-            if not len(activity):
-                return events
+            while self._responses_to_rejoin and (run := next(runs, None)):
+                events += self._take_apart(run)
+            if rest := [*runs]:
+                events += self._take_together(rest)
+        for tally in (self, *self.scenarios.values()) if levels else ():
+            for _, speaker, db in levels:
+                if len(first := tally.first_levels[speaker]) < BASELINE_S:
+                    first.append(db)
+            for totals in tally.totals:
+                totals.add([], [], levels)
+        return events
 
     def open_events(self) -> list[TurnEvent]:
         """The events in progress, as if the conversation ended now."""
         if self._open is None:
             self._open = []
             for tracker in self._trackers:
-                tracker.if_ended(self.now, self._onsets, self._open)
+                replace(tracker).end(self.now, self._onsets, self._open)
         return self._open
 
     def silence_so_far(self) -> int:
         """The length of the silence in progress, if someone has spoken before it."""
         return 0 if self._onsets or self.floor.holder is None else self.now - self.floor.since
 
-    def follows(self, state: int) -> bool:
-        """Whether turns can be followed in a joint state, which takes two known people."""
-        return state >= 0 or self.speakers - len(unknowns(state, self.speakers)) >= 2
-
     def _part(self) -> None:
-        """Have the scenarios go their own ways."""
+        """Have the scenarios go their own ways, each with trackers of its own."""
         if not self.scenarios:
-            self.scenarios = {scenario: deepcopy(self) for scenario in scenarios(self.speakers)}
-            for place, totals in enumerate(self.totals):
-                totals.scenarios = [copy.totals[place] for copy in self.scenarios.values()]
-        for copy in self.scenarios.values():
-            vars(copy).update(deepcopy(self._tracking()))
-        self._responses = 0
+            own = scenarios(self.speakers)
+            self.scenarios = {each: deepcopy(self, {id(self.totals): []}) for each in own}
+            for totals in self.totals:
+                totals.branch()
+        for other in self.scenarios.values():
+            other._go_on_from(self, tuple(map(replace, self._trackers)))
+        self._responses_to_rejoin = _RESPONSES_TO_REJOIN
 
-    def _tracking(self) -> dict[str, object]:
-        return {key: own for key, own in vars(self).items() if key not in ("totals", "scenarios")}
-
-    def _take(self, activity: Activity, levels: Sequence[Level], lost: Ints) -> list[TurnEvent]:
-        """A few responses after a loss, scenarios find the same events as this, and share them."""
-        start, runs = self.now, _runs(activity, self.now)
-        events = self._count(runs, levels)
-        for scenario, copy in self.scenarios.items():
-            if self._responses is None:
-                vars(copy).update(self._tracking())
-                for totals in copy.totals:
-                    totals.add(runs, events, levels)
-            elif len(lost):
-                filled = scenario.fill(activity, start, self.speakers, copy._state or 0)
-                copy._count(_runs(filled, start), levels)
-            else:
-                copy._count(runs, levels)
-        if self._responses is not None:
-            if len(lost):
-                self._responses, self._lost_at = 0, start + int(lost[-1])
-            since = (each for each in events if each.start > self._lost_at)
-            self._responses += sum(each.kind == "response" for each in since)
-            if self._responses >= _RESPONSES_TO_REJOIN and not self.now % _REJOINING_GRID:
-                self._responses = None
+    def _take_apart(self, run: Run) -> list[TurnEvent]:
+        for scenario, other in self.scenarios.items():
+            other._follow(scenario.fill(run, self.speakers, other._state))
+        events = self._follow([run])
+        if is_loss(run[2]):
+            self._lost_at, self._responses_to_rejoin = run[1], _RESPONSES_TO_REJOIN
+        responses = sum(e.kind == "response" and e.start >= self._lost_at for e in events)
+        self._responses_to_rejoin = max(self._responses_to_rejoin - responses, 0)
+        for other in () if self._responses_to_rejoin else self.scenarios.values():
+            other._go_on_from(self, self._trackers)
         return events
 
-    def _count(self, runs: list[Run], levels: Sequence[Level]) -> list[TurnEvent]:
-        events: list[TurnEvent] = []
-        for start, _, state in runs:
-            if state != self._state:
-                self._change(start, state, events)
-        self.now, self._open = runs[-1][1] if runs else self.now, None
-        for kind, start, end, speaker, _ in events:
-            if kind in ("gap", "overlap_between"):
-                self.last_offset[speaker] = end - start if kind == "gap" else start - end
-        for level in levels:
-            if len(self.first_levels[level.speaker]) < BASELINE_S:
-                self.first_levels[level.speaker].append(level.db)
-        for totals in self.totals:
-            totals.add(runs, events, levels)
+    def _take_together(self, runs: list[Run]) -> list[TurnEvent]:
+        events = self._follow(runs)
+        for other in self.scenarios.values():
+            other._go_on_from(self, self._trackers)
+            other._count(runs, events)
         return events
 
-    def _change(self, now: int, state: int, events: list[TurnEvent]) -> None:
+    def _go_on_from(self, other: "Tally", trackers: tuple[Tracker, ...]) -> None:
+        self._state, self._unknown, self._onsets = other._state, other._unknown, other._onsets
+        self._trackers = trackers
+
+    def _follow(self, runs: list[Run]) -> list[TurnEvent]:
         """Nothing is measured across a moment at which somebody is lost or found."""
-        self._state, hidden = state, unknowns(state, self.speakers) if state < 0 else ()
-        if hidden != self._unknown:
-            if self._unknown is not None and self.speakers - len(self._unknown) >= 2:
-                for tracker in self._trackers:
+        events: list[TurnEvent] = []
+        for now, _, state in runs:
+            if state == self._state:
+                continue
+            self._state, unknown = state, unknowns(state, self.speakers) if state < 0 else ()
+            if unknown != self._unknown:
+                for tracker in self._trackers if len(self._unknown) <= self.speakers - 2 else ():
                     tracker.cut_off(now, self._onsets, events)
-            self._onsets, self._unknown = {}, hidden
-        if self.follows(state):
-            before = self._onsets
-            after = self._onsets = {each: before.get(each, now) for each in talkers(state)}
-            for tracker in self._trackers:
-                tracker.change(now, before, after, events)
+                self._onsets, self._unknown = {}, unknown
+            if state >= 0 or is_followed(state, self.speakers):
+                before = self._onsets
+                after = self._onsets = {each: before.get(each, now) for each in talkers(state)}
+                for tracker in self._trackers:
+                    tracker.change(now, before, after, events)
+        self._count(runs, events)
+        return events
 
-
-def _runs(activity: Activity, start: int) -> list[Run]:
-    periods = segment(activity, start)
-    columns = (periods.start.tolist(), periods.end.tolist(), periods.state.tolist())
-    return list(zip(*columns, strict=True))
+    def _count(self, runs: list[Run], events: list[TurnEvent]) -> None:
+        margins = self.margins
+        for start, end, state in runs:
+            if talkers(state):
+                self.first_word, self.last_word = min(self.first_word, start), end
+                while margins and margins[-1][0] > self.first_word:
+                    margins.pop()
+            elif is_followed(state, self.speakers):
+                goes_on = margins and margins[-1][1] == start
+                margins.append((margins.pop()[0] if goes_on else start, end))
+        self.now, self._open = runs[-1][1], None
+        for totals in self.totals:
+            totals.add(runs, events, ())

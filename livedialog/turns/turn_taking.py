@@ -6,6 +6,10 @@ turns  AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA...BBBBBBB
           backchannels       a lost interruption
 """
 
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
 from livedialog.turns.events import Kind, Onsets, Tracker, TurnEvent
 
 _OUTCOMES: tuple[tuple[Kind, Kind], ...] = (
@@ -17,8 +21,7 @@ _OUTCOMES: tuple[tuple[Kind, Kind], ...] = (
 class TurnTracker(Tracker):
     """Judges each talkspurt when it ends or, if it is short, once it is clear who goes on."""
 
-    _turn: TurnEvent | None = None
-    _initiated = False  # the turn answers nobody
+    _turn: TurnEvent | None = None  # without a counterpart, it is an initiation
     _undecided: tuple[TurnEvent, ...] = ()  # backchannels, if the turn's holder goes on
 
     def change(self, now: int, before: Onsets, after: Onsets, events: list[TurnEvent]) -> None:
@@ -37,7 +40,7 @@ class TurnTracker(Tracker):
         if turn := self._turn:
             events.append(turn)
             if now - turn.end > self.thresholds.reply_within:
-                events.append(self._outcome(turn, answered=False))
+                events.append(_outcome(turn, answered=False))
         self._turn = None
 
     def _spurt_ended(
@@ -77,39 +80,36 @@ class TurnTracker(Tracker):
                 return
             answered = turn.speaker
         if turn:
-            events += turn, self._outcome(turn, answered is not None)
+            events += turn, _outcome(turn, answered is not None)
             if start < turn.end:
                 events.append(TurnEvent("yield", start, turn.end, turn.speaker, speaker))
             if turn.end - start >= self.thresholds.interruption_min:
                 events.append(TurnEvent("interruption_won", start, turn.end, speaker, turn.speaker))
-        self._turn, self._initiated = (
-            TurnEvent("turn", start, end, speaker, answered),
-            answered is None,
-        )
-        if turn and not self._initiated:
+        self._turn = TurnEvent("turn", start, end, speaker, answered)
+        if turn and answered is not None:
             events.append(TurnEvent("response", turn.end, start, speaker, answered))
         else:
             events.append(TurnEvent("initiation", start, start, speaker))
 
-    def _outcome(self, turn: TurnEvent, answered: bool) -> TurnEvent:
-        return TurnEvent(_OUTCOMES[self._initiated][answered], *turn[1:])
 
-
-# Silences and overlaps in Heldner and Edlund's classes.
-#
-# A speaker keeps the floor until they are silent while another talks.
-#
-# A   ####.....####.........###################
-# B   ................########.......###.......
-#         pause    gap      between  within
+def _outcome(turn: TurnEvent, answered: bool) -> TurnEvent:
+    return replace(turn, kind=_OUTCOMES[turn.counterpart is None][answered])
 
 
 class FloorTracker(Tracker):
-    """Names each silence and overlap at the moment that it ends."""
+    """Names each silence and overlap at the moment that it ends, in Heldner and Edlund's classes.
+
+    A speaker keeps the floor until they are silent while another talks.
+
+    A   ####.....####.........###################
+    B   ................########.......###.......
+            pause    gap      between  within
+    """
 
     holder: int | None = None
-    since = 0  # the latest change
-    _holder_replied = False
+    since: int = 0  # the latest change
+    last_offsets: Mapping[int, int] = {}  # by responder
+    _holder_replied: bool = False
 
     def cut_off(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
         self.holder, self._holder_replied = None, False
@@ -126,10 +126,11 @@ class FloorTracker(Tracker):
         for speaker, onset in before.items():
             if speaker != holder and speaker not in after:
                 events.append(TurnEvent("overlap_within", onset, now, speaker, holder))
-        if heir != holder and heir in before:
-            events.append(TurnEvent("overlap_between", before[heir], now, heir, holder))
-        elif heir != holder:
-            events.append(TurnEvent("gap", now - silence, now, heir, holder))
+        if heir != holder:
+            offset = before[heir] - now if heir in before else silence
+            kind: Kind = "overlap_between" if offset < 0 else "gap"
+            events.append(TurnEvent(kind, now - abs(offset), now, heir, holder))
+            self.last_offsets = {**self.last_offsets, heir: offset}
         elif silence:
             events.append(TurnEvent("pause", since, now, holder))
         if silence >= self.thresholds.dead_air:

@@ -10,11 +10,12 @@ agent   ....................###......##################....######......#######
 """
 
 from collections.abc import Mapping
-from copy import copy
-from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from livedialog.frames import to_frames
-from livedialog.turns.events import Kind, Onsets, Thresholds, Tracker, TurnEvent
+from livedialog.turns.events import Kind, Onsets, Tracker, TurnEvent
 
 _OPENING = to_frames(1)  # a silence in which the other could have begun
 _CLICK = to_frames(0.2)  # no word is shorter
@@ -37,39 +38,36 @@ def _first_to_start(talking: Onsets) -> int | None:
 class WaitTracker(Tracker):
     """A wait belongs to the one who owes the answer; its counterpart is the one who waited."""
 
+    _speakers: int
+    _start: int  # from which greetings are timed
+    _greeted: frozenset[int] = frozenset()
     _speaker: int | None = None  # who spoke last
-    _began = _stopped = 0  # their speech since the last opening
+    _partner: int = 0  # who spoke before them
+    _began: int = 0  # the speaker's speech since the last opening
+    _stopped: int = 0
     _due: int | None = None  # the end of their first turn that got no reply
-    _breaks = (0, 0)  # where they first broke off, and for how long in all
-    _patience = 0  # after a silence this long, they had got no reply
+    _breaks: tuple[int, int] = (0, 0)  # where they first broke off, and for how long in all
+    _patience: int = 0  # after a silence this long, they had got no reply
     _reply: TurnEvent | None = None  # the wait that their speech ended, unless it proves a filler
-    _after_filler = False
+    _after_filler: bool = False
     _word: tuple[int, int, int] | None = None  # a listener's, which may be a backchannel
 
-    def __init__(self, thresholds: Thresholds, speakers: int, start: int) -> None:
-        super().__init__(thresholds)
-        self._start, self._speakers = start, speakers
-        self._partner = 0  # who spoke before the last speaker
-        self._unheard = frozenset(range(speakers))
-
     def change(self, now: int, before: Onsets, after: Onsets, events: list[TurnEvent]) -> None:
-        if self._unheard:
-            new, self._unheard = self._unheard.intersection(after), self._unheard.difference(after)
+        if len(self._greeted) < self._speakers:
+            new, self._greeted = after.keys() - self._greeted, self._greeted.union(after)
             events += [TurnEvent("greeting", self._start, now, each) for each in sorted(new)]
         if before and (first := _first_to_start(before)) is not None and first not in after:
             self._talkspurt(first, before[first], now, events)
 
     def cut_off(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
         self._close(now, before, events)
-        if len(self._unheard) == self._speakers and now - self._start < _LATE_AUDIO:
-            self._start = now
-        else:
-            self._unheard = frozenset()
-        self._speaker = None
+        if self._greeted or now - self._start >= _LATE_AUDIO:
+            self._greeted = frozenset(range(self._speakers))
+        self._start, self._speaker = now, None
 
-    def if_ended(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
+    def end(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
         """Also gives what is `owed` now, and a wait in which an agent may still be `stalling`."""
-        events += copy(self)._close(now, before, events)
+        events += self._close(now, before, events)
 
     def _close(self, now: int, before: Onsets, events: list[TurnEvent]) -> list[TurnEvent]:
         if (first := _first_to_start(before)) is not None:
@@ -77,17 +75,15 @@ class WaitTracker(Tracker):
         self._take_word(events)
         if (speaker := self._speaker) is None:
             return []
-        stalling = (
-            [self._reply._replace(kind="stalling")] if self._reply and self._after_filler else []
-        )
+        stalling = self._reply if self._after_filler else None
         self._settle(events)
         self._count_silence(now)
         owed = TurnEvent("owed", self._due or self._stopped, now, self._owing(speaker), speaker)
         if owed.length > self.thresholds.hang_up:
-            events.append(owed._replace(kind="wait_unanswered"))
+            events.append(replace(owed, kind="wait_unanswered"))
         if now - self._stopped > self.thresholds.hang_up:
             events.append(TurnEvent("lull", self._stopped, now, speaker))
-        return [owed, *stalling]
+        return [owed, replace(stalling, kind="stalling")] if stalling else [owed]
 
     def _talkspurt(self, speaker: int, start: int, end: int, events: list[TurnEvent]) -> None:
         if speaker == self._speaker and start - self._stopped < _OPENING:
@@ -125,7 +121,7 @@ class WaitTracker(Tracker):
         silence = start - self._stopped
         if silence >= _OPENING:
             if self._reply and _is_break(self._stopped - self._reply.end, silence):
-                self._reply, self._after_filler = self._reply._replace(end=start), True
+                self._reply, self._after_filler = replace(self._reply, end=start), True
             if silence >= self._patience:
                 owing = self._owing(speaker)
                 events.append(TurnEvent("prompt_unanswered", self._stopped, start, owing, speaker))
@@ -171,7 +167,7 @@ _ECHO = to_frames(1.2)  # a voice so soon after the first words may be their ech
 _INSISTENT = 3  # short tries in a row, as in "stop, stop, stop"
 
 
-class _Attempt(NamedTuple):
+class _Attempt(msgspec.Struct, frozen=True):
     talker: int
     newcomer: int
     first: int  # the start of the newcomer's first try
@@ -187,7 +183,7 @@ class BargeInTracker(Tracker):
     """An event belongs to the talker, and runs from the newcomer's start to the talker's stop."""
 
     _attempts: tuple[_Attempt, ...] = ()
-    _last_stop = (-1, 0)  # who last left a silence, and when
+    _last_stop: tuple[int, int] = (-1, 0)  # who last left a silence, and when
     _first_words: Mapping[int, int] = {}  # who opened the call, and when
     _breaths: Mapping[int, int] = {}  # for those who pause for longer than most
 
@@ -200,20 +196,19 @@ class BargeInTracker(Tracker):
             self._breaths = {**self._breaths, paused: max(self._breath(paused), longer)}
         if not self._first_words and after:
             self._first_words = after
-        if not self._attempts and len(after) < 2:
+        attempts, self._attempts = self._attempts, ()
+        for each in attempts:
+            if going_on := self._follow(each, now, before, after, events):
+                self._attempts += (going_on,)
+        if len(after) < 2 or (talker := min(after, key=after.__getitem__)) not in before:
             return
-        going_on = [self._follow(each, now, before, after, events) for each in self._attempts]
-        attempts = [attempt for attempt in going_on if attempt]
-        talker = min(after, key=after.__getitem__, default=-1)
-        for newcomer in after.keys() - before.keys() if talker in before else ():
+        for newcomer in after.keys() - before.keys():
             # Neither a second try nor a talker who goes on after a breath is a new barge-in.
-            is_new = all({talker, newcomer} != {*each[:2]} for each in attempts)
+            is_new = all({talker, newcomer} != {a.talker, a.newcomer} for a in self._attempts)
             if is_new and now > self._first_words.get(talker, -_ECHO) + _ECHO:
                 in_pause = paused == newcomer and now - since <= self.thresholds.backchannel_pause
-                attempts.append(
-                    _Attempt(talker, newcomer, now, now, in_pause and after[talker] >= since)
-                )
-        self._attempts = tuple(attempts)
+                attempt = _Attempt(talker, newcomer, now, now, in_pause and after[talker] >= since)
+                self._attempts += (attempt,)
 
     def cut_off(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
         for attempt in self._attempts:
@@ -225,17 +220,18 @@ class BargeInTracker(Tracker):
         self, attempt: _Attempt, now: int, before: Onsets, after: Onsets, events: list[TurnEvent]
     ) -> _Attempt | None:
         """The attempt as it now stands, or None once it is over."""
-        talker, newcomer, *_, end, stop = attempt = self._stopped(attempt, now, before, after)
+        attempt = self._stopped(attempt, now, before, after)
+        talker, end, stop = attempt.talker, attempt.end, attempt.stop
         if stop and talker in after:
             if now - stop >= (self._breath(talker) if end else self.thresholds.backchannel_pause):
                 self._judge(self._stopped(attempt, now, before, {}), now, bool(end), events)
                 return None
-            attempt, stop = attempt._replace(stop=None), None
+            attempt, stop = replace(attempt, stop=None), None
         elif not stop and talker not in after:
-            attempt = attempt._replace(stop=now)
-        if not (end and newcomer in after):
+            attempt = replace(attempt, stop=now)
+        if not (end and attempt.newcomer in after):
             return attempt
-        again = attempt._replace(tries=attempt.tries + 1, end=None)
+        again = replace(attempt, tries=attempt.tries + 1, end=None)
         if now - end <= _BETWEEN_WORDS or (not stop and self._is_meant(attempt)):
             return again
         if stop:
@@ -243,13 +239,13 @@ class BargeInTracker(Tracker):
             self._judge(attempt, now, hesitated and stop - attempt.start <= _OPENING, events)
         elif now - end <= _OPENING:
             insists = again.tries >= _INSISTENT
-            return again._replace(start=attempt.first if insists else now, spoken=0)
+            return replace(again, start=attempt.first if insists else now, spoken=0)
         return None
 
     def _stopped(self, attempt: _Attempt, now: int, before: Onsets, after: Onsets) -> _Attempt:
         if attempt.newcomer not in before or attempt.newcomer in after:
             return attempt
-        return attempt._replace(end=now, spoken=attempt.spoken + now - before[attempt.newcomer])
+        return replace(attempt, end=now, spoken=attempt.spoken + now - before[attempt.newcomer])
 
     def _breath(self, speaker: int) -> int:
         return self._breaths.get(speaker, _BREATH)
@@ -259,13 +255,13 @@ class BargeInTracker(Tracker):
 
     def _judge(self, attempt: _Attempt, now: int, unwanted: bool, events: list[TurnEvent]) -> None:
         """`unwanted` says that the newcomer did not take the turn that the talker gave up."""
-        talker, newcomer, _, start, in_pause, _, _, end, stop = attempt
+        start, stop, people = attempt.start, attempt.stop, (attempt.talker, attempt.newcomer)
         kinds: list[Kind] = []
         if self._is_meant(attempt):
-            stopped = stop is not None and stop <= max(end or now, start + _IN_ANSWER)
+            stopped = stop is not None and stop <= max(attempt.end or now, start + _IN_ANSWER)
             kinds.append("barge_in_stopped" if stopped else "barge_in_ignored")
-            if in_pause:
+            if attempt.in_pause:
                 kinds.append("false_start")
         elif unwanted and stop and _REACTION <= stop - start <= _IN_ANSWER:
             kinds.append("false_stop")
-        events += [TurnEvent(kind, start, stop or now, talker, newcomer) for kind in kinds]
+        events += [TurnEvent(kind, start, stop or now, *people) for kind in kinds]

@@ -18,6 +18,7 @@ from livedialog.turns.activity import (
 )
 from livedialog.turns.events import Thresholds
 from livedialog.turns.measures import MEASURES, figure
+from livedialog.turns.periods import runs_of
 from livedialog.turns.smoothing import TimingRules
 from livedialog.turns.tally import Tally
 from livedialog.turns.timings import Timings
@@ -151,6 +152,10 @@ def test_scenarios_that_rejoin_give_the_figures_of_their_filled_labels(seed, los
     heard = with_losses(conversation(150, seed, speakers=3), losses)
     totals = totals_of([heard], 3)
     for scenario, own in zip(totals.tally.scenarios, totals.scenarios, strict=True):
-        alone = totals_of([scenario.fill(heard, 0, 3, 0)], 3)
+        filled = [(0, 0, 0)]
+        for run in runs_of(heard):
+            filled += scenario.fill(run, 3, filled[-1][2])
+        starts, ends, states = np.array(filled).T
+        alone = totals_of([states.astype(np.int16).repeat(ends - starts)], 3)
         for name in ("talk_s", "turns.count", "longest_monologue_s", "responses.p95_s"):
             assert figure(own, name, 0) == figure(alone, name, 0), name
