@@ -4,14 +4,14 @@ All record a sawtooth that tells the true time, so the output shows its own erro
 """
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import soxr
 
 from livedialog.audio.capture.device_capture import Stamp
 from livedialog.audio.capture.device_clock import Aligner
-from livedialog.audio.source import AudioSource
+from livedialog.audio.source import from_array
 from livedialog.frames import spans_of
 
 RATE = 16000
@@ -127,11 +127,5 @@ def on_own_clock(sound, late_s=0.0, ppm=0.0):
 
 def as_source(audio, rate=RATE, seekable=True):
     """An array of (samples,) or (samples, channels) as a recording."""
-    audio = audio.reshape(len(audio), -1)
-    return AudioSource(
-        rate,
-        audio.shape[1],
-        len(audio),
-        lambda size: (audio[at : at + size] for at in range(0, len(audio), size)),
-        excerpt=(lambda first, count: audio[first : first + count]) if seekable else None,
-    )
+    source = from_array(audio.reshape(len(audio), -1), rate)
+    return source if seekable else replace(source, excerpt=None)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack
 from threading import Event as Signal
 from threading import Thread
@@ -16,7 +17,7 @@ from livedialog.frames import MAX_FRAMES, to_seconds
 from livedialog.session.config import configure
 from livedialog.session.run import Session
 from livedialog.session.sinks import LightChange, Lights, Sink, Snapshot
-from livedialog.session.start import monitoring
+from livedialog.session.start import FOR_EVENTS, FOR_LIGHTS, monitoring
 from livedialog.store.details import Details
 from livedialog.validation import between, validated
 
@@ -50,11 +51,9 @@ class LiveSession:
         self.speakers, self.folder = session.setup.names, session.folder
         self.time_zero: str = session.snapshot().details()["time_zero"]
         self._session, self._inbox = session, _Inbox(session, light)
-        self._summary: dict[str, Any] | None = None
-        self._error: Exception | None = None
+        self._outcome: Future[dict[str, Any]] = Future()
         # A daemon, so that a program which forgets to stop it can still end.
-        self._thread = Thread(target=self._run, args=(opened, sinks), daemon=True)
-        self._thread.start()
+        Thread(target=self._run, args=(opened, sinks), daemon=True).start()
 
     @property
     def time_s(self) -> float:
@@ -72,24 +71,22 @@ class LiveSession:
     def stop(self) -> None:
         """Close the microphones and finish the folder. Unread events can still be iterated over."""
         self._session.stop()
-        self._thread.join()
-        self._raise()
+        self._outcome.result()
 
     def summary(self) -> dict[str, Any]:
         """What summary.json holds, once the session has ended."""
-        self._raise()
-        if self._summary is None:
+        if not self._outcome.done():
             raise InputError("the session is still running; stop it first, or read its events")
-        return self._summary
+        return self._outcome.result()
 
     def __iter__(self) -> Iterator[Event | LightChange]:
         inbox = self._inbox
-        while self._thread.is_alive() or inbox.events:
+        while not self._outcome.done() or inbox.events:
             inbox.arrival.wait(0.1)
             inbox.arrival.clear()
             while inbox.events:
                 yield inbox.events.popleft()
-        self._raise()
+        self._outcome.result()  # raises what ended it, if that was an error
 
     def __enter__(self) -> Self:
         return self
@@ -102,18 +99,15 @@ class LiveSession:
     def _run(self, opened: ExitStack, sinks: Sequence[Sink]) -> None:
         try:
             with opened:
-                self._summary = self._session.run(self._inbox, *sinks).as_json()
-        except Exception as error:
-            self._error = error
+                summary = self._session.run(self._inbox, *sinks)
+            self._outcome.set_result(summary.as_json())
+        except BaseException as error:
+            self._outcome.set_exception(error)
 
     def _running(self) -> Session:
-        if not self._thread.is_alive():
+        if self._outcome.done():
             raise InputError("this session has ended")
         return self._session
-
-    def _raise(self) -> None:
-        if self._error:
-            raise self._error
 
 
 def listen(
@@ -154,8 +148,9 @@ def listen(
         from livedialog.session.lsl import LslSink
 
         sinks = [*sinks, LslSink(lsl_markers)]
+    period_s = FOR_LIGHTS if light else FOR_EVENTS
     with ExitStack() as stack:
-        session = stack.enter_context(monitoring(setup, storage, duration_s, light, enrol))
+        session = stack.enter_context(monitoring(setup, storage, duration_s, period_s, enrol))
         return LiveSession(session, stack.pop_all(), light, sinks)
 
 

@@ -1,7 +1,6 @@
 """`Monitor`: audio as it arrives."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -14,10 +13,10 @@ from livedialog.audio.alignment import alignment_details
 from livedialog.audio.alignment.realigner import Realigner
 from livedialog.engine.events import Event, EventStream
 from livedialog.errors import InputError
-from livedialog.findings import Finding
 from livedialog.frames import MAX_FRAMES, to_seconds
 from livedialog.inputs.recording import Medium, Source
 from livedialog.session.config import configure, named
+from livedialog.session.controls import Controls
 from livedialog.session.feeds import Feed
 from livedialog.session.labellers import AudioLabeller
 from livedialog.session.run import Session
@@ -35,23 +34,8 @@ _USUAL_RATE, _TELEPHONE_RATE = 16000, 8000
 _LARGE_BLOCK = 100_000  # samples; smaller ones never wake BLAS's threads
 _LATEST_S = to_seconds(MAX_FRAMES)
 _NUMBER, _PCM = (int, float, np.number), (bytes, bytearray, memoryview)
-
-
-class _CallerFeed(Feed):
-    sides: Sides | None = None
-    realigner: Realigner | None = None
-
-    def findings(self) -> list[Finding]:
-        finder = self.sides or self.realigner
-        return finder.findings() if finder else []
-
-    def details(self) -> dict[str, Any]:
-        return alignment_details(self.realigner.alignment()) if self.realigner else {}
-
-    def rest(self) -> Iterable[Samples]:
-        if self.realigner:
-            return [self.realigner.finish()]
-        return self.sides.finish() if self.sides else ()
+# The ways in which audio can come. The first call decides.
+_CHANNELS, _ONE_CHANNEL, _SIDES = "a channel each", "one channel", "a side at a time"
 
 
 def _check_time(time_s: float) -> None:
@@ -106,11 +90,10 @@ class Monitor:
         self._max_delay_s = max_delay_s and validated(Seconds, max_delay_s, "max_delay_s")
         self._storage = arguments.as_storage(out, chosen.record, Details.checked(None, tags))
         self._events = EventStream(self._setup)
-        self._way = ""  # how the audio comes: the first call decides
-        self._finished = False
+        self._way, self._finished, self._controls = "", False, Controls()
         self._checked_rates: set[int] = set()
         self._unreturned: list[Event] = []
-        self._assemble(len(self._setup.names))
+        self._assemble(_CHANNELS)
 
     def feed(self, block: ArrayLike) -> list[Event]:
         """Take an array (samples, speakers): int16, or floats in [-1, 1] with NaN where lost.
@@ -118,11 +101,9 @@ class Monitor:
         Channels that are out of step are realigned, and their events wait while that is measured.
         People at one microphone come as (samples,), and their events up to 2.5 s late.
         """
-        speakers = len(self._setup.names)
-        samples = arguments.as_samples(block, (speakers, 1))
-        self._begin("one channel" if samples.shape[1] == 1 else "a channel each")
-        realigner = self._feed.realigner
-        return self._push([realigner.push(samples) if realigner else samples])
+        samples = arguments.as_samples(block, (len(self._setup.names), 1))
+        self._begin(_ONE_CHANNEL if samples.shape[1] == 1 else _CHANNELS)
+        return self._push([self._realigner.push(samples)])
 
     def enrol(self, name: str, samples: ArrayLike) -> float:
         """Before feeding one channel, give some of a person's voice; five seconds are enough.
@@ -130,7 +111,7 @@ class Monitor:
         Returns the seconds of their speech so far. Without it, the first name speaks first.
         """
         speaker, mono = self._place(name), arguments.as_samples(samples, (1,))
-        self._begin("one channel")
+        self._begin(_ONE_CHANNEL)
         if self._labeller.now:
             raise InputError("enrol comes before any audio is fed")
         return cast("Diarizer", self._detector).enrol(speaker, mono)
@@ -163,16 +144,14 @@ class Monitor:
             self._checked_rates.add(rate := arguments.as_rate(rate))
             if self._may_narrow and not self._way and rate == _TELEPHONE_RATE:
                 self._rate = rate  # which saves a resampler, and half of the spectra
-        self._begin("a side at a time")
-        assert self._feed.sides
-        return self._push(self._feed.sides.push(speaker, mono, rate, float(time_s)))
+        self._begin(_SIDES)
+        return self._push(self._sides.push(speaker, mono, rate, float(time_s)))
 
     def cut_off(self, name: str, time_s: float) -> None:
         """Drop what `feed_speaker` was given for this time or later, as it was never played."""
         speaker = self._place(name)
         _check_time(time_s)
-        if self._feed.sides:
-            self._feed.sides.cut_off(speaker, float(time_s))
+        self._sides.cut_off(speaker, float(time_s))
 
     def mark(self, note: str = "") -> None:
         """Put a marker at the end of the audio so far."""
@@ -221,8 +200,9 @@ class Monitor:
         self.finish()
 
     def _hear_the_rest(self) -> list[Event]:
-        self._begin(self._way or "a channel each")
-        events = self._push(self._feed.rest())
+        self._begin(self._way or _CHANNELS)
+        rest = self._sides.finish() if self._way == _SIDES else [self._realigner.finish()]
+        events = self._push(rest)
         self._finished = True
         return events + self._events.of(self._session.push(self._labeller.finish(), last=True))
 
@@ -236,42 +216,49 @@ class Monitor:
             return
         if self._way:
             raise InputError(f"this Monitor's audio has come as {self._way}, and now as {way}")
-        speakers = len(self._setup.names)
-        if way == "one channel":
-            self._assemble(1)
-        elif way == "a side at a time":
-            self._assemble(speakers, gated=range(speakers))
-            self._feed.sides = Sides(speakers, self._rate, self._max_delay_s)
-        else:
-            realigner = Realigner(speakers, self._rate)
-            self._assemble(speakers, clock=lambda: realigner.taken_s)
-            self._feed.realigner = realigner
+        self._assemble(way)
         if self._storage:
             self._storage.attach(self._session, Details.now())
         self._session.attach(*self._sinks)
         self._way = way
 
-    def _assemble(
-        self, channels: int, gated: Sequence[int] = (), clock: Callable[[], float] | None = None
-    ) -> None:
-        parts = [{"name": "Python"}]
-        self._feed = _CallerFeed(Source("", Medium.PIPE, parts, self._rate, channels, clock=clock))
-        self._detector = stream_detector(self._rate, channels, self._setup.settings, gated)
-        self._labeller = AudioLabeller(self._feed, self._detector, len(self._setup.names))
-        self._session = Session(self._labeller, self._setup)
+    def _assemble(self, way: str) -> None:
+        speakers, rate = len(self._setup.names), self._rate
+        channels = 1 if way == _ONE_CHANNEL else speakers
+        self._sides = Sides(speakers, rate, self._max_delay_s)
+        self._realigner = realigner = Realigner(channels, rate)
+        clock = None if way == _SIDES else lambda: realigner.taken_s
+        source = Source("", Medium.PIPE, [{"name": "Python"}], rate, channels, clock=clock)
+        if way == _SIDES:
+            feed = Feed(source, self._sides.findings)
+        else:
+            feed = Feed(
+                source, realigner.findings, lambda: alignment_details(realigner.alignment())
+            )
+        gated = range(speakers) if way == _SIDES else ()
+        self._detector = stream_detector(rate, channels, self._setup.settings, gated)
+        self._labeller = AudioLabeller(feed, self._detector, speakers)
+        self._session = Session(self._labeller, self._setup, self._controls)
 
     def _catch_up(self) -> None:
         """Hear what `feed_speaker` has gathered; its events come with the next call's."""
-        if self._feed.sides and not self._finished:
-            self._unreturned = self._push(self._feed.sides.ready())
+        if self._way == _SIDES and not self._finished:
+            self._unreturned = self._push(self._sides.ready())
 
     def _push(self, blocks: Iterable[Samples]) -> list[Event]:
         if self._finished:
             raise InputError("this Monitor has finished; make a new one")
         events, self._unreturned = self._unreturned, []
         for samples in blocks:
-            with arguments.one_blas_thread() if len(samples) > _LARGE_BLOCK else nullcontext():
-                block = self._labeller.label(samples)
-                if len(block.activity) or self._session.sinks:  # most 20 ms blocks settle nothing
-                    events += self._events.of(self._session.push(block))
+            if len(samples) > _LARGE_BLOCK:
+                with arguments.one_blas_thread():
+                    events += self._hear(samples)
+            else:
+                events += self._hear(samples)
         return events
+
+    def _hear(self, samples: Samples) -> list[Event]:
+        block = self._labeller.label(samples)
+        if not (len(block.activity) or self._session.sinks):  # most 20 ms blocks settle nothing
+            return []
+        return self._events.of(self._session.push(block))

@@ -17,7 +17,7 @@ from livedialog.errors import InputError, LivedialogError
 from livedialog.session.config import configure, set_up
 from livedialog.session.run import Session
 from livedialog.session.sinks import RECENT_S
-from livedialog.session.start import Storage, monitoring
+from livedialog.session.start import FOR_LIGHTS, Storage, monitoring
 from livedialog.session.state import State, StateKeeper
 from livedialog.settings import Settings
 from livedialog.store.layout import Folder
@@ -231,7 +231,7 @@ class Listener:
         try:
             with (
                 suppress(InterruptedError),
-                monitoring(set_up(settings), storage, None, True, guide) as session,
+                monitoring(set_up(settings), storage, None, FOR_LIGHTS, guide) as session,
             ):
                 session.attach(view := LiveView(self._on_light), *[holder] * (is_shared > keeps))
                 run.session, run.view = session, view

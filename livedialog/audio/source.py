@@ -1,6 +1,7 @@
 """A stream of audio, and the ways to pick from, resample, shift and join such streams."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, takewhile, zip_longest
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from livedialog.arrays import Samples, as_float, join_blocks
 from livedialog.errors import InputError
-from livedialog.findings import Finding
+from livedialog.findings import Finding, for_speakers
 from livedialog.frames import FRAMES_PER_SECOND
 
 Audio = NDArray[np.float32]
@@ -37,7 +38,6 @@ class AudioSource:
     findings: Callable[[], list[Finding]] = list  # so far: damage may show only on reading
     details: Callable[[], dict[str, Any]] = dict  # what was done to it, for session.json
     excerpt: Callable[[int, int], Samples] | None = None  # (first sample, count), by seeking
-    stop: Callable[[], None] = lambda: None  # microphones: the blocks end after what is recorded
     stated_s: float = 0  # the length that a container claims, which may be wrong
 
     @property
@@ -46,6 +46,24 @@ class AudioSource:
         return round(
             (self.samples / self.rate if self.samples else self.stated_s) * FRAMES_PER_SECOND
         )
+
+
+def from_array(audio: Samples, rate: int) -> AudioSource:
+    """An array (samples, channels), which is never copied."""
+    return AudioSource(
+        rate,
+        audio.shape[1],
+        len(audio),
+        lambda size: (audio[at : at + size] for at in range(0, len(audio), size)),
+        excerpt=lambda first, count: audio[first : first + count],
+    )
+
+
+def as_int16(samples: Samples) -> NDArray[np.int16]:
+    """Missing audio becomes silence."""
+    if samples.dtype != np.int16:
+        samples = np.rint(np.nan_to_num(samples).clip(-1, 32767 / 32768) * 32768)
+    return samples.astype(np.int16, copy=False)
 
 
 def absent(samples: int, channels: int) -> Iterator[Audio]:
@@ -81,6 +99,69 @@ class Reader:
         return takewhile(len, (self.read(at, at + size) for at in count(first, size)))
 
 
+class Timeline:
+    """One channel of 16-bit audio, in pieces that are placed by their first samples."""
+
+    def __init__(self, rate: int) -> None:
+        self.rate = rate
+        self.end = 0  # the sample at which the next piece goes
+        self.free = 0  # what would go before this sample is left out
+        self._pieces: deque[tuple[int, Samples]] = deque()
+        self._resampler: Any = None
+
+    def append(self, samples: Samples, rate: int) -> None:
+        """Floats are on the 16-bit scale too. Call `flush` before the rate changes."""
+        if rate != self.rate:
+            import soxr
+
+            # Higher qualities hold back twice as much audio, which the speaking light would show.
+            self._resampler = self._resampler or soxr.ResampleStream(
+                rate, self.rate, 1, quality="LQ"
+            )
+            samples = self._resampler.resample_chunk(samples.astype(np.float32, copy=False))
+        self._place(samples)
+
+    def flush(self) -> None:
+        """Place what the resampler holds back."""
+        if self._resampler:
+            self._place(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+            self._resampler = None
+
+    def cut_off(self, end: int) -> bool:
+        """Drop the audio from this sample on, and say whether any of it held sound."""
+        dropped = (piece[max(end - at, 0) :] for at, piece in self._pieces)
+        kept = deque((at, piece[: end - at]) for at, piece in self._pieces if at < end)
+        self._pieces, self.end = kept, end
+        return any(piece.any() for piece in dropped)
+
+    def read_into(self, out: Samples, start: int) -> None:
+        """Copy what there is from `start` on, and forget it."""
+        stop = start + len(out)
+        while self._pieces and self._pieces[0][0] < stop:
+            at, piece = self._pieces.popleft()
+            used = piece[max(start - at, 0) : stop - at]
+            out[max(at - start, 0) :][: len(used)] = used
+            if at + len(piece) > stop:
+                self._pieces.appendleft((stop, piece[stop - at :]))
+
+    def _place(self, samples: Samples) -> None:
+        if samples.dtype != np.int16:
+            samples = np.maximum(np.minimum(np.rint(samples), 32767), -32768).astype(np.int16)
+        if (taken := max(self.free - self.end, 0)) < len(samples):
+            self._pieces.append((self.end + taken, samples[taken:]))
+        self.end += len(samples)
+
+
+def crop(blocks: Iterable[Samples], first: int, stop: int) -> Iterator[Samples]:
+    """The samples from `first` up to `stop`. No block after those is read."""
+    for block in blocks:
+        if first <= len(block):
+            yield block[max(first, 0) : stop]
+        first, stop = first - len(block), stop - len(block)
+        if stop <= 0:
+            return
+
+
 def reblock(pieces: Iterator[Samples], size: int) -> Iterator[Samples]:
     """The same audio in blocks of exactly `size` samples, but for the last."""
     return Reader(pieces).blocks(size)
@@ -97,18 +178,14 @@ def pick_channels(source: AudioSource, channels: Sequence[int], name: str) -> Au
     columns = [channel - 1 for channel in channels]
     if columns == list(range(source.channels)):
         return source
-
-    def blocks(size: int) -> Iterator[Samples]:
-        return (block.take(columns, axis=1) for block in source.blocks(size))
-
-    def findings() -> list[Finding]:
-        places = {None: None} | {column: place for place, column in enumerate(columns)}
-        kept = [finding for finding in source.findings() if finding.speaker in places]
-        return [replace(finding, speaker=places[finding.speaker]) for finding in kept]
-
     seek = source.excerpt
-    excerpt = seek and (lambda first, count: seek(first, count).take(columns, axis=1))
-    return replace(source, channels=len(columns), blocks=blocks, findings=findings, excerpt=excerpt)
+    return replace(
+        source,
+        channels=len(columns),
+        blocks=lambda size: (block.take(columns, axis=1) for block in source.blocks(size)),
+        findings=lambda: for_speakers(source.findings(), columns),
+        excerpt=seek and (lambda first, count: seek(first, count).take(columns, axis=1)),
+    )
 
 
 def resample(source: AudioSource, rate: int) -> AudioSource:
@@ -174,9 +251,7 @@ def _mixed(sources: Sequence[AudioSource], firsts: list[int], after_end: float) 
             for finding in source.findings()
         ]
 
-    mix = AudioSource(rate, channels, _length(sources, max), blocks, findings)
-    stated_s = max(source.stated_s for source in sources)
-    return replace(mix, details=lambda: _details(sources), stated_s=stated_s)
+    return _joined(sources, max, AudioSource(rate, channels, None, blocks, findings))
 
 
 def end_to_end(sources: Sequence[AudioSource]) -> AudioSource:
@@ -202,8 +277,7 @@ def end_to_end(sources: Sequence[AudioSource]) -> AudioSource:
             for finding in _later(sources[index].findings(), start / rate)
         ]
 
-    joined = rebuilt(sources[0], _length(sources, sum), pieces)
-    return replace(joined, findings=findings, details=lambda: _details(sources))
+    return _joined(sources, sum, replace(rebuilt(sources[0], None, pieces), findings=findings))
 
 
 def rebuilt(
@@ -215,9 +289,17 @@ def rebuilt(
     )
 
 
-def _length(sources: Sequence[AudioSource], of: Callable[[list[int]], int]) -> int | None:
-    lengths = [source.samples for source in sources if source.samples is not None]
-    return of(lengths) if len(lengths) == len(sources) else None
+def _joined(
+    sources: Sequence[AudioSource], total: Callable[[list[Any]], Any], audio: AudioSource
+) -> AudioSource:
+    """The audio that is made of these sources, with their `total` length and all their details."""
+    lengths = [source.samples for source in sources]
+    return replace(
+        audio,
+        samples=None if None in lengths else total(lengths),
+        stated_s=total([source.stated_s for source in sources]),
+        details=lambda: {key: value for each in sources for key, value in each.details().items()},
+    )
 
 
 def _later(findings: list[Finding], seconds: float) -> list[Finding]:
@@ -237,10 +319,6 @@ def _of_channels(finding: Finding, first: int, channels: int) -> Finding:
         return finding
     text = finding.text.replace(THE_RECORDING, "{speaker}'s recording")
     return replace(finding, text=text, speaker=first + (finding.speaker or 0))
-
-
-def _details(sources: Sequence[AudioSource]) -> dict[str, Any]:
-    return {key: value for source in sources for key, value in source.details().items()}
 
 
 def slip(samples: Audio, extra: int) -> Audio:

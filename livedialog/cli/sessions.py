@@ -96,8 +96,8 @@ def monitor(
 ) -> None:
     """Monitor a live conversation with a microphone each or one for two people."""
     from livedialog.cli import devices
+    from livedialog.session import start
     from livedialog.session.config import configure, set_up
-    from livedialog.session.start import consent_reminder, monitoring
 
     if duration == 0:
         raise click.BadParameter("give a time above 0", param_hint="--duration")
@@ -108,11 +108,13 @@ def monitor(
     asks = enrol and devices.can_ask() and devices.is_one_microphone(microphones)
     names = devices.ask_names() if asks and not settings.names else settings.names
     setup = replace(setup, settings=replace(settings, microphones=microphones, names=names))
+    unwatched_s = start.FOR_EVENTS if outputs.as_json or outputs.sinks else start.FOR_FOLDER
+    period_s = start.FOR_LIGHTS if outputs.are_watched else unwatched_s
     with ExitStack() as stack:
         with devices.enrolment() if asks else nullcontext() as guide:
-            opening = monitoring(setup, storage, duration, outputs.are_watched, guide)
+            opening = start.monitoring(setup, storage, duration, period_s, guide)
             session = stack.enter_context(opening)
-        outputs.run(session, consent_reminder(session))
+        outputs.run(session, start.consent_reminder(session))
 
 
 def _speed(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:

@@ -10,24 +10,23 @@ placed   #########........#########..........#################
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
 from math import floor, inf
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
-import soxr
 
-from livedialog.arrays import Samples, as_float, join_blocks
+from livedialog.arrays import Samples, join_blocks
+from livedialog.audio.source import Timeline, as_int16
 from livedialog.findings import Aspect, Finding
 from livedialog.frames import merge_spans, no_spans, to_frames
 
 G711 = {"mulaw": "ULAW", "alaw": "ALAW"}  # with libsndfile's names
 
 
-@dataclass(frozen=True)
-class _Limits:
+class _Limits(NamedTuple):
     """In seconds."""
 
     hole: float = 0.1  # the shortest, when the stamps are steady
@@ -107,13 +106,12 @@ class _Stamps:
 
 
 class _Side:
-    """Pieces of one speaker's audio at the common rate, by their first samples."""
+    """One speaker's blocks, on their way to a timeline."""
 
     def __init__(self, rate: int) -> None:
-        self.stamps, self._rate = _Stamps(), rate
+        self.stamps, self.timeline, self._rate = _Stamps(), Timeline(rate), rate
         self.others: list[_Side] = []
-        self.pieces: deque[tuple[int, Samples]] = deque()
-        self.end = self.given = 0  # samples: of the pieces, and of what has been given out
+        self.given = 0  # samples that have been given out
         self.next_s = self.silent_until_s = 0.0  # the end of the audio, and of empty blocks
         self.lateness_s = self.checked_s = 0.0
         self.held_until_s = 0.0  # while the audio after a hole waits for more stamps
@@ -122,7 +120,6 @@ class _Side:
         self._blocks: list[Samples] = []  # not yet placed
         self.placed_s = self._hole_s = self._quiet_s = self._peak = 0.0
         self._own_rate = 0
-        self._resampler: soxr.ResampleStream | None = None
 
     @property
     def is_line(self) -> bool:
@@ -173,21 +170,13 @@ class _Side:
         self.flush()
         self.stamps.errors.clear()
         self.next_s = self.placed_s = min(time_s, self.next_s)
-        self.end, had_sound = round(self.next_s * self._rate), False
-        while self.pieces and self.pieces[-1][0] + len(self.pieces[-1][1]) > self.end:
-            start, piece = self.pieces.pop()
-            had_sound |= bool(piece[max(self.end - start, 0) :].any())
-            if start < self.end:
-                self.pieces.append((start, piece[: self.end - start]))
-        return had_sound
+        return self.timeline.cut_off(round(self.next_s * self._rate))
 
     def place(self) -> None:
-        """Turn the blocks that have come into pieces, where their stamps together put them."""
+        """Put the blocks that have come on the timeline, where their stamps together say."""
         if not self._blocks:
             return
-        samples, self._blocks = join_blocks(self._blocks), []
-        if samples.dtype != np.int16:
-            samples = np.nan_to_num(as_float(samples))
+        samples, self._blocks = as_int16(join_blocks(self._blocks)), []
         rate, is_quiet = self._own_rate, self._is_quiet(samples)
         start_s, move_s = self.next_s - len(samples) / rate, self._correction()
         late_s = self.given / self._rate - start_s
@@ -203,21 +192,14 @@ class _Side:
         start_s += move_s
         if move_s:
             self.stamps.move(move_s)
-        self.end += round((start_s - self.placed_s) * self._rate)
+        self.timeline.end += round((start_s - self.placed_s) * self._rate)
         self.placed_s = self.next_s = self.next_s + move_s
         self.held_until_s = self._hole_s = 0.0
-        if rate != self._rate:
-            self._resampler = self._resampler or soxr.ResampleStream(
-                rate, self._rate, 1, quality="LQ"
-            )
-            samples = self._resampler.resample_chunk(as_float(samples))
-        self._append(samples)
+        self.timeline.append(samples, rate)
 
     def flush(self) -> None:
         self.place()
-        if self._resampler:
-            self._append(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
-            self._resampler = None
+        self.timeline.flush()
 
     def _correction(self) -> float:
         """How much later than their provisional place the blocks belong."""
@@ -240,19 +222,12 @@ class _Side:
         return slip if is_hole else -self._hole_s
 
     def _is_quiet(self, samples: Samples) -> bool:
-        peak = float(samples.max()) / (32768 if samples.dtype == np.int16 else 1)
+        peak = float(samples.max())
         self._peak = max(self._peak, peak)
         is_quiet = peak <= _QUIET * self._peak
         self._quiet_s = (self._quiet_s + len(samples) / self._own_rate) * is_quiet
         self._sends_silence |= self._quiet_s >= _LIMITS.line_silence
         return is_quiet
-
-    def _append(self, samples: Samples) -> None:
-        if samples.dtype != np.int16:
-            samples = np.rint(samples.clip(-1, 32767 / 32768) * 32768).astype(np.int16)
-        if len(samples):
-            self.pieces.append((self.end, samples))
-        self.end += len(samples)
 
     def _lose(self, kind: str, start_s: float, end_s: float) -> None:
         span = [[to_frames(start_s), to_frames(end_s) + 1]]
@@ -311,13 +286,13 @@ class Sides:
                 side.flush()
             elif not side.held_until_s:
                 side.place()
-            reaches.append(max(side.end, round(silent_until_s * self._rate)))
+            reaches.append(max(side.timeline.end, round(silent_until_s * self._rate)))
         return self._until(min(reaches))
 
     def finish(self) -> Iterator[Samples]:
         for side in self._sides:
             side.flush()
-        ends = (max(each.end, round(each.silent_until_s * self._rate)) for each in self._sides)
+        ends = (max(s.timeline.end, round(s.silent_until_s * self._rate)) for s in self._sides)
         return self._until(max(ends))
 
     def findings(self) -> list[Finding]:
@@ -343,10 +318,5 @@ class Sides:
             block = np.zeros((last - first, len(self._sides)), np.int16)
             for column, side in enumerate(self._sides):
                 side.given = last
-                while side.pieces and side.pieces[0][0] < last:
-                    start, piece = side.pieces.popleft()
-                    used = piece[max(first - start, 0) : last - start]
-                    block[max(start - first, 0) :][: len(used), column] = used
-                    if start + len(piece) > last:
-                        side.pieces.appendleft((last, piece[last - start :]))
+                side.timeline.read_into(block[:, column], first)
             yield block

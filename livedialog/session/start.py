@@ -6,14 +6,15 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from livedialog.audio.source import crop
 from livedialog.engine.summary import Json
 from livedialog.engine.updates import Setup
 from livedialog.errors import InputError
-from livedialog.frames import to_seconds
+from livedialog.frames import MAX_FRAMES, to_seconds
 from livedialog.inputs.recording import Medium, Recording, Selection, Source, arranged
 from livedialog.session.config import named
 from livedialog.session.controls import Controls
-from livedialog.session.feeds import MicrophoneFeed, RecordingFeed
+from livedialog.session.feeds import Feed, RecordingFeed
 from livedialog.session.labellers import (
     AudibleTimingLabeller,
     AudioLabeller,
@@ -37,6 +38,10 @@ from livedialog.store.layout import Folder
 from livedialog.turns.timings import Phase
 from livedialog.vad.detector import Detector, SpeechDetector
 
+# How often live audio is analysed, in seconds, by who waits for it. Each time costs much the same.
+FOR_LIGHTS, FOR_EVENTS, FOR_FOLDER = 0.0, 0.25, 0.5
+_LONGEST_BLOCK_S = 60
+
 
 @dataclass(frozen=True)
 class Storage:
@@ -57,18 +62,17 @@ def monitoring(
     setup: Setup,
     storage: Storage | None = None,
     duration_s: float | None = None,
-    watched: bool = False,
+    period_s: float = FOR_EVENTS,
     guide: Guide | None = None,
 ) -> Iterator[Session]:
     """A session on the microphones of the settings, which are open until the block ends.
 
     There is a speaker for each microphone. With only one, a `guide` first leads the enrolment.
-    `watched` gives lively speaking lights, at twice the processor time.
     """
     from livedialog.audio.capture.microphones import Microphones
 
     settings, rate = setup.settings, setup.settings.sample_rate
-    microphones = Microphones(settings.microphones, rate, settings.mic_offset_ms, watched)
+    microphones = Microphones(settings.microphones, rate, settings.mic_offset_ms, period_s)
     channels = len(microphones.sources)
     people = len(settings.names) or max(settings.people, 2)
     is_shared = len(settings.microphones) == 1 and people > channels
@@ -84,7 +88,9 @@ def monitoring(
     parts, clock = microphones.sources, microphones.now_s
     source = Source("", Medium.MICROPHONES, parts, rate, channels, clock=clock)
     with microphones:
-        feed = MicrophoneFeed(source, microphones.audio, duration_s)
+        audio, samples = microphones.audio, round((duration_s or to_seconds(MAX_FRAMES)) * rate)
+        blocks = crop(audio.blocks(_LONGEST_BLOCK_S * rate), 0, samples)
+        feed = Feed(source, audio.findings, audio.details, blocks, microphones.stop)
         labeller = AudioLabeller(feed, detector, len(settings.names))
         session = Session(labeller, replace(setup, settings=settings))
         if storage:

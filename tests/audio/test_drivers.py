@@ -50,7 +50,7 @@ def ramp(times_s):
 def recorded(blocks, seconds):
     """NaN where the stamps show a loss."""
     sound = np.full(round((seconds + 3) * RATE), np.nan)
-    for stamp, pcm in blocks:
+    for ((stamp, pcm),) in blocks:
         sound[stamp.position :][: len(pcm) // 2] = np.frombuffer(pcm, "<i2") / 32767
         assert stamp.arrived == pytest.approx((stamp.position + len(pcm) // 2) / RATE, abs=1e-4)
         if stamp.arrived > seconds:
@@ -214,7 +214,7 @@ def test_a_permission_prompt_is_waited_for(monkeypatch, tmp_path):
     fakes.microphones(monkeypatch, tmp_path, HISS, prompt_s=3)
     monkeypatch.setattr(microphones, "_WAKE_UP_S", 2.9)
     with microphones.Microphones(["mic"]) as live:
-        assert next(live.audio.blocks(16000)).any()
+        assert next(filter(len, live.audio.blocks(16000))).any()
 
 
 def test_an_unanswered_prompt_on_macos_names_the_setting(monkeypatch, tmp_path):

@@ -21,8 +21,8 @@ NO_LIBRARY = 3  # the process's exit status
 _CHECK_IT = "check its cable, close programs that use it, or choose another --mic"
 NO_AUDIO = f"it sends no audio; {_CHECK_IT}"
 SLOWEST_START_S = 30  # a virus scanner or a Bluetooth driver can hold up a start for many seconds
-# The longest blocks: at 48 kHz they come to 43 and 85 ms. Waking up is most of the CPU time.
-SHORT_BLOCK_S, LONG_BLOCK_S = 0.05, 0.1
+# The longest blocks, alone and in batches: at 48 kHz they come to 43 and 85 ms.
+_SHORT_BLOCK_S, _LONG_BLOCK_S = 0.05, 0.1
 RING_BLOCKS = 2048  # over a minute
 _PIPE_BYTES = 1 << 19
 _RESTART_S = 0.1
@@ -35,6 +35,7 @@ class StreamConfig(NamedTuple):
     channels: int
     block: int  # samples
     patience_s: float  # for the first block
+    batch_s: float = 0  # blocks are sent at each multiple of this time, or else at once
 
 
 class Stamp(NamedTuple):
@@ -53,6 +54,11 @@ def host_time() -> float:
     if sys.platform == "darwin":
         return time.clock_gettime(time.CLOCK_MONOTONIC)
     return time.perf_counter()
+
+
+def sleep_until_multiple(period_s: float, late_s: float = 0) -> None:
+    """Waking up is most of the processor time, and costs less if all wake up together."""
+    time.sleep((late_s - host_time()) % period_s)
 
 
 def refusal(device: Device, reason: str) -> str:
@@ -77,7 +83,7 @@ def _start_process(outputs: bool, config: StreamConfig | None = None) -> "subpro
 
 
 def _messages(process: "subprocess.Popen[bytes]") -> Iterator[Any]:
-    """What it sends until it ends: devices; or stamped blocks, and why there are none."""
+    """What it sends until it ends: devices; or lists of stamped blocks, and why there are none."""
     assert process.stdout
     with process, suppress(EOFError, pickle.UnpicklingError):
         while True:
@@ -111,11 +117,7 @@ class Capture:
     """
 
     def __init__(
-        self,
-        device: Device,
-        devices: Sequence[Device],
-        channels: int,
-        block_s: float = SHORT_BLOCK_S,
+        self, device: Device, devices: Sequence[Device], channels: int, batch_s: float = 0
     ) -> None:
         self.device = device
         # WASAPI opens a device with all its channels, or not at all.
@@ -123,10 +125,12 @@ class Capture:
         self.problem = refusal(device, "it may be waiting for permission")  # until it answers
         self.arrival = threading.Event()
         # Sound servers work in powers of two, and deliver other sizes unevenly.
-        block = 1 << int(device.rate * block_s).bit_length() - 1
+        block = (
+            1 << int(device.rate * (_LONG_BLOCK_S if batch_s else _SHORT_BLOCK_S)).bit_length() - 1
+        )
         if device.host_api == WASAPI:  # and Windows in periods of 10 ms
             block -= block % (device.rate // 100)
-        self._config = StreamConfig(device, list(devices), self.channels, block, 0)
+        self._config = StreamConfig(device, list(devices), self.channels, block, 0, batch_s)
         self._wake_up_s = 2.0  # Bluetooth is this slow; the first opening shows the true figure
         self._failures = 0
         self._created = time.monotonic()
@@ -176,7 +180,7 @@ class Capture:
                 self.problem, opened = message, host_time()
                 continue
             if self._failures:
-                self._wake_up_s = min(self._wake_up_s, max(message[0].arrived - opened, 0))
+                self._wake_up_s = min(self._wake_up_s, max(message[0][0].arrived - opened, 0))
                 self.problem, self._failures = "", 0
-            self._ring.append(message)
+            self._ring += message
             self.arrival.set()

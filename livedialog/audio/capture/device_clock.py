@@ -17,11 +17,10 @@ from statistics import median, median_low
 from typing import NamedTuple
 
 import numpy as np
-import soxr
 from numpy.typing import NDArray
 
 from livedialog.audio.capture.device_capture import Stamp
-from livedialog.audio.source import Audio, slip
+from livedialog.audio.source import Audio, Timeline, slip
 from livedialog.frames import FRAMES_PER_SECOND
 
 SETTLE_S = 0.3  # of audio, to find a new stream's floor
@@ -153,127 +152,100 @@ class DeviceClock:
 
 PATIENCE_S = CONFIRM_S + 0.3  # audio that is later than this is missing
 LONGEST_READ_S = 10
-_LONGEST_NAP_S = 0.25
+_LONGEST_NAP_S = 0.55  # a reader that is away for longer was held up
+_IN_TRANSIT_S = 0.25
 _CLOSE_ENOUGH_S = 0.0005
 _LONGEST_SLIDE_S = 0.05  # a greater error is mended at once, and leaves a missing frame
 
 
-class Track:
-    """One microphone's audio at the session's rate, placed by the host's clock."""
+class Track(Timeline):
+    """One microphone's audio at the session's rate, placed in samples of the host's time."""
 
     def __init__(self, device_rate: int, rate: int) -> None:
-        self.clock = DeviceClock(device_rate)
+        super().__init__(rate)
+        self.clock, self._device_rate = DeviceClock(device_rate), device_rate
         self.start: int | None = None
-        self.end = 0  # like start, in samples of host time
-        self._device_rate = device_rate
-        self._rate = rate
-        # The higher qualities hold back twice as much audio, which the speaking light would show.
-        self._resampler = soxr.ResampleStream(device_rate, rate, 1, quality="LQ")
-        self._next_time = 0.0  # where the next sample that goes into the resampler will land
-        self._free = 0  # the first sample that the present run may fill
-        self._pieces: deque[tuple[int, Audio]] = deque()
+        self._next_time = 0.0  # where the next sample that is appended will land
 
-    def push(self, stamp: Stamp, samples: NDArray[np.int16]) -> None:
-        for block in self.clock.push(stamp, samples):
-            self._place(block)
-
-    def _place(self, block: TimedBlock) -> None:
-        samples = block.samples.astype(np.float32)
-        error = block.start - self._next_time
-        if not block.continues or abs(error) > _LONGEST_SLIDE_S:
-            self._start_run(block.start)
-        elif abs(error) > _CLOSE_ENOUGH_S:
-            most = len(samples) / 100
-            samples = slip(samples, round(max(-most, min(error * self._device_rate / 8, most))))
-        self._next_time += len(samples) / self._device_rate
-        self._append(self._resampler.resample_chunk(samples))
+    def push(self, stamp: Stamp, pcm: NDArray[np.int16]) -> None:
+        for block in self.clock.push(stamp, pcm):
+            samples, error = block.samples.astype(np.float32), block.start - self._next_time
+            if not block.continues or abs(error) > _LONGEST_SLIDE_S:
+                self._start_run(block.start)
+            elif abs(error) > _CLOSE_ENOUGH_S:
+                extra, most = error * self._device_rate / 8, len(samples) / 100
+                samples = slip(samples, round(max(-most, min(extra, most))))
+            self._next_time += len(samples) / self._device_rate
+            self.append(samples, self._device_rate)
 
     def _start_run(self, start: float) -> None:
         self.flush()
-        if self.start is not None:  # a sample stays missing even if the runs touch
-            self._free = max(self._free, self.end + 1)
-        self.end = round(start * self._rate)
-        self._next_time = self.end / self._rate
         if self.start is None:
-            self.start = self.end
-
-    def flush(self) -> None:
-        self._append(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
-        self._resampler.clear()
-
-    def _append(self, samples: Audio) -> None:
-        taken = max(self._free - self.end, 0)
-        self._pieces.append((self.end + taken, samples[taken:]))
-        self.end += len(samples)
-
-    def read_into(self, out: Audio, start: int) -> None:
-        """Copy what there is from `start` on, and forget it."""
-        stop = start + len(out)
-        for at, samples in self._pieces:
-            first, last = max(at, start), min(at + len(samples), stop)
-            if first < last:
-                out[first - start : last - start] = samples[first - at : last - at]
-        while self._pieces and self._pieces[0][0] + len(self._pieces[0][1]) <= stop:
-            self._pieces.popleft()
+            self.start = round(start * self.rate)
+        else:  # a sample stays missing even if the runs touch
+            self.free = max(self.free, self.end + 1)
+        self.end = round(start * self.rate)
+        self._next_time = self.end / self.rate
 
 
 class Aligner:
-    """Reads tracks side by side, from the moment when all of them deliver."""
+    """Reads tracks side by side, from the moment when all of them deliver.
 
-    def __init__(self, device_rates: Sequence[int], rate: int) -> None:
+    `batch_s` is how long devices gather their blocks before they send them.
+    """
+
+    def __init__(self, device_rates: Sequence[int], rate: int, batch_s: float = 0) -> None:
         self.tracks = [Track(device_rate, rate) for device_rate in device_rates]
-        self.frames = 0  # read so far
-        self._rate = rate
-        self._frame = rate // FRAMES_PER_SECOND
-        self._zero: int | None = None
+        self._rate, self._frame = rate, rate // FRAMES_PER_SECOND
+        self._patience_s = PATIENCE_S + batch_s
+        self._given = 0  # samples
         self._awake_s = 0.0
         self._reads: deque[tuple[float, float]] = deque()  # time awake, host time
-        self._deadline = 0
 
     @property
     def zero(self) -> int | None:
         """The session's first sample, in samples of host time."""
-        if self._zero is None:
-            starts = [track.start for track in self.tracks if track.start is not None]
-            self._zero = max(starts) if len(starts) == len(self.tracks) else None
-        return self._zero
+        starts = [track.start for track in self.tracks if track.start is not None]
+        return max(starts) if len(starts) == len(self.tracks) else None
 
     def short_of(self, frames: int) -> list[int]:
         """The tracks that cannot fill so many frames yet."""
-        stop = (self.zero or 0) + (self.frames + frames) * self._frame
+        stop = (self.zero or 0) + self._given + frames * self._frame
         return [channel for channel, track in enumerate(self.tracks) if track.end < stop]
 
     def read(self, now: float) -> Audio:
         """The frames that all tracks have delivered or are overdue with."""
-        self._move_deadline(now)
-        return self._read_to(max(min(track.end for track in self.tracks), self._deadline))
+        delivered = min(track.end for track in self.tracks)
+        return self._read_to(max(delivered, round(self._deadline(now) * self._rate)))
 
     def finish(self, now: float) -> Audio:
         """The rest, with what a working microphone recorded while another was waited for."""
         for track in self.tracks:
             track.flush()
         ends = [track.end for track in self.tracks]
-        due = round((now - _LONGEST_NAP_S) * self._rate)
+        due = round((now - _IN_TRANSIT_S) * self._rate)
         return self._read_to(max(min(ends), min(max(ends), due)))
 
-    def _move_deadline(self, now: float) -> None:
-        # While this program was held up, audio may have queued where it cannot be seen yet.
-        if self._reads:
-            self._awake_s += min(now - self._reads[-1][1], _LONGEST_NAP_S)
-        self._reads.append((self._awake_s, now))
-        while self._reads[0][0] <= self._awake_s - PATIENCE_S:
-            self._deadline = round(self._reads.popleft()[1] * self._rate)
+    def _deadline(self, now: float) -> float:
+        """Audio from before this time is overdue. Only time in which this program ran counts.
+
+        While it was held up, audio may have queued where it cannot be seen yet.
+        """
+        reads = self._reads
+        if reads:
+            self._awake_s += min(now - reads[-1][1], _LONGEST_NAP_S)
+        reads.append((self._awake_s, now))
+        then_s = self._awake_s - self._patience_s
+        while len(reads) > 1 and reads[1][0] <= then_s:
+            reads.popleft()
+        return reads[0][1] + then_s - reads[0][0]
 
     def _read_to(self, stop: int) -> Audio:
-        start = stop if self.zero is None else self.zero + self.frames * self._frame
-        frames = min((stop - start) // self._frame, LONGEST_READ_S * FRAMES_PER_SECOND)
-        if frames < 1:
-            return np.zeros((0, len(self.tracks)), np.float32)
-        audio = np.full((frames * self._frame, len(self.tracks)), np.nan, np.float32)
-        for channel, track in enumerate(self.tracks):
+        start = stop if (zero := self.zero) is None else zero + self._given
+        length = max(min(stop - start, LONGEST_READ_S * self._rate), 0) // self._frame * self._frame
+        audio = np.full((length, len(self.tracks)), np.nan, np.float32)
+        for channel, track in enumerate(self.tracks if length else ()):
             track.read_into(audio[:, channel], start)
-        self.frames += frames
-        # On the 16-bit grid, the recording holds exactly what the detector saw.
-        np.maximum(np.minimum(np.rint(audio, out=audio), 32767, out=audio), -32768, out=audio)
+        self._given += length
         audio *= 1 / 32768
         return audio

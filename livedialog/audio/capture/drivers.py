@@ -37,7 +37,7 @@ _HANG_S = 5.0
 _CHECK_S = 1.0  # between looks at which outputs there are
 _LONGEST_BACKLOG = OUTPUT_RATE // 50  # samples: two of Windows' packets
 
-Blocks = Iterator[tuple[Stamp, bytes]]
+Batches = Iterator[list[tuple[Stamp, bytes]]]
 Playing = dict[str, list["Audio"]]  # each output's new mono audio
 
 
@@ -74,7 +74,7 @@ def _await_device(sd: Any, finder: DeviceFinder) -> Device:
         sd._initialize()
 
 
-def record_input(sd: Any, /, config: StreamConfig) -> Blocks:
+def record_input(sd: Any, /, config: StreamConfig) -> Batches:
     """A microphone's audio through PortAudio, until it stops coming."""
     device = _await_device(sd, DeviceFinder(config.device, config.devices))
     position = 0
@@ -115,8 +115,10 @@ def record_input(sd: Any, /, config: StreamConfig) -> Blocks:
     patience_s = config.patience_s
     with suppress(Empty):
         while True:
-            yield queue.get(timeout=patience_s)
+            yield [queue.get(timeout=patience_s), *(queue.get() for _ in range(queue.qsize()))]
             patience_s = _STALL_S
+            if config.batch_s:
+                parent.sleep_until_multiple(config.batch_s)
     _leave()  # before the stream is let go: stopping or closing a dead one can hang
 
 
@@ -130,7 +132,7 @@ def list_outputs(library: Any, /) -> list[Device]:
     return whole + named if len(named) > 1 else whole[: len(named)]
 
 
-def record_monitor(soundcard: Any, config: StreamConfig) -> Blocks:
+def record_monitor(soundcard: Any, config: StreamConfig) -> Batches:
     """A PulseAudio output, until it fails or another becomes the default."""
 
     def wanted() -> str:
@@ -146,7 +148,7 @@ def record_monitor(soundcard: Any, config: StreamConfig) -> Blocks:
         while position % OUTPUT_RATE >= config.block or wanted() == name:
             _exit_if_hung(_HANG_S)
             mono = recorder.record(config.block).mean(axis=1)
-            yield Stamp(position, host_time(), 0, False), _pcm(mono)
+            yield [(Stamp(position, host_time(), 0, False), _pcm(mono))]
             position += len(mono)
         _leave()
 
@@ -208,7 +210,7 @@ def core_audio_tap(catap: Any, config: StreamConfig) -> Callable[[], Playing]:
     return drain
 
 
-def on_host_clock(drain: Callable[[], Playing], block: int) -> Blocks:
+def on_host_clock(drain: Callable[[], Playing], block: int) -> Batches:
     """Mixes outputs that deliver only while they play, with silence where they do not."""
     import numpy as np
 
@@ -231,7 +233,7 @@ def on_host_clock(drain: Callable[[], Playing], block: int) -> Blocks:
             due, backlogs[name] = sound[:count], sound[count:]
             mix[max(len(mix) - len(due), 0) :] += due[: len(mix)]
         if count == len(mix):  # or the buffers have run over, and the next stamp shows the loss
-            yield Stamp(position, now, 0, False), _pcm(mix)
+            yield [(Stamp(position, now, 0, False), _pcm(mix))]
         position += count
 
 
@@ -239,7 +241,7 @@ def _pcm(sound: "Audio") -> bytes:
     return bytes((sound.clip(-1, 1) * 32767).round().astype("<i2"))
 
 
-def record_output(library: Any, /, config: StreamConfig) -> Blocks:
+def record_output(library: Any, /, config: StreamConfig) -> Batches:
     if sys.platform == "linux":
         return record_monitor(library, config)
     listen = core_audio_tap if sys.platform == "darwin" else wasapi_loopback
@@ -262,8 +264,8 @@ def main(kind: str, task: str) -> NoReturn:
         _send(*listing(library))
         _leave()
     try:
-        for block in record(library, config):
-            _send(block)
+        for blocks in record(library, config):
+            _send(blocks)
     except LookupError as error:
         _send(str(error))
     except Exception as error:  # whatever a driver raises is the reason that the user sees

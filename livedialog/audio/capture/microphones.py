@@ -15,19 +15,20 @@ from livedialog.arrays import Flags, Samples
 from livedialog.audio.alignment import alignment_details
 from livedialog.audio.alignment.realigner import Realigner
 from livedialog.audio.capture import device_capture
-from livedialog.audio.capture.device_capture import LONG_BLOCK_S, SHORT_BLOCK_S, Capture, host_time
+from livedialog.audio.capture.device_capture import Capture, host_time
 from livedialog.audio.capture.device_choice import pick_microphones
 from livedialog.audio.capture.device_clock import Aligner
-from livedialog.audio.source import Audio, AudioSource, reblock
+from livedialog.audio.source import Audio, AudioSource, from_array
 from livedialog.errors import InputError
 from livedialog.findings import Finding
-from livedialog.frames import FRAMES_PER_SECOND, spans_of, to_frames, to_seconds
+from livedialog.frames import FRAMES_PER_SECOND, spans_of, to_seconds
 
 _SPANS_KEPT = 1000
 _WAKE_UP_S = 6.0  # a device that is silent for longer after opening does not work
-_LONGEST_READ_S = 0.24  # an unwatched read takes this long, as the engine costs by the call
-# Devices that deliver in turn would otherwise wake the detector twice for each block.
-_LEAST_FRAMES = to_frames(0.6 * SHORT_BLOCK_S)
+_BATCH_S = 0.25  # of blocks, which devices send together unless they are wanted at once
+_SENDING_S = 0.02
+_LONGEST_WAIT_S = 0.24  # for blocks that are wanted at once
+_LEAST_FRAMES = 3  # or devices that deliver in turn would wake the detector twice for each block
 
 
 class Dropouts:
@@ -66,50 +67,43 @@ class Microphones:
 
     While they are open, `audio` has a channel for each, in whole frames and NaN where missing.
     A positive `offset_ms` says that the second microphone's audio arrives that much late.
-    `watched` hands on each short block at once, for lively speaking lights at twice the CPU time.
+    Audio is handed on every `period_s`, a multiple of a quarter second; with 0, as it comes.
     """
 
     def __init__(
-        self, choices: Sequence[str], rate: int = 16000, offset_ms: float = 0, watched: bool = False
+        self, choices: Sequence[str], rate: int = 16000, offset_ms: float = 0, period_s: float = 0
     ) -> None:
         if rate % FRAMES_PER_SECOND or not 8000 <= rate <= 96000:
             raise InputError(f"the rate must be a multiple of 100 from 8000 to 96000, not {rate}")
         self.rate, self._frame = rate, rate // FRAMES_PER_SECOND
-        self._offset_ms, self._watched = offset_ms, watched
+        self._offset_ms, self._period_s = offset_ms, period_s
         self._devices = device_capture.list_devices(choices)
         self._microphones = pick_microphones(choices, self._devices)
         self.sources = [microphone.describe() for microphone in self._microphones]
         self.far_ends = [place for place, each in enumerate(self._microphones) if each.far_end]
         self.audio = AudioSource(
-            rate,
-            len(self.sources),
-            None,
-            self._blocks,
-            self._findings,
-            self._details,
-            stop=self._stop,
+            rate, len(self.sources), None, self._blocks, self._findings, self._details
         )
 
     def __enter__(self) -> Self:
         devices, microphones = self._devices, self._microphones
-        self._aligner = Aligner([device.rate for device, *_ in microphones], self.rate)
+        batch_s = min(self._period_s, _BATCH_S)
+        self._aligner = Aligner([device.rate for device, *_ in microphones], self.rate, batch_s)
         self._realigner = Realigner(len(self.sources), self.rate, self._offset_ms, self.far_ends)
         self._part_of_frame: Audio = np.zeros((0, len(self.sources)), np.float32)
         self._dropouts = [Dropouts() for _ in self.sources]
         self._frames, self._is_stopped = 0, False
-        tracks = self._aligner.tracks
-        block_s = SHORT_BLOCK_S if self._watched else LONG_BLOCK_S
         channels = {each.device: each.channel + 1 for each in sorted(microphones)}  # the highest
         with ExitStack() as stack:
             Thread(target=_stay_awake, args=[closed := Event()], daemon=True).start()
             stack.callback(closed.set)
             captures = {
-                device: stack.enter_context(closing(Capture(device, devices, count, block_s)))
+                device: stack.enter_context(closing(Capture(device, devices, count, batch_s)))
                 for device, count in channels.items()
             }
             # One for each microphone: a device's channels share theirs.
             self._captures = [captures[device] for device, *_ in microphones]
-            self._channels = list(zip(microphones, self._captures, tracks, strict=True))
+            self._channels = [*zip(microphones, self._captures, self._aligner.tracks, strict=True)]
             self._await_audio()
             self._stack = stack.pop_all()
         self._time_zero = datetime.now().astimezone() - timedelta(seconds=self.now_s())
@@ -122,16 +116,18 @@ class Microphones:
         """The time since the first sample. The audio is a little behind it."""
         return host_time() - (self._aligner.zero or 0) / self.rate
 
+    def stop(self) -> None:
+        """The blocks end after what has been recorded."""
+        self._is_stopped = True
+
     def _blocks(self, size: int) -> Iterator[Samples]:
         while not self._is_stopped:
             self._await_blocks()
             audio = self._realigned(self._aligner.read(host_time()))
-            yield from reblock(iter([audio]), size) if len(audio) > size else [audio]
+            yield from from_array(audio, self.rate).blocks(size) if len(audio) > size else [audio]
         self._collect()
-        yield from reblock(iter([self._realigned(self._aligner.finish(host_time()), True)]), size)
-
-    def _stop(self) -> None:
-        self._is_stopped = True
+        rest = self._realigned(self._aligner.finish(host_time()), last=True)
+        yield from from_array(rest, self.rate).blocks(size)
 
     def _findings(self) -> list[Finding]:
         """Lost audio, time in which the microphones were out of step, and a call's delay."""
@@ -193,16 +189,16 @@ class Microphones:
         return audio
 
     def _await_blocks(self) -> None:
-        """Collect until no microphone holds the others back, or until that has taken too long."""
-        deadline = time.monotonic() + _LONGEST_READ_S
-        if not self._watched:
-            time.sleep(_LONGEST_READ_S)
-        while True:
-            for channel in self._aligner.short_of(_LEAST_FRAMES):
+        """Collect a period's blocks; or until no microphone holds the others back for long."""
+        if self._period_s:
+            device_capture.sleep_until_multiple(self._period_s, _SENDING_S)
+            self._collect()
+            return
+        deadline = time.monotonic() + _LONGEST_WAIT_S
+        while (short := self._aligner.short_of(_LEAST_FRAMES)) and time.monotonic() < deadline:
+            for channel in short:
                 self._captures[channel].arrival.wait(deadline - time.monotonic())
             self._collect()
-            if not self._aligner.short_of(_LEAST_FRAMES) or time.monotonic() >= deadline:
-                return
 
     def _collect(self) -> None:
         blocks = {capture: list(capture.blocks()) for capture in dict.fromkeys(self._captures)}
