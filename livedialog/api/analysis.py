@@ -20,6 +20,7 @@ from livedialog.batch.running import Replay, replayed, run_all
 from livedialog.batch.tidy import Outcome
 from livedialog.errors import InputError
 from livedialog.formats.annotations import Spoken, to_timings
+from livedialog.formats.text_files import located
 from livedialog.formats.user_tables import (
     RECORDING_NAMES,
     PhaseChoice,
@@ -130,7 +131,8 @@ def _labels(source: Any, selection: Selection) -> list[Recording]:
             spoken = [Spoken(segment.start, segment.end, str(who)) for segment, _, who in tracks]
             annotations = [speech_annotation(source.uri or "annotation", spoken)]
         else:
-            annotations = parse_speech_table(_as_csv(source), "the DataFrame", "table")
+            with located("the DataFrame"):
+                annotations = parse_speech_table(_as_csv(source), "table")
         timings = to_timings(annotations, selection.speakers)
         found = [labelled(*each, sources) for each in zip(annotations, timings, strict=True)]
     else:

@@ -15,8 +15,8 @@ from livedialog.batch.running import Replay
 from livedialog.batch.tidy import Outcome, Table, Tables
 from livedialog.engine.events import Event, EventStream, Span
 from livedialog.errors import InputError
-from livedialog.formats.annotations import other_tiers
-from livedialog.formats.tiers import PHASES_TIER, UNKNOWN_TIER
+from livedialog.formats.annotations import our_marks
+from livedialog.formats.tiers import PHASE
 from livedialog.frames import to_seconds
 from livedialog.turns.activity import EXCLUDED
 from livedialog.turns.record import Record
@@ -199,11 +199,7 @@ class Result:
             for place, spurts in enumerate(labels.spurts)
             for start, end in spurts.tolist()
         ]
-        marks += [
-            (start, end, f"{tier} {label}" if tier == UNKNOWN_TIER else unquote(tier), None)
-            for tier, own in other_tiers(labels).items()
-            if tier != PHASES_TIER
-            for start, end, label in own
-        ]
+        ours = (mark for mark in our_marks(labels) if not mark[2].startswith(PHASE))
+        marks += [(start, end, unquote(title), None) for start, end, title in ours]
         marks.sort(key=lambda mark: mark[0])
         return [(name, who, place, to_seconds(a), to_seconds(b)) for a, b, who, place in marks]

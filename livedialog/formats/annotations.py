@@ -1,7 +1,8 @@
 """The step that all readers share, from named spans to people, and the way back for exports."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -13,14 +14,13 @@ from livedialog.errors import InputError
 from livedialog.findings import Aspect, Finding, voided
 from livedialog.formats import people
 from livedialog.formats.tiers import (
-    EXCLUDED_TIER,
-    MISSING_TIER,
+    EXCLUDED,
+    MISSING,
     OUR_TIERS,
-    PHASES_TIER,
+    PHASE,
     SPEECH_LABEL,
-    UNKNOWN_TIER,
+    UNKNOWN,
     Annotation,
-    FormatError,
     Tier,
     escape_name,
     nearest_frames,
@@ -49,47 +49,38 @@ class Spoken(NamedTuple):
     speaker: str | None
 
 
-def from_transcript(
-    name: str,
-    spoken: Sequence[Spoken],
-    units: str,
-    advice: str,
-    one_person: bool = False,
-) -> Annotation:
-    """A tier for each name, however it is typed. `one_person`: the others have their own files."""
+def spoken_tiers(spoken: Sequence[Spoken], units: str, advice: str, owner: str = "") -> list[Tier]:
+    """A tier for each name, however it is typed. A file with an `owner` may name nobody."""
     named = [each.speaker for each in spoken if each.speaker]
     is_named = 2 * len(named) >= len(spoken) > 0
-    if one_person and spoken and not (is_named and len(set(map(folded, named))) > 1):
-        spoken = [each._replace(speaker=named[0] if is_named else name) for each in spoken]
-    elif not is_named:
-        raise FormatError(
-            f"{len(named)} of its {len(spoken)} {units} name one speaker, and at least half need "
-            f"to; {advice}"
-        )
+    keys = {name: folded(name) for name in set(named)}
+    if owner and spoken and not (is_named and len({*keys.values()}) > 1):
+        only = named[0] if is_named else owner
+        return spoken_tiers([each._replace(speaker=only) for each in spoken], units, advice)
+    if not is_named:
+        count = f"{len(named)} of its {len(spoken)} {units}"
+        raise InputError(f"{count} name one speaker, and at least half need to; {advice}")
     nobody, tiers = Tier("?", is_person=False), dict[str, Tier]()
     for start, end, speaker in spoken:
-        if speaker and (key := folded(speaker)) not in tiers:
-            tiers[key] = Tier(escape_name(" ".join(speaker.split())))
-        (tiers[key] if speaker else nobody).add(start, end)
-    found = [tier for tier in (*tiers.values(), nobody) if tier.edges]
-    return Annotation(name, found, is_transcript=True)
+        if speaker and keys[speaker] not in tiers:
+            tiers[keys[speaker]] = Tier(escape_name(" ".join(speaker.split())))
+        (tiers[keys[speaker]] if speaker else nobody).add(start, end)
+    return [tier for tier in (*tiers.values(), nobody) if tier.edges]
 
 
 def to_timings(annotations: Sequence[Annotation], wanted: Collection[str] = ()) -> list[Timings]:
     """The recordings of one file. A tier that is `wanted` is a person whatever its name."""
-    return _with_limits([marked_timings(each, wanted) for each in annotations], annotations)
+    return _with_limits([_marked(each, wanted) for each in annotations], annotations)
 
 
 def a_file_each(files: Mapping[Path, Sequence[Annotation]]) -> Timings:
     """One recording from the files of its people, named as their tiers or else their files are."""
-    own = []
-    for path, annotations in files.items():
-        timings = marked_timings(annotations[0])
-        if len(annotations) > 1 or len(timings.speakers) != 1:
+    own = [_marked(annotations[0]) for annotations in files.values()]
+    for path, timings in zip(files, own, strict=True):
+        if len(files[path]) > 1 or len(timings.speakers) != 1:
             raise InputError(f"{path} holds more than one speaker, or none; replay it on its own")
-        own.append(timings)
     if len(own) < 2:
-        raise InputError(f"{next(iter(files))} is given twice; each person needs their own file")
+        raise InputError(f"{path} is given twice; each person needs their own file")
     choices = ([t.speakers[0] for t in own], [t.name for t in own], letters(len(own)))
     together = Timings(
         own[0].name,
@@ -104,30 +95,24 @@ def a_file_each(files: Mapping[Path, Sequence[Annotation]]) -> Timings:
     return _with_limits([together], next(iter(files.values())))[0]
 
 
-def marked_timings(annotation: Annotation, wanted: Collection[str] = ()) -> Timings:
+def _marked(annotation: Annotation, wanted: Collection[str] = ()) -> Timings:
     """An empty tier is a person who never spoke, unless two others do speak."""
     tiers = [tier for tier in annotation.tiers if not tier.name.startswith(OUR_TIERS)]
-    lost = [tier for tier in annotation.tiers if tier.name.startswith(MISSING_TIER)]
-    owners = {tier: unquote(tier.name.removeprefix(MISSING_TIER).strip()) for tier in lost}
+    ours = {kind: [t for t in annotation.tiers if t.name.startswith(kind)] for kind in OUR_TIERS}
+    owners = {tier: unquote(tier.name.removeprefix(MISSING).strip()) for tier in ours[MISSING]}
     wanted = {*wanted, *filter(None, owners.values())}
     speakers, covering = people.people_among(tiers, wanted)
     if sum(bool(tier.edges) for tier in speakers) >= 2:
-        speakers = [
-            tier
-            for tier in speakers
-            if tier.edges
-            or (annotation.is_export and tier.is_person)
-            or unquote(tier.name) in wanted
-        ]
-    spurts = tuple(tier.spans() for tier in speakers)
-    latest_s = max([0, *(max(tier.edges, default=0) for tier in annotation.tiers)])
-    frames = int(nearest_frames([max(annotation.length_s, latest_s)])[0])
+        declared = [tier for tier in speakers if annotation.is_export and tier.is_person]
+        speakers = [t for t in speakers if t.edges or t in declared or unquote(t.name) in wanted]
+    spurts, names = tuple(t.spans() for t in speakers), [unquote(t.name) for t in speakers]
     others = [tier for tier in tiers if tier not in speakers]
-    names = [unquote(tier.name) for tier in speakers]
+    ends = (max(t.edges) for t in annotation.tiers if t.edges and not t.name.startswith(PHASE))
+    frames = int(nearest_frames([max([annotation.length_s, *ends])])[0])
     # Where its owner has been renamed, nobody can say whose time it was.
-    missing = [tier.spans() for tier in lost if owners[tier] not in names]
-    unknown = [_joined(tier.spans() for tier in lost if owners[tier] == name) for name in names]
-    phases, findings = _phases_in(annotation.phases or next(filter(people.is_phases, others), None))
+    missing = [tier.spans() for tier in owners if owners[tier] not in names]
+    unknown = [_joined(tier.spans() for tier in owners if owners[tier] == name) for name in names]
+    phases, findings = _phases_in(ours[PHASE] or [*filter(people.is_phases, others)][:1])
     for tier in others:
         if len(spans := _speech_of_nobody(tier, spurts)):
             missing.append(spans)
@@ -141,10 +126,10 @@ def marked_timings(annotation: Annotation, wanted: Collection[str] = ()) -> Timi
         spurts,
         frames,
         _joined([_not_sampled(others, spurts, frames), *missing]),
-        findings=(*annotation.findings, *findings, *_unknown(annotation)),
+        findings=(*annotation.findings, *findings, *_unmeasured(ours[UNKNOWN])),
         phases=phases,
         unknown=tuple(unknown) if any(map(len, unknown)) else (),
-        excluded=_joined(tier.spans() for tier in annotation.tiers if tier.name == EXCLUDED_TIER),
+        excluded=_joined(tier.spans() for tier in ours[EXCLUDED]),
     )
 
 
@@ -153,8 +138,8 @@ def tiers_left_out(annotation: Annotation, timings: Timings) -> tuple[str, ...]:
     return tuple(
         unquote(tier.name)
         for tier in annotation.tiers
-        if tier.edges and not (people.is_phases(tier) or tier.name.startswith(OUR_TIERS))
-        if people.person_name(tier) not in timings.speakers
+        if tier.edges and people.person_name(tier) not in timings.speakers
+        if not (people.is_phases(tier) or tier.name.startswith(OUR_TIERS))
     )
 
 
@@ -167,7 +152,7 @@ def _not_sampled(others: list[Tier], spurts: Sequence[Ints], frames: int) -> Int
     """Where only samples of a long recording were annotated, the rest is unknown, not silent."""
     sampled = _joined(tier.spans() for tier in others if people.kind_of(tier.name) == "sampling")
     speech = _joined(spurts) if len(sampled) else no_spans()
-    if len(speech) < 2 * len(sampled) or not people.lies_inside(speech, sampled):
+    if len(speech) < max(2 * len(sampled), 1) or not people.lies_inside(speech, sampled):
         return no_spans()  # they are codes of something else
     return np.concatenate(([0], sampled.ravel(), [frames])).reshape(-1, 2)
 
@@ -189,11 +174,11 @@ def _nobodys(tier: Tier) -> Finding:
     return Finding("speech_of_nobody", text, "mark it for each who speaks", voids=voids)
 
 
-def _unknown(annotation: Annotation) -> list[Finding]:
-    labels = " ".join(" ".join(t.labels) for t in annotation.tiers if t.name == UNKNOWN_TIER)
-    voids = tuple(aspect for aspect in Aspect if aspect in labels.lower())
+def _unmeasured(tiers: Sequence[Tier]) -> list[Finding]:
+    words = " ".join(text for tier in tiers for text in (tier.name, *tier.labels)).lower()
+    voids = tuple(aspect for aspect in Aspect if aspect in words)
     text = f"These labels come from a session that could not measure {', '.join(voids)}"
-    advice = f"once you have corrected them, delete {UNKNOWN_TIER} from the file"
+    advice = f"once you have corrected them, delete {UNKNOWN} from the file"
     return [Finding("unknown_in_export", text, advice, voids=voids)] if voids else []
 
 
@@ -207,15 +192,15 @@ def _distinct(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(taken)
 
 
-def _phases_in(tier: Tier | None) -> tuple[tuple[Phase, ...], list[Finding]]:
-    """A tier's intervals as phases. Time that two cover is the earlier one's, with a finding."""
-    if tier is None:
-        return (), []
-    phases: list[Phase] = []
-    left_out = []
-    marks = zip(tier.intervals().tolist(), tier.labels, strict=False)
-    outer_first = sorted(marks, key=lambda mark: (mark[0][0], -mark[0][1]))
-    for number, ((start, end), label) in enumerate(outer_first, 1):
+def _phases_in(tiers: Sequence[Tier]) -> tuple[tuple[Phase, ...], list[Finding]]:
+    """Their intervals as phases. Time that two cover is the earlier one's, with a finding."""
+    marks = [
+        (start, end, tier.name.removeprefix(PHASE) if label is None else label)
+        for tier in tiers
+        for (start, end), label in zip_longest(tier.intervals().tolist(), tier.labels)
+    ]
+    phases, left_out = list[Phase](), []
+    for number, (start, end, label) in enumerate(sorted(marks, key=lambda m: (m[0], -m[1])), 1):
         name = unquote(" ".join(label.split())) or f"phase {number}"
         reached = phases[-1].end if phases else 0
         if end > max(start, reached):
@@ -226,24 +211,23 @@ def _phases_in(tier: Tier | None) -> tuple[tuple[Phase, ...], list[Finding]]:
     return tuple(phases), [Finding("phases_overlap", text, "give --phases")] if left_out else []
 
 
-@dataclass(frozen=True)
-class Changes:
+class _Changes(NamedTuple):
     """The changes of speaker, counted by how a mark follows the one before.
 
     A  ####..####.....
     B  ....###......##      abutting, overlapped, apart
     """
 
-    abutting: int
-    overlapped: int
-    count: int  # those apart included
-    unbroken: bool  # there is no silence at all, for a long time
+    abutting: int = 0
+    overlapped: int = 0
+    total: int = 0  # those apart included
+    unbroken: bool = False  # there is no silence at all, for a long time
 
 
-def _changes_of_speaker(timings: Timings) -> Changes:
+def _changes_of_speaker(timings: Timings) -> _Changes:
     spans = np.concatenate([no_spans(), *timings.spurts])
     if len(spans) < 2:
-        return Changes(0, 0, 0, False)
+        return _Changes()
     order = np.argsort(spans[:, 0], kind="stable")
     speakers = np.repeat(np.arange(len(timings.spurts)), [len(s) for s in timings.spurts])[order]
     starts, ends = spans[order].T
@@ -253,83 +237,72 @@ def _changes_of_speaker(timings: Timings) -> Changes:
     changes = offsets[speakers[1:] != last_to_stop[:-1]]
     unbroken = offsets.max() <= 1 and reach[-1] - starts[0] >= _LONGEST_UNBROKEN
     # One frame either way is rounding.
-    abutting, overlapped = int(np.sum(np.abs(changes) <= 1)), int(np.sum(changes < -1))
-    return Changes(abutting, overlapped, len(changes), bool(unbroken))
+    abutting, overlapped = int((abs(changes) <= 1).sum()), int((changes < -1).sum())
+    return _Changes(abutting, overlapped, len(changes), bool(unbroken))
 
 
 def _with_limits(recordings: Sequence[Timings], annotations: Sequence[Annotation]) -> list[Timings]:
     """Adds to each recording's findings what its marks cannot show."""
     changes = [_changes_of_speaker(timings) for timings in recordings]
     corpus_overlaps = len(changes) > 1 and any(each.overlapped for each in changes)
-    limited = []
-    for timings, annotation, counted in zip(recordings, annotations, changes, strict=False):
-        abutting = _abutting(counted, annotation.is_transcript, corpus_overlaps)
-        limits = () if annotation.is_export else (*_in_turn(counted, annotation), *abutting)
-        limited.append(replace(timings, findings=(*timings.findings, *limits)))
-    return limited
+    return [
+        replace(timings, findings=(*timings.findings, *_limits(own, annotation, corpus_overlaps)))
+        for timings, annotation, own in zip(recordings, annotations, changes, strict=False)
+    ]
 
 
-def _in_turn(changes: Changes, annotation: Annotation) -> list[Finding]:
-    voids = annotation.hidden_in_turn
-    if not voids or changes.overlapped or changes.count < _FEWEST_IN_TURN:
-        return []
-    unknown = "overlaps and gaps" if Aspect.GAPS in voids else "overlaps"
-    text = f"The transcript shows one speaker at a time, so {unknown} are unknown"
-    return [Finding("captions_in_turn", text, "replay the audio", voids=voids)]
-
-
-def _abutting(changes: Changes, is_transcript: bool, corpus_overlaps: bool) -> list[Finding]:
+def _limits(changes: _Changes, annotation: Annotation, corpus_overlaps: bool) -> Iterable[Finding]:
     """`corpus_overlaps` says that other recordings in the same file have overlaps marked."""
-    fewest = 2 if is_transcript else _FEWEST_ABUTTING
-    mostly_abut = changes.abutting >= max(fewest, _ABUTTING_SHARE * changes.count)
-    if not (mostly_abut or (changes.unbroken and changes.abutting)):
-        return []
-    enough = 2 if is_transcript else _MANY_CHANGES if corpus_overlaps else _FEWEST_FOR_OVERLAP
-    voids = [Aspect.GAPS, Aspect.SILENCE]
-    if changes.count >= enough and changes.overlapped < _OVERLAPPED_SHARE * changes.count:
-        voids.append(Aspect.OVERLAP)
-    unknown = "gaps, silences and overlaps" if Aspect.OVERLAP in voids else "gaps and silences"
-    text = (
-        f"At {changes.abutting} of {changes.count} changes of speaker, one mark starts just where "
-        f"the last one ends, so {unknown} are unknown"
-    )
-    advice = "mark where speech really starts and stops, or replay the audio"
-    return [Finding("abutting_marks", text, advice, voids=tuple(voids))]
+    abutting, overlapped, total, unbroken = changes
+    if (voids := annotation.hidden_in_turn) and not overlapped and total >= _FEWEST_IN_TURN:
+        unknown = "overlaps and gaps" if Aspect.GAPS in voids else "overlaps"
+        text = f"The transcript shows one speaker at a time, so {unknown} are unknown"
+        yield Finding("captions_in_turn", text, "replay the audio", voids=voids)
+    fewest, enough = _FEWEST_ABUTTING, _MANY_CHANGES if corpus_overlaps else _FEWEST_FOR_OVERLAP
+    if annotation.is_transcript:
+        fewest = enough = 2
+    mostly_abut = abutting >= max(fewest, _ABUTTING_SHARE * total)
+    if not annotation.is_export and (mostly_abut or (unbroken and abutting)):
+        voids, unknown = (Aspect.GAPS, Aspect.SILENCE), "gaps and silences"
+        if total >= enough and overlapped < _OVERLAPPED_SHARE * total:
+            voids, unknown = (*voids, Aspect.OVERLAP), "gaps, silences and overlaps"
+        text = (
+            f"At {abutting} of {total} changes of speaker, one mark starts just where the last one "
+            f"ends, so {unknown} are unknown"
+        )
+        advice = "mark where speech really starts and stops, or replay the audio"
+        yield Finding("abutting_marks", text, advice, voids=voids)
 
 
-def speaker_tiers(timings: Timings) -> dict[str, list[Mark]]:
-    """Each speaker's talkspurts, under a name that survives a file."""
-    names = map(_safe_name, timings.speakers)
-    return {name: _marks(s, SPEECH_LABEL) for name, s in zip(names, timings.spurts, strict=True)}
-
-
-def other_tiers(timings: Timings) -> dict[str, list[Mark]]:
-    """Missing and excluded time, the phases, and what the session could not measure, if any."""
+def our_marks(timings: Timings) -> list[Mark]:
+    """All that an export holds besides speech, each labelled with the name of one of our tiers."""
     aspects = (aspect for aspect in Aspect if aspect is not Aspect.LEVEL)
     unknown = [each for each in aspects if voided(timings.findings, [each], 0, timings.frames)]
+    owners = (f"{MISSING} {safe_name(name)}" for name in timings.speakers)
+    tiers = {MISSING: timings.missing, **dict(zip(owners, timings.unknown, strict=False))}
+    tiers[EXCLUDED] = timings.excluded
+    marks = [(start, end, name) for name, spans in tiers.items() for start, end in spans.tolist()]
+    for name, start, end in timings.phases:
+        if start < (end := min(end, timings.frames)):
+            marks.append((start, end, f"{PHASE} {escape_name(name)}"))
+    return marks + [(0, timings.frames, f"{UNKNOWN} {','.join(unknown)}")] * bool(unknown)
+
+
+def exported_tiers(timings: Timings) -> dict[str, list[Mark]]:
+    """For formats with tiers: one for each speaker, and then ours. All phases share one."""
     tiers = {
-        MISSING_TIER: _marks(timings.missing, MISSING_TIER),
-        **{
-            f"{MISSING_TIER} {_safe_name(name)}": _marks(spans, MISSING_TIER)
-            for name, spans in zip(timings.speakers, timings.unknown, strict=False)
-        },
-        EXCLUDED_TIER: _marks(timings.excluded, EXCLUDED_TIER),
-        PHASES_TIER: [
-            (start, min(end, timings.frames), escape_name(name))
-            for name, start, end in timings.phases
-            if start < min(end, timings.frames)
-        ],
-        UNKNOWN_TIER: [(0, timings.frames, ",".join(unknown))] if unknown else [],
+        safe_name(name): [(start, end, SPEECH_LABEL) for start, end in spurts.tolist()]
+        for name, spurts in zip(timings.speakers, timings.spurts, strict=True)
     }
-    return {name: marks for name, marks in tiers.items() if marks}
+    for start, end, title in our_marks(timings):
+        kind, _, rest = title.partition(" ")
+        name, label = {PHASE: ("phases", rest), UNKNOWN: (kind, rest)}.get(kind, (title, kind))
+        tiers.setdefault(name, []).append((start, end, label))
+    return tiers
 
 
-def _safe_name(name: str) -> str:
+def safe_name(name: str) -> str:
     """A person called Noise must not be read back as noise."""
     name = escape_name(name)
     first = "".join(f"%{byte:02X}" for byte in name[:1].encode())
     return first + name[1:] if people.is_reserved(name) else name
-
-
-def _marks(spans: Ints, label: str) -> list[Mark]:
-    return [(start, end, label) for start, end in spans.tolist()]

@@ -7,17 +7,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 
+from livedialog.errors import InputError
 from livedialog.findings import Finding
 from livedialog.formats.people import is_lena
-from livedialog.formats.tiers import (
-    MISSING_TIER,
-    PHASES_TIER,
-    Annotation,
-    FormatError,
-    Tier,
-    check_interval,
-)
+from livedialog.formats.text_files import located
+from livedialog.formats.tiers import MISSING, PHASE, Annotation, Tier, Tiers, check_interval
 
 _LINE = re.compile(r"^[ \t]*([*%@])([^:\n]*):?(.*(?:\n(?![ \t]*[*%@][\w -]+:|@).*)*)", re.MULTILINE)
 # Old files put the sound file's name in the mark; CLAN shows, and copies, the bullets as dots.
@@ -33,128 +29,96 @@ _VOCALIZATION = re.compile(
 )
 _NOT_PEOPLE = {"environment", "media", "camera", "lena", "non_human", "text"}
 _ROLES = {"target_child": "child", "child": "", "target_adult": "adult", "caretaker": "adult"}
+_MOST_NESTED = 8  # gems
+_Line = tuple[int, str, str, str]  # its number, its first character, its key and its text
 
 
 def parse_chat(text: str, name: str) -> Annotation:
     """Where an utterance has no mark, the time between its neighbours is missing, not silent."""
-    lines = list(_lines(text))
+    lines = _lines(text)
     headers = {key.lower(): value.strip() for _, kind, key, value in lines if kind == "@"}
-    tiers = _participants(headers.get("participants", ""))
-    listed = {code.casefold() for code in tiers}
-    spellings = {code.casefold(): code for code in tiers}
+    tiers, missing = _participants(headers.get("participants", "")), Tier(MISSING)
+    listed, spellings = list(tiers), {code.casefold(): code for code in tiers}
     stray = re.compile(rf"\n.*\*\w+:\t|\n\*|\n(?:{'|'.join(map(re.escape, tiers)) or '_'}):\s")
-    missing, gems = Tier(MISSING_TIER), _Gems()
     from_lena = is_lena([key for _, kind, key, _ in lines if kind == "*"])
     timed = untimed = 0
     reached, hole_is_open = 0.0, False
-    for position, kind, key, words in lines:
-        try:
+    for number, kind, key, words in lines:
+        with located(f"line {number}"):
             if stray.search(words) or (kind == "*" and re.search(r"\s", key)):
-                raise FormatError("an utterance here or just below does not start as *CODE: does")
-            if kind == "@":
-                gems.header(key.lower(), words.strip())
-            if kind != "*":
-                continue
-            code = spellings.setdefault(key.casefold(), key)
-            parts = list(_timed_parts(words))
-            for start, end, is_speech in parts:
-                gems.mark(start, end)
-                if is_speech or (from_lena and code == "OLN"):
-                    tiers.setdefault(code, Tier(code)).add(start, end)
-                    if hole_is_open and start > reached:
-                        missing.add(reached, start)
-                    reached, hole_is_open = max(reached, end), False
-            timed += any(is_speech for _, _, is_speech in parts)
-            if not parts and _is_speech(words):
-                untimed, hole_is_open = untimed + 1, True
-        except FormatError as error:
-            line = text.count("\n", 0, position) + 1
-            raise FormatError(f"line {line}: {error}") from None
+                raise InputError("an utterance here or just below does not start as *CODE: does")
+            parts = list(_timed_parts(words)) if kind == "*" else []
+        for start, end, is_speech in parts:
+            if is_speech or (from_lena and key == "OLN"):
+                tiers[spellings.setdefault(key.casefold(), key)].add(start, end)
+                if hole_is_open and start > reached:
+                    missing.add(reached, start)
+                reached, hole_is_open = max(reached, end), False
+        timed += any(is_speech for _, _, is_speech in parts)
+        if kind == "*" and not parts and _is_speech(words):
+            untimed, hole_is_open = untimed + 1, True
     if not timed or untimed > timed:
-        raise FormatError(
+        raise InputError(
             f"{timed} of its {timed + untimed} utterances have time marks, and at least half "
             "need one; link the transcript to its sound in CLAN"
         )
     findings = []
-    if listed and (strangers := [code for code in tiers if code.casefold() not in listed]):
+    if listed and (strangers := [code for code in tiers if code not in listed]):
         told = f"{', '.join(strangers[:5])} is not among the transcript's @Participants"
         findings.append(Finding("unlisted_speaker", told, "check for a typing error"))
     if untimed:
-        told = (
-            f"No time mark is given for {untimed} of the utterances, so the time around is missing"
-        )
+        told = f"{untimed} of the utterances have no time mark, so the time around is missing"
         findings.append(Finding("untimed_utterances", told, "link them to the sound in CLAN"))
-    return Annotation(
-        name,
-        [*tiers.values(), missing],
-        phases=None if from_lena else gems.tier(),  # LENA's gems are its thousands of blocks
-        findings=findings,
-        recorded_at=_date(headers),
-        is_transcript=True,
-    )
+    gems = [] if from_lena else _gems(lines)  # LENA's are its thousands of blocks
+    found = [*tiers.values(), missing, *gems]
+    return Annotation(name, found, 0, findings, _date(headers), is_transcript=True)
 
 
-class _Gems:
+def _gems(lines: list[_Line]) -> list[Tier]:
     """Named passages, from @Bg to @Eg, or from one @G to the next: each spans the marks in it."""
-
-    def __init__(self) -> None:
-        self._all: list[tuple[str, list[float]]] = []
-        self._open: dict[str | None, list[float]] = {}  # None is the one that @G began
-
-    def header(self, key: str, label: str) -> None:
-        if key in ("g", "bg"):
-            self._all.append((label, []))
-            self._open.pop(None, None)
-            self._open[label.casefold() if key == "bg" else None] = self._all[-1][1]
-        elif key == "eg" and self._open:
-            self._open.pop(
-                label.casefold() if label.casefold() in self._open else [*self._open][-1]
-            )
-
-    def mark(self, start: float, end: float) -> None:
-        for times in list(self._open.values())[-8:]:
-            times += (start, end)
-
-    def tier(self) -> Tier:
-        tier = Tier(PHASES_TIER)
-        for label, times in self._all:
-            if times:
-                tier.add(min(times), max(times), label)
-        return tier
+    gems: list[Tier] = []
+    opened: dict[str | None, Tier] = {}  # None is the one that @G began
+    for _, kind, key, words in lines:
+        header, label = kind + key.lower(), words.strip().casefold()
+        if header in ("@g", "@bg"):
+            gems.append(Tier(f"{PHASE} {words}"))
+            opened.pop(None, None)
+            opened[label if header == "@bg" else None] = gems[-1]
+        elif header == "@eg" and opened:
+            del opened[label if label in opened else [*opened][-1]]
+        for gem in islice(reversed(opened.values()), _MOST_NESTED) if kind == "*" else ():
+            if times := gem.edges + [time for part in _timed_parts(words) for time in part[:2]]:
+                gem.edges = [min(times), max(times)]
+    return gems
 
 
-def _lines(text: str) -> Iterator[tuple[int, str, str, str]]:
-    """Position, first character, key and text of each header, main line and dependent tier."""
-    held = None
+def _lines(text: str) -> list[_Line]:
+    """Each header, main line and dependent tier, with the lines that continue it."""
+    lines: list[_Line] = []
+    number, position, main = 1, 0, -1
     for match in _LINE.finditer(text):
-        kind, key, value = match.groups()
-        if held and kind == "%" and key in ("snd", "mov"):  # where old files keep the mark
-            held = (*held[:3], held[3] + value)
-        elif held and kind == "%":
-            yield match.start(), kind, key, value
+        kind, key, words = match.groups()
+        number, position = number + text.count("\n", position, match.start()), match.start()
+        if lines and kind + key in ("%snd", "%mov"):  # where old files keep the main line's mark
+            lines[main] = (*lines[main][:3], lines[main][3] + words)
         else:
-            if held:
-                yield held
-            held = (match.start(), kind, key.strip(), value)
-    if held:
-        yield held
+            main = main if kind == "%" else len(lines)
+            lines.append((number, kind, key.strip(), words))
+    return lines
 
 
-def _participants(header: str) -> dict[str, Tier]:
-    entries = [entry.split() for entry in header.split(",") if entry.strip()]
-    roles = {entry[0]: entry[-1].lower() for entry in entries}
-    return {
-        code: Tier(
-            code, is_person=False if role in _NOT_PEOPLE else None, role=_ROLES.get(role, role)
-        )
-        for code, role in roles.items()
-    }
+def _participants(header: str) -> Tiers:
+    tiers = Tiers()
+    for entry in filter(None, map(str.split, header.split(","))):
+        tier, role = tiers[entry[0]], entry[-1].lower()
+        tier.is_person, tier.role = False if role in _NOT_PEOPLE else None, _ROLES.get(role, role)
+    return tiers
 
 
 def _timed_parts(words: str) -> Iterator[tuple[float, float, bool]]:
     """Each mark's times, and whether the text before it is speech: a pause may have its own."""
     if "\x15" in _MARK.sub("", words) and "%pic" not in words and "%txt" not in words:
-        raise FormatError("a time mark is not start_end in milliseconds; set it in CLAN")
+        raise InputError("a time mark is not start_end in milliseconds; set it in CLAN")
     pieces = _MARK.split(words)
     is_speech = _is_speech(words)
     for text, start, end in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):

@@ -11,9 +11,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from livedialog.formats.annotations import other_tiers, speaker_tiers
+from livedialog.errors import InputError
+from livedialog.formats.annotations import exported_tiers
 from livedialog.formats.people import is_reserved
-from livedialog.formats.tiers import Annotation, FormatError, Tier, parse_seconds
+from livedialog.formats.text_files import located
+from livedialog.formats.tiers import Annotation, Tier, parse_seconds
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.turns.timings import Timings
 
@@ -34,7 +36,7 @@ def parse_eaf(content: bytes, name: str) -> Annotation:
     root = xml_document(content, "ANNOTATION_DOCUMENT", "ELAN")
     header = root.find("HEADER")
     if header is not None and header.get("TIME_UNITS", "milliseconds") != "milliseconds":
-        raise FormatError("its times are not in milliseconds; save it again from ELAN")
+        raise InputError("its times are not in milliseconds; save it again from ELAN")
     slots = {slot.get("TIME_SLOT_ID"): slot.get("TIME_VALUE") for slot in root.iter("TIME_SLOT")}
     elements = [
         element
@@ -44,33 +46,30 @@ def parse_eaf(content: bytes, name: str) -> Annotation:
         if len(element) or element.get("TIER_ID") != "default" or element.get("PARTICIPANT")
     ]
     if not elements:
-        raise FormatError("it has no independent tier with times; give each person one")
+        raise InputError("it has no independent tier with times; give each person one")
     length = root.findtext(f"HEADER/PROPERTY[@NAME='{_LENGTH_PROPERTY}']")
-    length_s = parse_seconds(length or "0") / 1000
     tiers = {element: _tier(element, slots) for element in elements}
     for element in _not_speech(root, elements):
         tiers[element].is_person = False
-    for element, tier in tiers.items() if length else ():
-        if element.get("PARTICIPANT") == tier.name:
+    for element, tier in tiers.items():
+        if length and element.get("PARTICIPANT") == tier.name:
             tier.is_person = True
-    return Annotation(name, list(tiers.values()), length_s, is_export=bool(length))
+    return Annotation(name, list(tiers.values()), _seconds(length or "0"), is_export=bool(length))
 
 
 def xml_document(content: bytes, tag: str, program: str) -> Element:
     """The root element, which has this tag in the files of that program."""
     if content.count(b"<") + content.count(b"=") > MAX_MARKUP:
-        raise FormatError(f"it has more than the limit of {MAX_MARKUP:,} tags and attributes")
+        raise InputError(f"it has more than the limit of {MAX_MARKUP:,} tags and attributes")
+    advice = f"save it again from {program}"
     try:
         root = fromstring(content.lstrip())
     except DefusedXmlException:
-        raise FormatError(
-            f"it declares XML entities, and the limit is none; save it again from {program}"
-        ) from None
-    # In defusedxml 0.7.0, ParseError is not the standard library's; both are SyntaxErrors.
-    except (SyntaxError, ValueError, LookupError) as error:
-        raise FormatError(f"not well-formed XML ({error}); save it again from {program}") from None
+        raise InputError(f"it declares XML entities, and the limit is none; {advice}") from None
+    except (SyntaxError, ValueError, LookupError) as error:  # a ParseError is a SyntaxError
+        raise InputError(f"not well-formed XML ({error}); {advice}") from None
     if root.tag != tag:
-        raise FormatError(f"XML, but not from {program}; give the file that {program} saved")
+        raise InputError(f"XML, but not from {program}; give the file that {program} saved")
     return root
 
 
@@ -99,21 +98,19 @@ def _not_speech(root: Element, tiers: list[Element]) -> list[Element]:
 def _tier(element: Element, slots: dict[str | None, str | None]) -> Tier:
     """An annotation without text counts too: people often mark speech and transcribe it later."""
     tier = Tier(element.get("TIER_ID", "").strip())
-    try:
+    with located(f"tier {tier.name[:40]!r}"):
         for annotation in element.iter("ALIGNABLE_ANNOTATION"):
             start, end = (slots.get(annotation.get(f"TIME_SLOT_REF{side}")) for side in (1, 2))
             if not (start and end):
                 which = annotation.get("ANNOTATION_ID", "")[:40]
-                raise FormatError(f"annotation {which!r} has no time; align it in ELAN")
+                raise InputError(f"annotation {which!r} has no time; align it in ELAN")
             tier.add(_seconds(start), _seconds(end), annotation.findtext("ANNOTATION_VALUE", ""))
-    except FormatError as error:
-        raise FormatError(f"tier {tier.name[:40]!r}: {error}") from None
     return tier
 
 
 def _seconds(milliseconds: str) -> float:
     if "," in milliseconds:
-        raise FormatError(f"{milliseconds[:40]!r} is not a whole number of milliseconds")
+        raise InputError(f"{milliseconds[:40]!r} is not a whole number of milliseconds")
     return parse_seconds(milliseconds) / 1000
 
 
@@ -127,40 +124,30 @@ def write_eaf(timings: Timings, media: Mapping[Path, int] = {}, folder: Path = P
     root = Element("ANNOTATION_DOCUMENT", schema, AUTHOR="", DATE=date, FORMAT="3.0", VERSION="3.0")
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     for path, origin_ms in media.items():
-        link = SubElement(header, "MEDIA_DESCRIPTOR", _media_link(path.resolve(), folder.resolve()))
-        if origin_ms:
-            link.set("TIME_ORIGIN", str(origin_ms))
+        origin = {"TIME_ORIGIN": str(origin_ms)} if origin_ms else {}
+        SubElement(header, "MEDIA_DESCRIPTOR", _link(path.resolve(), folder.resolve()) | origin)
     SubElement(header, "PROPERTY", NAME=_LENGTH_PROPERTY).text = str(timings.frames * _MS_PER_FRAME)
 
-    time_order = SubElement(root, "TIME_ORDER")
+    slots = SubElement(root, "TIME_ORDER")
     edges: list[tuple[int, Element, str]] = []
-    speakers = speaker_tiers(timings)
-    for name, marks in (speakers | other_tiers(timings)).items():
-        tier = SubElement(root, "TIER", LINGUISTIC_TYPE_REF="activity", TIER_ID=name)
-        if name in speakers:
-            tier.set("PARTICIPANT", name)
+    for place, (name, marks) in enumerate(exported_tiers(timings).items()):
+        whose = {"PARTICIPANT": name} if place < len(timings.speakers) else {}
+        tier = SubElement(root, "TIER", whose, LINGUISTIC_TYPE_REF="activity", TIER_ID=name)
         for start, end, label in marks:
-            holder = SubElement(tier, "ANNOTATION")
-            span = SubElement(
-                holder, "ALIGNABLE_ANNOTATION", ANNOTATION_ID=f"a{len(edges) // 2 + 1}"
-            )
+            identity = {"ANNOTATION_ID": f"a{len(edges) // 2 + 1}"}
+            span = SubElement(SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", identity)
             SubElement(span, "ANNOTATION_VALUE").text = label
             edges += (start, span, "TIME_SLOT_REF1"), (end, span, "TIME_SLOT_REF2")
-    for number, (time, span, side) in enumerate(sorted(edges, key=lambda edge: edge[0]), 1):
-        SubElement(
-            time_order,
-            "TIME_SLOT",
-            TIME_SLOT_ID=f"ts{number}",
-            TIME_VALUE=str(time * _MS_PER_FRAME),
-        )
-        span.set(side, f"ts{number}")
+    for number, (frame, span, side) in enumerate(sorted(edges, key=lambda edge: edge[0]), 1):
+        span.set(side, slot := f"ts{number}")
+        SubElement(slots, "TIME_SLOT", TIME_SLOT_ID=slot, TIME_VALUE=str(frame * _MS_PER_FRAME))
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(edges) // 2)
     SubElement(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID="activity", TIME_ALIGNABLE="true")
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _media_link(path: Path, folder: Path) -> dict[str, str]:
+def _link(path: Path, folder: Path) -> dict[str, str]:
     """ELAN goes by the type to choose a player, and writes links without percent-encoding."""
     kind = _MEDIA_TYPES.get(path.suffix.lower(), "audio/*")
     link = {"MEDIA_URL": unquote(path.as_uri()), "MIME_TYPE": kind}

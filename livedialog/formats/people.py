@@ -20,45 +20,39 @@ from livedialog.frames import merge_spans
 # it is. "unsure" is a speaker whom nobody could name, and "other" is sounds, notes and codes.
 Kind = Literal["person", "sampling", "overlap", "other", "anybody", "unsure"]
 # Names are compared in lower case, with one space between words, and without numbers at the end.
-_KINDS: dict[Kind, re.Pattern[str]] = {
-    "sampling": re.compile(r"code( periodic| random)?|sampl(e|ed|es|ing)( \w+)?|on off|annotated"),
-    "overlap": re.compile(r"overlap(s|ped|ping)?( speech)?|ovl|crosstalk|both|oln"),
-    "other": re.compile(
-        r"(non|no) ?(speech|energy)|sil|silen(ce|t)s?|pauses?|gaps?|noises?|music|background"
-        r"|laughter|applause|blank audio|phases?|code \w+|codes|context|topics?"
-        r"|tasks?|trials?|events?|activit(y|ies)|actions?|markers?|transitions?|ftos?"
-        r"|(.* )?(notes?|comments?|remarks?|gestures?|gaze|translations?|gloss(es)?|nods?)( .*)?"
-    ),
-    "anybody": re.compile(
-        r"speech|vad|sad|voice activity|sounding|all( speech| speakers)?|any(one|body)?|text"
-        r"|transcript(ion)?s?|utterances?|segments?|turns?|ipus?|words?|phone(me)?s?|syllables?"
-    ),
+_KINDS: dict[Kind, str] = {
+    "sampling": r"code( periodic| random)?|sampl(e|ed|es|ing)( \w+)?|on off|annotated",
+    "overlap": r"overlap(s|ped|ping)?( speech)?|ovl|crosstalk|both|oln",
+    "other": r"(non|no) ?(speech|energy)|sil|silen(ce|t)s?|pauses?|gaps?|noises?|music|background"
+    r"|laughter|applause|blank audio|phases?|code \w+|codes|context|topics?"
+    r"|tasks?|trials?|events?|activit(y|ies)|actions?|markers?|transitions?|ftos?"
+    r"|(.* )?(notes?|comments?|remarks?|gestures?|gaze|translations?|gloss(es)?|nods?)( .*)?",
+    "anybody": r"speech|vad|sad|voice activity|sounding|all( speech| speakers)?|any(one|body)?|text"
+    r"|transcript(ion)?s?|utterances?|segments?|turns?|ipus?|words?|phone(me)?s?|syllables?",
 }
-_SMALLER_UNITS = re.compile(r"\b(words?|wor|tokens?|phone(me)?s?|syllables?)\b")
-_UNSURE = re.compile(
+_SMALLER_UNITS = r"\b(words?|wor|tokens?|phone(me)?s?|syllables?)\b"
+_UNSURE = (
     r"((speaker|spk) )?(unk|unknown|unidentified|unsure|unclear|unassigned|uu|none)"
     r"( (speaker|user|participant))?|null|undefined|n a"
 )
-_NO_NAME = re.compile(r"(?!%).*(\?[)\]]*|(^|[ _])-1)|nan|NaN")  # Nan is somebody's grandmother
+_NO_NAME = r"(?!%).*(\?[)\]]*|(^|[ _])-1)|nan|NaN"  # Nan is somebody's grandmother
 # LENA's far classes are faint guesses, which its own counts leave out too.
 _LENA_SOUNDS = {"SIL", "NON", "NOF", "TVN", "TVF", "OLF", "FUZ", "CHF", "CXF", "FAF", "MAF"}
 _LENA_PEOPLE = {"CHN", "FAN", "MAN", "CXN"}
-_ELECTRONIC = re.compile(r"EE\d")
-_ROLES = {"child": re.compile("KCHI|CHN"), "adult": re.compile(r"FEM|MAL|[FM]AN|[FMU]A\d")}
+_ELECTRONIC = r"EE\d"
+_ROLES = {"child": "KCHI|CHN", "adult": r"FEM|MAL|[FM]AN|[FMU]A\d"}
 _MUSIC = "♪♫♬¶🎵🎶"
-_SOUNDS_ONLY = re.compile(
+_SOUNDS_ONLY = (
     rf"(?:[\[(（【{{<][^\[(（【{{<\])）】}}>]*[\])）】}}>]|\*[^*]*\*|[{_MUSIC}][^{_MUSIC}]*(?:[{_MUSIC}]|\Z)"
     r"|[\s.>-])*+|\s*(?:Music|MUSIC|Applause|Musik|Musique|Música)\s*"  # as Whisper has it, bare
 )
-_SPEECH_ALL_THE_SAME = re.compile(
-    r"inaudible|unintelligible|indistinct|unclear|cross ?talk|speak|foreign|mumbl|\bpii\b|redact",
-    re.IGNORECASE,
+_SPEECH_ALL_THE_SAME = (
+    r"inaudible|unintelligible|indistinct|unclear|cross ?talk|speak|foreign|mumbl|\bpii\b|redact"
 )
-_SOUND = re.compile(
+_SOUND = (
     r"(.* )?(music|applause|laugh\w*|sighs?|coughs?|noise|silence)( playing)?"
     r"|inaudible|unintelligible|cross ?talk|speak(s|ing) .*"
 )
-_ALIGNER_SUFFIX = re.compile(r" - (words|phones)$")
 _SOUNDING = {"sounding", "sound", SPEECH_LABEL}
 _FEWEST_TURNS = 6  # in a quarrel, somebody may well talk through fewer
 _MOST_COMPARED = 40  # tiers
@@ -67,11 +61,11 @@ _MOST_COMPARED = 40  # tiers
 def kind_of(name: str) -> Kind:
     """What a tier of this name usually holds."""
     words = _words(name)
-    if _NO_NAME.fullmatch(name) or (_UNSURE.fullmatch(words) and not name[-1].isdigit()):
+    if re.fullmatch(_NO_NAME, name) or (re.fullmatch(_UNSURE, words) and not name[-1].isdigit()):
         return "unsure"
-    if _ELECTRONIC.fullmatch(name):
+    if re.fullmatch(_ELECTRONIC, name):
         return "other"
-    return next((kind for kind, names in _KINDS.items() if names.fullmatch(words)), "person")
+    return next((kind for kind, names in _KINDS.items() if re.fullmatch(names, words)), "person")
 
 
 def is_reserved(name: str) -> bool:
@@ -85,17 +79,17 @@ def is_lena(names: Collection[str]) -> bool:
 
 def role_of(name: str) -> str:
     """What a code says of a person. In a file with KCHI, the key child, CHI is another child."""
-    return next((role for role, code in _ROLES.items() if code.fullmatch(name.upper())), "")
+    return next((role for role, code in _ROLES.items() if re.fullmatch(code, name.upper())), "")
 
 
 def is_sound(text: str) -> bool:
     """Whether a transcript's text notes no speech: `[Music]`, but not `[inaudible]`."""
-    is_note = text.strip(" .>-\n") and _SOUNDS_ONLY.fullmatch(text[:500])
-    return bool(is_note) and not _SPEECH_ALL_THE_SAME.search(text)
+    is_note = text.strip(" .>-\n") and re.fullmatch(_SOUNDS_ONLY, text[:500])
+    return bool(is_note) and not re.search(_SPEECH_ALL_THE_SAME, text.lower())
 
 
 def names_a_sound(name: str) -> bool:
-    return bool(_SOUND.fullmatch(_words(name)))
+    return bool(re.fullmatch(_SOUND, _words(name)))
 
 
 def is_phases(tier: Tier) -> bool:
@@ -147,7 +141,7 @@ def people_among(tiers: Sequence[Tier], wanted: Collection[str]) -> tuple[list[T
 
 def person_name(tier: Tier) -> str:
     """A forced aligner's `Ann - words` is Ann."""
-    return unquote(_ALIGNER_SUFFIX.sub("", tier.name) if _has_text(tier) else tier.name)
+    return unquote(re.sub(" - (words|phones)$", "", tier.name) if _has_text(tier) else tier.name)
 
 
 def frames_shared(first: Ints, second: Ints) -> int:
@@ -194,7 +188,7 @@ def _same_speech(tier: Tier, other: Tier, spans: dict[Tier, Ints]) -> bool:
     shared = frames_shared(small, large)
     if not shared or shared < 0.9 * _length(small):
         return False
-    if _SMALLER_UNITS.search(_words(inner.name)):
+    if re.search(_SMALLER_UNITS, _words(inner.name)):
         return True
     # A listener's remarks lie inside the other's speech too, but fill little of it.
     start_together = len(np.intersect1d(small, large)) >= min(len(small), len(large))

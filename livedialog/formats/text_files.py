@@ -3,8 +3,9 @@
 import gzip
 import os
 import re
-import tomllib
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,18 @@ from livedialog.errors import InputError
 MAX_MEGABYTES = 250
 MAX_LINES = 5_000_000
 MAX_LINE_BYTES = 1_000_000
-_WINDOWS_PATH = re.compile(  # it starts at a drive or a dot, or has a file's ending
-    r'^[^#\n\']*"((?:[A-Za-z]:|\.\.?|~|[\w -]+(?=[^"\n]*\.\w{3,4}"))\\[^\\"\n][^"\n]*)"',
-    re.MULTILINE,
-)
+_BACKSLASH = r"""(?m)^[^#\n']*"([^"\n\\]*\\[^\\"\n][^"\n]*)(?=")"""
+_WINDOWS_PATH = r"([A-Za-z]:|\.\.?|~)\\.*|[\w -]+\\.*\.\w{3,4}"  # by its start or its ending
 _TOML_FORM = 'Use plain text, straight quotes and decimal points: name = "Ann", at_most = 0.4'
-_BACKSLASH = re.compile(r'^[^#\n\']*"([^"\n\\]*\\[^\\"\n][^"\n]*)"', re.MULTILINE)
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Starts the message of any InputError with the file, line or tier that is at fault."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def check_readable(path: Path) -> None:
@@ -29,15 +36,14 @@ def check_readable(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path} is not an ordinary file; save it first, or give - to pipe PCM")
     try:
-        with path.open("rb") as file:
-            first_byte = file.read(1)
+        path.open("rb").close()
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}); check its access") from None
-    if not first_byte:
+    if not path.stat().st_size:
         raise InputError(f"{path} is empty; check that it was saved or copied whole")
 
 
-def read_bytes(path: Path, has_lines: bool = False) -> bytes:
+def read_bytes(path: Path, short_lines: bool = False) -> bytes:
     """A file's content, unpacked if its name ends in .gz. Reading stops at the first limit."""
     check_readable(path)
     content, lines = bytearray(), 0
@@ -45,60 +51,32 @@ def read_bytes(path: Path, has_lines: bool = False) -> bytes:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             while chunk := file.read(MAX_LINE_BYTES):
                 content += chunk
-                line_ends = max(chunk.count(b"\n"), chunk.count(b"\r"))
-                lines += line_ends
-                if len(content) > MAX_MEGABYTES * 10**6:
-                    raise _past_limit(path, f"{MAX_MEGABYTES} MB")
-                if lines > MAX_LINES:
-                    raise _past_limit(path, f"{MAX_LINES:,} lines")
-                if has_lines and not line_ends and len(chunk) == MAX_LINE_BYTES:
-                    raise _past_limit(path, "1 MB in one line")
+                lines += (ends := max(chunk.count(b"\n"), chunk.count(b"\r")))
+                limits = {
+                    f"{MAX_MEGABYTES} MB": len(content) > MAX_MEGABYTES * 10**6,
+                    f"{MAX_LINES:,} lines": lines > MAX_LINES,
+                    "1 MB in one line": short_lines and not ends and len(chunk) == MAX_LINE_BYTES,
+                }
+                for limit in filter(limits.get, limits):
+                    raise InputError(f"{path} is past the limit of {limit}; check it, or split it")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}); pack it again") from None
     return bytes(content)
 
 
-def _past_limit(path: Path, limit: str) -> InputError:
-    return InputError(f"{path} holds more than the limit of {limit}; check it, or split it")
-
-
-def decode(content: bytes) -> str:
-    """Text from UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
+def _decoded(content: bytes) -> str:
+    """Text from UTF-8, UTF-16 with a byte-order mark, or Windows-1252; lines end in a line feed."""
     from bs4.dammit import UnicodeDammit
 
     encodings = ["utf-8", "windows-1252", "latin-1"]  # the last takes any byte
-    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
+    text = UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path, has_lines: bool = False) -> str:
-    """A text file's content, with every line ending in a line feed alone."""
-    text = decode(read_bytes(path, has_lines)).replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
+def read_text(path: Path, short_lines: bool = True) -> str:
+    if "\0" in (text := _decoded(read_bytes(path, short_lines))):
         raise InputError(f"{path} is not a text file; save it as UTF-8 text")
     return text
-
-
-def read_lines(path: Path) -> str:
-    """The text of a file in a format that has short lines."""
-    return read_text(path, has_lines=True)
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    """A settings file's values. In TOML, "C:\\temp" holds a tab, and "C:\\Users" is an error."""
-    text = "" if path.is_file() and not path.stat().st_size else read_text(path)
-    slip = _WINDOWS_PATH.search(text)
-    try:
-        values = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        if not (slip := slip or _BACKSLASH.search(text)):
-            raise InputError(f"{path} is not valid TOML: {error}. {_TOML_FORM}") from None
-    if slip:
-        line = text.count("\n", 0, slip.end()) + 1
-        raise InputError(
-            f"{path}, line {line}: in double quotes, TOML takes backslashes for escapes; "
-            f"use single quotes, as in '{slip[1]}'"
-        )
-    return values
 
 
 def read_opening(path: Path) -> str:
@@ -106,7 +84,28 @@ def read_opening(path: Path) -> str:
     if not (path.is_file() and os.access(path, os.R_OK)):
         return ""
     with path.open("rb") as file:
-        return decode(file.read(4096))
+        return _decoded(file.read(4096))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A settings file's values. In TOML, "C:\\temp" holds a tab, and "C:\\Users" is an error."""
+    import tomllib
+
+    text = "" if path.is_file() and not path.stat().st_size else read_text(path)
+    slips = list(re.finditer(_BACKSLASH, text))
+    try:
+        values = tomllib.loads(text)
+        slips = [slip for slip in slips if re.fullmatch(_WINDOWS_PATH, slip[1])]
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        if not slips:
+            raise InputError(f"{path} is not valid TOML: {error}. {_TOML_FORM}") from None
+    for slip in slips:
+        line = text.count("\n", 0, slip.end()) + 1
+        raise InputError(
+            f"{path}, line {line}: in double quotes, TOML takes backslashes for escapes; "
+            f"use single quotes, as in '{slip[1]}'"
+        )
+    return values
 
 
 ELAN_TEXT = "ELAN's text export, whose columns vary; give the .eaf that it was made from"
@@ -154,9 +153,6 @@ def what_it_is(path: Path) -> str | None:
     for endings, cause in _BY_ENDING.items():
         if path.suffix.lower()[1:] in endings.split():
             return cause
-    return what_text_is(read_opening(path))
-
-
-def what_text_is(opening: str) -> str | None:
+    opening = read_opening(path)
     known = (cause for sign, cause in _BY_CONTENT.items() if re.search(sign, opening, re.MULTILINE))
     return next(known, None)

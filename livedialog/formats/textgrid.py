@@ -7,17 +7,13 @@ quoted texts are data, which makes the long and the short form the same.
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
+from livedialog.errors import InputError
 from livedialog.findings import Finding
-from livedialog.formats.annotations import other_tiers, speaker_tiers
+from livedialog.formats.annotations import exported_tiers
 from livedialog.formats.people import is_phases
-from livedialog.formats.tiers import (
-    MISSING_TIER,
-    Annotation,
-    FormatError,
-    Tier,
-    parse_seconds,
-)
+from livedialog.formats.tiers import MISSING, Annotation, Tier, parse_seconds
 from livedialog.frames import to_seconds
 from livedialog.turns.timings import Timings
 
@@ -35,79 +31,65 @@ class _Tokens:
     """The file's numbers and texts, in order."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
-        self._tokens = (match for match in _TOKEN.finditer(text) if match.lastindex)
-        self._position = 0
+        self._matches = (match for match in _TOKEN.finditer(text) if match.lastindex)
+        self.position = 0
 
-    @property
-    def line(self) -> int:
-        return self._text.count("\n", 0, self._position) + 1
+    def read(self, *kinds: type) -> Iterator[Any]:
+        """A text for each `str`, a time for each `float`, and a size for each `int`."""
+        for kind in kinds:
+            if not (match := self.next()):
+                raise InputError("the file ends too early; save it again from Praat")
+            text, number = match.groups("")
+            is_size = number.isdecimal() and len(number) < 10
+            if bool(number) == (kind is str) or (kind is int and not is_size):
+                wanted = {str: "a text in quotes", float: "a number", int: "a size"}[kind]
+                raise InputError(f"{wanted} is due here; check the quotes and the sizes above")
+            yield text.replace('""', '"').strip() if kind is str else kind(parse_seconds(number))
 
-    def _next(self, group: int, wanted: str) -> str:
-        match = next(self._tokens, None)
-        if match is None:
-            raise FormatError("the file ends too early; save it again from Praat")
-        self._position = match.start()
-        if match.lastindex != group:
-            raise FormatError(f"{wanted} is due here; check the quotes and the sizes above")
-        return match[group]
-
-    def text(self) -> str:
-        return self._next(1, "a text in quotes").replace('""', '"')
-
-    def seconds(self) -> float:
-        return parse_seconds(self._next(2, "a number"))
-
-    def count(self) -> int:
-        digits = self._next(2, "a size")
-        if not digits.isdecimal() or len(digits) > 9:
-            raise FormatError(f"{digits[:40]!r} is not a size; save the file again from Praat")
-        return int(digits)
-
-    def check_finished(self) -> None:
-        if match := next(self._tokens, None):
-            self._position = match.start()
-            raise FormatError("there is more than the sizes above state; correct them")
+    def next(self) -> re.Match[str] | None:
+        if match := next(self._matches, None):
+            self.position = match.start()
+        return match
 
 
 def parse_textgrid(text: str, name: str) -> Annotation:
     """Time before the grid's start is missing; time before zero is left out."""
     if not re.match(r'[^"]*"ooTextFile[^"]*"[^"]*"TextGrid"', text):
-        raise FormatError('not a TextGrid in text form; in Praat, use "Save as text file"')
+        raise InputError('not a TextGrid in text form; in Praat, use "Save as text file"')
     tokens = _Tokens(text)
     try:
-        _file_type, _object_class, start = tokens.text(), tokens.text(), tokens.seconds()
-        length = tokens.seconds()
-        found = list(_interval_tiers(tokens))
-        tokens.check_finished()
-    except FormatError as error:
-        raise FormatError(f"line {tokens.line}: {error}") from None
+        _file_type, _object_class, start, length, count = tokens.read(str, str, float, float, int)
+        found = list(_interval_tiers(tokens, count))
+        if tokens.next():
+            raise InputError("there is more than the sizes above state; correct them")
+    except InputError as error:
+        line = text.count("\n", 0, tokens.position) + 1
+        raise InputError(f"line {line}: {error}") from None
     if not found:
-        raise FormatError("it has no interval tier; give a TextGrid with a tier for each person")
+        raise InputError("it has no interval tier; give a TextGrid with a tier for each person")
     annotation = Annotation(name, [tier for tier, _ in found], length)
     if 0 < start <= length:
-        annotation.tiers.append(Tier(MISSING_TIER, [0, start]))
+        annotation.tiers.append(Tier(MISSING, [0, start]))
     if (early_s := max(seconds for _, seconds in found)) > _NEGLIGIBLE_S:
         told = f"Marks start up to {early_s:g} s before time zero, and that part is left out"
         annotation.findings.append(Finding("before_zero", told, 'in Praat, use "Shift times to"'))
     return annotation
 
 
-def _interval_tiers(tokens: _Tokens) -> Iterator[tuple[Tier, float]]:
+def _interval_tiers(tokens: _Tokens, count: int) -> Iterator[tuple[Tier, float]]:
     """Each interval tier, and how long before zero its first mark starts."""
-    for _ in range(tokens.count()):
-        kind, name = tokens.text(), tokens.text().strip()
-        if kind not in ("IntervalTier", "TextTier"):
-            raise FormatError(f"{kind[:40]!r} is no kind of tier; check the sizes above")
-        _start, _end, size = tokens.seconds(), tokens.seconds(), tokens.count()
+    for _ in range(count):
+        kind, name, _start, _end, size = tokens.read(str, str, float, float, int)
         if kind == "TextTier":
             for _ in range(size):
-                _time, _mark = tokens.seconds(), tokens.text()
+                _time, _mark = tokens.read(float, str)
             continue
+        if kind != "IntervalTier":
+            raise InputError(f"{kind[:40]!r} is no kind of tier; check the sizes above")
         tier, early_s = Tier(name), 0.0
         are_phases = is_phases(tier)  # one of which may be called "pause"
         for _ in range(size):
-            start, end, label = tokens.seconds(), tokens.seconds(), tokens.text().strip()
+            start, end, label = tokens.read(float, float, str)
             if label and (are_phases or not _SILENCE.fullmatch(label)):
                 early_s = max(early_s, -start)
                 if end > 0 or end < start:
@@ -119,16 +101,9 @@ def write_textgrid(timings: Timings) -> str:
     from praatio.utilities.textgrid_io import getTextgridAsStr
 
     length = to_seconds(max(timings.frames, 1))  # Praat has no grid of zero length
-    tiers = [
-        {
-            "class": "IntervalTier",
-            "name": name,
-            "xmin": 0,
-            "xmax": length,
-            "entries": [(to_seconds(start), to_seconds(end), label) for start, end, label in marks],
-        }
-        for name, marks in (speaker_tiers(timings) | other_tiers(timings)).items()
-    ]
-    grid = {"xmin": 0, "xmax": length, "tiers": tiers}
-    text: str = getTextgridAsStr(grid, "long_textgrid", includeBlankSpaces=True)
-    return text
+    extent, tiers = {"xmin": 0, "xmax": length}, []
+    for name, marks in exported_tiers(timings).items():
+        entries = [(to_seconds(start), to_seconds(end), label) for start, end, label in marks]
+        tiers.append({"class": "IntervalTier", "name": name, **extent, "entries": entries})
+    grid = {**extent, "tiers": tiers}
+    return str(getTextgridAsStr(grid, "long_textgrid", includeBlankSpaces=True))

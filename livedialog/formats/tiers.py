@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from urllib.parse import quote
 
 import numpy as np
+from msgspec import Struct
 
 from livedialog.arrays import Ints
 from livedialog.errors import InputError
@@ -17,27 +17,23 @@ from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, merge_spans
 
 MAX_SECONDS = MAX_FRAMES // FRAMES_PER_SECOND
 SPEECH_LABEL = "speech"
-MISSING_TIER = "[missing]"  # everybody is unknown; `[missing] Ann` is Ann alone
-EXCLUDED_TIER = "[excluded]"  # left out on purpose
-UNKNOWN_TIER = "[unknown]"  # its label lists the aspects that the marks cannot show
-PHASES_TIER = "phases"
-OUR_TIERS = (MISSING_TIER, EXCLUDED_TIER, UNKNOWN_TIER)  # how their names start
+# Our own tiers hold what is not speech. Their names start with one of these, and may go on.
+MISSING = "[missing]"  # everybody is unknown; `[missing] Ann` is Ann alone
+EXCLUDED = "[excluded]"  # left out on purpose
+UNKNOWN = "[unknown]"  # `[unknown] overlap,gaps`: the aspects that the marks cannot show
+PHASE = "[phase]"  # `[phase] play`
+OUR_TIERS = (MISSING, EXCLUDED, UNKNOWN, PHASE)
 _LONGEST_USUAL_MARK_S = 100
-_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)( ?s)?")
-_DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d\d|\d{4})\b")
+_TIME = r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)( ?s)?"
+_DAY_OR_MONTH_FIRST = r"(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d\d|\d{4})\b"
 
 
-class FormatError(InputError):
-    """A fault in a timing file; `read_annotations` adds the file's name."""
-
-
-@dataclass(eq=False)
-class Tier:
+class Tier(Struct, eq=False):
     """Intervals in seconds, in any order, as edges: start, end, start, end, ..."""
 
-    name: str  # as written, so possibly percent-encoded
-    edges: list[float] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)  # one an interval, in formats that have them
+    name: str = ""  # as written, so possibly percent-encoded
+    edges: list[float] = []
+    labels: list[str] = []  # one an interval, in formats that have them
     is_person: bool | None = None  # where the file says so
     role: str = ""  # likewise: "child" for the child whom the recording is about, "mother", ...
 
@@ -55,15 +51,20 @@ class Tier:
         return merge_spans(self.intervals())
 
 
-@dataclass
-class Annotation:
+class Tiers(dict[str, Tier]):
+    """Tiers by name, each made when it is first used."""
+
+    def __missing__(self, name: str) -> Tier:
+        return self.setdefault(name, Tier(name))
+
+
+class Annotation(Struct):
     """One recording as a reader finds it, before it is decided which tiers are people."""
 
     name: str
     tiers: list[Tier]
     length_s: float = 0  # as stated
-    phases: Tier | None = None
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = []
     recorded_at: datetime | None = None
     is_export: bool = False  # livedialog wrote it
     is_transcript: bool = False  # its marks link text to sound, and need not follow the speech
@@ -71,28 +72,24 @@ class Annotation:
     hidden_in_turn: tuple[Aspect, ...] = ()  # what it cannot show, if none of its marks overlap
 
 
-def check_time(seconds: float) -> None:
-    if seconds < 0:
-        raise FormatError(f"the time {seconds:g} s is negative; times count from 0")
-    if not seconds <= MAX_SECONDS:
-        raise FormatError(
-            f"the time {seconds:g} s is past the limit of {MAX_SECONDS // 86400} days "
-            f"({MAX_SECONDS} s); times are seconds from the recording's start"
-        )
-
-
 def check_interval(start: float, end: float) -> None:
-    check_time(start)
-    check_time(end)
+    for seconds in (start, end):
+        if seconds < 0:
+            raise InputError(f"the time {seconds:g} s is negative; times count from 0")
+        if not seconds <= MAX_SECONDS:
+            raise InputError(
+                f"the time {seconds:g} s is past the limit of {MAX_SECONDS // 86400} days "
+                f"({MAX_SECONDS} s); times are seconds from the recording's start"
+            )
     if end < start:
-        raise FormatError(f"an interval ends ({end:g} s) before it starts ({start:g} s)")
+        raise InputError(f"an interval ends ({end:g} s) before it starts ({start:g} s)")
 
 
 def refuse_milliseconds(edges: Sequence[float]) -> None:
     """For formats that do not state their unit."""
     usual = float(np.median(np.diff(edges)[::2])) if edges else 0
     if usual > _LONGEST_USUAL_MARK_S * (10 if any(edge % 1 for edge in edges) else 1):
-        raise FormatError(
+        raise InputError(
             f"its times must be seconds, but the usual mark would then last {usual:g} s; "
             "if they are milliseconds, divide them by 1000"
         )
@@ -101,12 +98,11 @@ def refuse_milliseconds(edges: Sequence[float]) -> None:
 def parse_seconds(text: str) -> float:
     """A number with a decimal point or a decimal comma."""
     try:
-        seconds = float(text.replace(",", "."))
+        if (seconds := float(text.replace(",", "."))) == seconds:  # which NaN is not
+            return seconds
     except ValueError:
-        seconds = float("nan")
-    if seconds != seconds:
-        raise FormatError(f"{text[:40]!r} is not a time; write seconds, as in 12.5")
-    return seconds
+        pass
+    raise InputError(f"{text[:40]!r} is not a time; write seconds, as in 12.5")
 
 
 def nearest_frames(seconds: Sequence[float]) -> Ints:
@@ -130,18 +126,17 @@ def parse_time(text: str, unit_s: float = 1) -> float:
     >>> parse_time("90"), parse_time("1:30,5"), parse_time("1:00:00")
     (90.0, 90.5, 3600.0)
     """
-    match = _TIME.fullmatch(text.strip())
-    if not match:
-        raise FormatError(f"{text[:40]!r} is not a time; write seconds or M:SS, as in 90 or 1:30")
-    hours, minutes, seconds = (float(part.replace(",", ".")) for part in match.groups("0")[:3])
+    if not (match := re.fullmatch(_TIME, text.strip())):
+        raise InputError(f"{text[:40]!r} is not a time; write seconds or M:SS, as in 90 or 1:30")
+    hours, minutes, seconds = map(parse_seconds, match.groups("0")[:3])
     total = 3600 * hours + 60 * minutes + seconds * (1 if match[2] or match[4] else unit_s)
-    check_time(total)
+    check_interval(0, total)
     return total
 
 
 def date_order(dates: Sequence[str]) -> bool | None:
     """Whether the day comes first, if some of these dates show it: 14/03/2027 does."""
-    found = [match for date in dates if (match := _DAY_OR_MONTH_FIRST.match(date))]
+    found = [match for date in dates if (match := re.match(_DAY_OR_MONTH_FIRST, date))]
     orders = {int(m[1]) > 12 for m in found if max(int(m[1]), int(m[3])) > 12}
     return orders.pop() if len(orders) == 1 else None
 
@@ -157,7 +152,7 @@ def parse_date(text: str, day_first: bool | None = None) -> str:
         return text
     from dateutil.parser import parse
 
-    numbers = _DAY_OR_MONTH_FIRST.match(text)
+    numbers = re.match(_DAY_OR_MONTH_FIRST, text)
     if day_first is None and numbers and numbers[2] == ".":  # nobody who writes dots differs
         day_first = True
     orders = (False,) if not numbers else (True, False) if day_first is None else (day_first,)
@@ -170,10 +165,8 @@ def parse_date(text: str, day_first: bool | None = None) -> str:
     if not readings or len(readings[0]) > 1:
         raise InputError(f"'{text[:40]}' is no date; write 2027-03-14, or 2027-03-14T09:30")
     first, *others = sorted(set().union(*readings))
-    if others:
-        raise InputError(
-            f"the date {text} is ambiguous; write {first.date()} or {others[0].date()}"
-        )
+    for other in others:
+        raise InputError(f"the date {text} is ambiguous; write {first.date()} or {other.date()}")
     return first.isoformat() if ":" in text else first.date().isoformat()
 
 

@@ -1,21 +1,14 @@
 """Reads and writes any supported timing file, going by its name's ending."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from livedialog.errors import InputError
 from livedialog.formats.annotations import to_timings
-from livedialog.formats.audacity import looks_like_labels, parse_audacity, write_audacity
-from livedialog.formats.rttm import rttm_annotations, write_rttm
-from livedialog.formats.text_files import (
-    read_bytes,
-    read_lines,
-    read_opening,
-    read_text,
-    what_text_is,
-)
-from livedialog.formats.tiers import Annotation, FormatError, check_time
+from livedialog.formats.rttm import parse_rttm, write_rttm
+from livedialog.formats.text_files import located, read_bytes, read_opening, read_text, what_it_is
+from livedialog.formats.tiers import Annotation, check_interval
 from livedialog.turns.timings import Timings
 
 TIMING_FORMATS = ".rttm, .TextGrid, .eaf, .cha, .its, .vtt, .srt, .json, .csv or Audacity's .txt"
@@ -25,6 +18,7 @@ LABEL_ENDINGS = (".textgrid", ".eaf", ".cha", ".rttm", ".its")
 TRANSCRIPT_ENDINGS = (".json", ".vtt", ".srt")
 TABLE_ENDINGS = (".csv", ".tsv")
 _OWN_ENDINGS = (*LABEL_ENDINGS, *TRANSCRIPT_ENDINGS, *TABLE_ENDINGS)
+_TIME = r' *"?[-+]?[.,]?\d[-+\d.,eE]*"? *'
 
 
 def _plain(path: Path) -> Path:
@@ -47,9 +41,10 @@ def ending_of(path: Path) -> str:
 
 
 def is_timing_file(path: Path) -> bool:
-    if ending_of(path) in _OWN_ENDINGS:
-        return True
-    return path.suffix.lower() == ".txt" and looks_like_labels(read_opening(path))
+    """A .txt file is one if a line starts with two times, as Audacity's labels do."""
+    if ending_of(path) in _OWN_ENDINGS or path.suffix.lower() != ".txt":
+        return ending_of(path) in _OWN_ENDINGS
+    return bool(re.search(rf"(?m)^{_TIME}\t{_TIME}(\t|$)", read_opening(path)))
 
 
 def read_timings(path: Path) -> list[Timings]:
@@ -59,66 +54,58 @@ def read_timings(path: Path) -> list[Timings]:
 
 def read_annotations(path: Path, one_person: bool = False) -> list[Annotation]:
     """Each recording's tiers. `one_person` says that the other people have files of their own."""
-    try:
-        annotations = _read(path, recording_stem(path), one_person)
-        check_time(annotations[0].length_s)
-    except FormatError as error:
-        raise InputError(f"{path}: {error}") from None
+    # Imported late, as they would add 20 ms to every start.
+    from livedialog.formats import audacity, chat, eaf, textgrid, transcripts, user_tables
+
+    name, ending = recording_stem(path), ending_of(path)
+    if ending == ".textgrid" and read_opening(path).startswith(("ooBinaryFile", '"Praat chrono')):
+        raise InputError(f"{path} is {what_it_is(path)}")
+    markup = read_bytes(path) if ending in (".eaf", ".its") else b""  # XML states its own encoding
+    text = "" if markup else read_text(path, short_lines=ending != ".json")
+    with located(path):
+        match ending:
+            case ".rttm":
+                annotations = parse_rttm(text, name)
+            case ".textgrid":
+                annotations = [textgrid.parse_textgrid(text, name)]
+            case ".eaf":
+                annotations = [eaf.parse_eaf(markup, name)]
+            case ".its":
+                annotations = [transcripts.parse_its(markup, name)]
+            case ".cha":
+                annotations = [chat.parse_chat(text, name)]
+            case ".vtt" | ".srt":
+                annotations = [transcripts.parse_captions(text, name, one_person)]
+            case ".json":
+                annotations = [transcripts.parse_json(text, name, one_person)]
+            case ".txt" if not user_tables.is_speech_table(text[:4096]):
+                annotations = [audacity.parse_audacity(text, name, one_person)]
+            case ".txt" | ".csv" | ".tsv":
+                annotations = user_tables.parse_speech_table(text, name)
+            case _:
+                raise InputError(f"not a timing file; give {TIMING_FORMATS}")
+        check_interval(0, annotations[0].length_s)
     return annotations
-
-
-def _read(path: Path, name: str, one_person: bool) -> list[Annotation]:
-    # Imported late, as they would add 10 ms to every start.
-    from livedialog.formats import chat, eaf, textgrid, transcripts, user_tables
-
-    match ending := ending_of(path):
-        case ".rttm":
-            if not (recordings := rttm_annotations(read_lines(path))):
-                raise FormatError("it has no SPEAKER lines; give an RTTM file of who spoke when")
-            return recordings if len(recordings) > 1 else [replace(recordings[0], name=name)]
-        case ".textgrid":
-            if (opening := read_opening(path)).startswith(("ooBinaryFile", '"Praat chronological')):
-                raise FormatError(f"it is {what_text_is(opening)}")
-            return [textgrid.parse_textgrid(read_lines(path), name)]
-        case ".eaf":
-            return [eaf.parse_eaf(read_bytes(path), name)]
-        case ".its":
-            return [transcripts.parse_its(read_bytes(path), name)]
-        case ".cha":
-            return [chat.parse_chat(read_lines(path), name)]
-        case ".vtt" | ".srt":
-            return [transcripts.parse_captions(read_lines(path), name, one_person)]
-        case ".json":
-            return [transcripts.parse_json(read_text(path), name, one_person)]
-        case ".txt" | ".csv" | ".tsv":
-            text = read_lines(path)
-            if ending == ".txt" and not user_tables.is_speech_table(text[:4096]):
-                return [parse_audacity(text, name, one_person)]
-            return user_tables.parse_speech_table(text, str(path), name)
-    raise FormatError(f"not a timing file; give {TIMING_FORMATS}")
 
 
 def choose_format(named: str | None, out: Path | None) -> str:
     """The format that was named, or that the file's ending implies."""
-    ending = out.suffix.lower() if out and not out.is_dir() else ""
-    implied = next((name for name in ENDINGS if ENDINGS[name].lower() == ending), None)
-    chosen = named or implied
-    if chosen is None:
+    file = out if out and not out.is_dir() else None
+    implied = [name for name in ENDINGS if file and ENDINGS[name].lower() == file.suffix.lower()]
+    if not (named or implied):
         raise InputError(f"say which format to write: --format {'|'.join(ENDINGS)}")
-    if out and not out.is_dir() and chosen != implied:
-        # Files are read by their endings, so this one could not be replayed.
-        raise InputError(f"{out} must end in {ENDINGS[chosen]} for --format {chosen}")
-    return chosen
+    if file and named and named not in implied:  # files are read by their endings
+        raise InputError(f"{out} must end in {ENDINGS[named]} for --format {named}")
+    return named or implied[0]
 
 
 def exported_text(
     timings: Timings, form: str, media: Mapping[Path, int] = {}, folder: Path = Path()
 ) -> str:
     """The file's content. Only an eaf links `media`: see `write_eaf`."""
-    from livedialog.formats.eaf import write_eaf
-    from livedialog.formats.textgrid import write_textgrid
+    from livedialog.formats import audacity, eaf, textgrid
 
     if form == "eaf":
-        return write_eaf(timings, media, folder)
-    writers = {"textgrid": write_textgrid, "rttm": write_rttm, "audacity": write_audacity}
-    return writers[form](timings)
+        return eaf.write_eaf(timings, media, folder)
+    writers = {"textgrid": textgrid.write_textgrid, "audacity": audacity.write_audacity}
+    return writers.get(form, write_rttm)(timings)

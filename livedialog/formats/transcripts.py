@@ -17,26 +17,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
+from livedialog.errors import InputError
 from livedialog.findings import Aspect
-from livedialog.formats.annotations import Spoken, from_transcript
+from livedialog.formats import tiers
+from livedialog.formats.annotations import Spoken, spoken_tiers
 from livedialog.formats.eaf import xml_document
 from livedialog.formats.people import is_sound, looks_like_words, names_a_sound
-from livedialog.formats.tiers import (
-    MISSING_TIER,
-    Annotation,
-    FormatError,
-    Tier,
-    check_interval,
-    parse_seconds,
-    parse_time,
-    refuse_milliseconds,
-)
+from livedialog.formats.text_files import located
+from livedialog.formats.tiers import MISSING, Annotation, Tiers, parse_seconds
 from livedialog.text import folded
 
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s+([^<>]{1,200})>", re.IGNORECASE)
@@ -60,15 +53,15 @@ _BREAK_S = 1  # of missing time, so that no turn is measured across a pause of t
 class _Cue(NamedTuple):
     start: float
     end: float
-    text: str
+    text: str  # without tags
     identifier: str
-    names: Sequence[str] = ()
+    names: Sequence[str]
 
 
 def parse_captions(text: str, name: str, one_person: bool = False) -> Annotation:
     """A cue that names nobody, or several people, is missing time."""
     cues = sorted(_cues(text), key=lambda cue: cue.start)
-    ways = [_by_voice(cues), _by_prefix(cues, _BEFORE_COLON), _by_prefix(cues, _IN_BRACKETS)]
+    ways = [cues, _by_prefix(cues, _BEFORE_COLON), _by_prefix(cues, _IN_BRACKETS)]
     ways += _by_identifier(cues), _by_heading(cues)
     # The first way that names half of the cues, or else the one that names most.
     named = max(ways, key=lambda way: min(2 * _named(way), len(cues)))
@@ -78,50 +71,36 @@ def parse_captions(text: str, name: str, one_person: bool = False) -> Annotation
     speech = [cue for cue in marked if not is_sound(cue.text)]
     spoken = list(_carried_on(speech)) if _names_changes_only(speech) else [*map(_own, speech)]
     advice = "give a transcript with names (<v Ann>, or Ann: before the words), or the audio"
-    annotation = from_transcript(name, spoken, "captions", advice, one_person)
-    return replace(annotation, hidden_in_turn=() if one_person else (Aspect.OVERLAP, Aspect.GAPS))
+    found = spoken_tiers(spoken, "captions", advice, name * one_person)
+    hidden = () if one_person else (Aspect.OVERLAP, Aspect.GAPS)
+    return Annotation(name, found, is_transcript=True, hidden_in_turn=hidden)
 
 
 def _cues(text: str) -> Iterator[_Cue]:
-    unpadded = bool(_UNPADDED.search(text))
+    """With the names of their voice tags."""
+    if _UNPADDED.search(text):
+        text = re.sub(r"(?<=\d)(:\d+\.)(\d+)", lambda time: time[1] + time[2].zfill(3), text)
     lines = [line.strip() for line in text.split("\n")]
     timed = [number for number, line in enumerate(lines) if "->" in line[:40] and line[0].isdigit()]
     for number, following in pairwise([*timed, len(lines)]):
         first, rest = re.split(r"\s*-+>\s*", lines[number], maxsplit=1)
-        try:
-            start, end = (_seconds(time, unpadded) for time in (first, re.split(r"\s", rest)[0]))
-            check_interval(start, end)
-        except FormatError as error:
-            raise FormatError(f"line {number + 1}: {error}") from None
+        with located(f"line {number + 1}"):
+            start, end = map(tiers.parse_time, (first, re.split(r"\s", rest)[0]))
+            tiers.check_interval(start, end)
         is_numbered = following < len(lines) and lines[following - 1].isdecimal()
-        words = "\n".join(lines[number + 1 : following - is_numbered]).strip()
+        words = "\n".join(lines[number + 1 : following - is_numbered]).strip().partition("\n\n")[0]
         identifier = lines[number - 1] if number > 1 and not lines[number - 2] else ""
-        yield _Cue(start, end, words.partition("\n\n")[0], identifier)
-
-
-def _seconds(time: str, unpadded: bool) -> float:
-    whole, point, fraction = time.partition(".")
-    return parse_time(whole + point + fraction.zfill(3) if unpadded and point else time)
+        plain, *names = (html.unescape(_TAG.sub("", t)) for t in (words, *_VOICE.findall(words)))
+        yield _Cue(start, end, plain, identifier, names)
 
 
 def _named(cues: Sequence[_Cue]) -> int:
     return sum(bool(cue.names) for cue in cues)
 
 
-def _plain(text: str) -> str:
-    return html.unescape(_TAG.sub("", text))
-
-
-def _by_voice(cues: Sequence[_Cue]) -> list[_Cue]:
-    return [
-        cue._replace(text=_plain(cue.text), names=[*map(_plain, _VOICE.findall(cue.text))])
-        for cue in cues
-    ]
-
-
 def _by_prefix(cues: Sequence[_Cue], prefix: re.Pattern[str]) -> list[_Cue]:
     """Colons and brackets also come in what people say, so a name has to behave like one."""
-    texts = ["" if _VOICE.search(cue.text) else _plain(cue.text) for cue in cues]
+    texts = ["" if cue.names else cue.text for cue in cues]
     leading = Counter(_name(match) for text in texts if (match := prefix.match(text)))
     is_usual = leading.total() > (1 - _RARE) * len(cues)  # nearly every cue starts with one
 
@@ -139,7 +118,7 @@ def _by_prefix(cues: Sequence[_Cue], prefix: re.Pattern[str]) -> list[_Cue]:
     named = []
     for cue, text in zip(cues, texts, strict=True):
         found = list(filter(is_name, prefix.finditer(text)))
-        words = text[found[0].end() :] if found else _plain(cue.text)
+        words = text[found[0].end() :] if found else cue.text
         named.append(cue._replace(text=words, names=[*map(_name, found)]))
     return named
 
@@ -151,7 +130,7 @@ def _name(prefix: re.Match[str]) -> str:
 
 def _by_heading(cues: Sequence[_Cue]) -> list[_Cue]:
     """A first line, or what comes before a dash, is a name if a few of them head every cue."""
-    found = [match for cue in cues if (match := _SET_OFF.match(_plain(cue.text)))]
+    found = [match for cue in cues if (match := _SET_OFF.match(cue.text))]
     names = {match[1] for match in found}
     if len(found) < len(cues) or 2 * len(names) > len(cues) or any(map(looks_like_words, names)):
         return []
@@ -166,10 +145,7 @@ def _by_identifier(cues: Sequence[_Cue]) -> list[_Cue]:
     found = [match and match[1] for match in (_IDENTIFIER.match(cue.identifier) for cue in cues)]
     if 3 * len(set(found)) > 2 * len(found):
         return []
-    return [
-        cue._replace(text=_plain(cue.text), names=[name] if name else [])
-        for cue, name in zip(cues, found, strict=True)
-    ]
+    return [c._replace(names=[name] if name else []) for c, name in zip(cues, found, strict=True)]
 
 
 def _own(cue: _Cue) -> Spoken:
@@ -205,21 +181,18 @@ def _carried_on(cues: Sequence[_Cue]) -> Iterator[Spoken]:
 def parse_its(content: bytes, name: str) -> Annotation:
     """A tier for each of LENA's classes. `people` knows which of them are people."""
     root = xml_document(content, "ITS", "LENA")
-    tiers: dict[str, Tier] = {}
+    classes, parts = Tiers(), root.findall("ProcessingUnit/Recording")
     for segment in root.iter("Segment"):
         if not (code := segment.get("spkr", "").strip().upper()):
-            raise FormatError("a segment has no spkr; export the file again from LENA")
+            raise InputError("a segment has no spkr; export the file again from LENA")
         for start, end in _lena_speech(segment):
-            tiers.setdefault(code, Tier(code)).add(start, end)
-    if not tiers:
-        raise FormatError("it has no segments; export the whole recording from LENA")
-    parts = root.findall("ProcessingUnit/Recording")
-    breaks = Tier(MISSING_TIER)
-    for part in parts[1:]:
-        resumed = _lena_time(part, "startTime")
-        breaks.add(max(resumed - _BREAK_S, 0), resumed)
-    adults_first = sorted(tiers.values(), key=lambda tier: (tier.name[0] == "C", tier.name))
-    annotation = Annotation(name, [*adults_first, breaks])
+            classes[code].add(start, end)
+    if not classes:
+        raise InputError("it has no segments; export the whole recording from LENA")
+    for resumed in (_lena_time(part, "startTime") for part in parts[1:]):
+        classes[MISSING].add(max(resumed - _BREAK_S, 0), resumed)
+    adults_first = sorted(classes.values(), key=lambda tier: (tier.name[0] == "C", tier.name))
+    annotation = Annotation(name, adults_first)
     with suppress(IndexError, KeyError, ValueError):  # an anonymised file may have no date
         annotation.length_s = _lena_time(parts[-1], "endTime")
         annotation.recorded_at = datetime.fromisoformat(parts[0].attrib["startClockTime"])
@@ -239,28 +212,28 @@ def _lena_speech(segment: Element) -> list[tuple[float, float]]:
 
 def _lena_time(element: Element, key: str) -> float:
     if not (match := _ISO_DURATION.fullmatch(text := element.get(key, "").strip())):
-        raise FormatError(f"the {key} {text[:40]!r} is not a time such as PT12.50S")
+        raise InputError(f"the {key} {text[:40]!r} is not a time such as PT12.50S")
     hours, minutes, seconds = map(parse_seconds, match.groups("0"))
     return 3600 * hours + 60 * minutes + seconds
 
 
 def parse_json(text: str, name: str, one_person: bool = False) -> Annotation:
     try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"it is not whole JSON ({error}); save it again") from None
-    try:
-        spoken, length_s, channels = _transcript(document)
-    except FormatError:
+        spoken, length_s, channels = _transcript(json.loads(text))
+    except InputError:
         raise
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"it is not whole JSON ({error}); save it again") from None
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
         cause = f"an entry lacks {error}" if isinstance(error, KeyError) else "an entry is damaged"
-        raise FormatError(f"{cause}; give the JSON as {_SERVICES} wrote it") from None
+        raise InputError(f"{cause}; give the JSON as {_SERVICES} wrote it") from None
     advice = "transcribe it again with diarization or with a channel a person, or give the audio"
-    annotation = from_transcript(name, spoken, "words or segments", advice, one_person)
+    found = spoken_tiers(spoken, "words or segments", advice, name * one_person)
+    found.sort(key=lambda tier: tier.name)
     hidden = () if one_person or channels > 1 else (Aspect.OVERLAP,)
-    annotation.tiers.sort(key=lambda tier: tier.name)
-    return replace(annotation, length_s=length_s, hidden_in_turn=hidden, is_ordered=channels > 1)
+    return Annotation(
+        name, found, length_s, is_transcript=True, is_ordered=channels > 1, hidden_in_turn=hidden
+    )
 
 
 def _transcript(document: Any) -> tuple[list[Spoken], float, int]:
@@ -278,16 +251,16 @@ def _transcript(document: Any) -> tuple[list[Spoken], float, int]:
             return _aws(items), 0, 1
         case {"segments": list(segments)} | [*segments]:
             spoken = [word for segment in segments for word in _segment(segment)]
-            refuse_milliseconds([edge for one in segments for edge in _spoken(one)[:2]])
+            tiers.refuse_milliseconds([edge for one in segments for edge in _spoken(one)[:2]])
             return spoken, 0, 1
         case {"utterances": [_, *_] as parts} | {"words": list(parts), "audio_duration": _}:
             words = [word for part in parts for word in _segment(part)]
             if any(time % 1 for word in words for time in word[:2]):
-                raise FormatError("its times are not whole milliseconds, as AssemblyAI's are")
+                raise InputError("its times are not whole milliseconds, as AssemblyAI's are")
             spoken = [Spoken(start / 1000, end / 1000, who) for start, end, who in words]
             heard = {part.get("channel") for part in parts}
             return spoken, float(document.get("audio_duration") or 0), len(heard)
-    raise FormatError(f"it is JSON, but no finished transcript from {_SERVICES}; give RTTM")
+    raise InputError(f"it is JSON, but no finished transcript from {_SERVICES}; give RTTM")
 
 
 def _spoken(entry: _Json, speaker: str | None = None) -> Spoken:
@@ -332,8 +305,5 @@ def _by_channel(channels: list[list[Spoken]]) -> list[Spoken]:
     spoken = []
     for words, number in heard.items():
         is_shared = len({word.speaker for word in words}) > 1
-        spoken += [
-            Spoken(start, end, f"channel {number}" + f" {who}" * is_shared)
-            for start, end, who in words
-        ]
+        spoken += [Spoken(a, b, f"channel {number}" + f" {who}" * is_shared) for a, b, who in words]
     return spoken

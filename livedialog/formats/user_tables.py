@@ -8,34 +8,19 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from urllib.parse import unquote
 
+from msgspec import Struct
+
 from livedialog.errors import InputError
-from livedialog.formats.annotations import Spoken, from_transcript
-from livedialog.formats.spreadsheets import (
-    COULD_MEAN,
-    TIMES,
-    WORKBOOK_ENDINGS,
-    TableRow,
-    at_line,
-    has_columns,
-    parse_table,
-    read_table,
-)
-from livedialog.formats.text_files import read_opening
-from livedialog.formats.tiers import (
-    MAX_SECONDS,
-    OUR_TIERS,
-    UNKNOWN_TIER,
-    Annotation,
-    Tier,
-    parse_time,
-    refuse_milliseconds,
-)
+from livedialog.formats import spreadsheets, tiers
+from livedialog.formats.annotations import Spoken, spoken_tiers
+from livedialog.formats.spreadsheets import TIMES, TableRow, has_columns, parse_table, read_table
+from livedialog.formats.text_files import located, read_opening
+from livedialog.formats.tiers import OUR_TIERS, Annotation, Tiers, parse_time
 from livedialog.frames import MAX_FRAMES, MAX_SPEAKERS, to_frames, to_seconds
 from livedialog.turns.timings import Phase
 from livedialog.validation import argument
@@ -57,12 +42,11 @@ _SPEECH_NAMES = {
     **dict.fromkeys(("speaker_id", "speaker_name", "speaker_label", "participant"), "speaker"),
 }
 # A spreadsheet takes 12:30 for hours and minutes, and saves 12:30:00.
-_HOURS_AND_MINUTES = re.compile(r"(\d+:\d\d):00( [AP]M)?")
+_HOURS_AND_MINUTES = r"(\d+:\d\d):00( [AP]M)?"
 _LONGEST_SESSION_S = 3 * 3600
 
 
-@dataclass(frozen=True)
-class ManifestRow:
+class ManifestRow(Struct, frozen=True):
     paths: tuple[Path, ...]  # one input, or a file a person
     place: str  # the table and line, for messages
     start: int | None  # frames
@@ -74,9 +58,9 @@ class ManifestRow:
 
 def is_manifest(path: Path) -> bool:
     """Any table but one of who spoke when, which has times and speakers, and no paths."""
-    if path.is_dir() or path.suffix.lower() not in (".csv", ".tsv", *WORKBOOK_ENDINGS):
+    if path.is_dir() or path.suffix.lower() not in (".csv", ".tsv", *spreadsheets.WORKBOOKS):
         return False
-    opening = read_opening(path).replace("\r", "\n")
+    opening = read_opening(path)
     return has_columns(opening, ["path"], _PATH_NAMES) or not is_speech_table(opening)
 
 
@@ -94,11 +78,7 @@ def read_manifest(
     rows = read_table(path, ("path", *required), _PATH_NAMES, (*_MANIFEST_COLUMNS, *optional))
     if not rows:
         raise InputError(f"{path} has no rows below its header; add one for each recording")
-    parsed = []
-    for row in rows:
-        with at_line(path, row):
-            parsed.append(_manifest_row(row, required, path))
-    return parsed
+    return [_manifest_row(row, required, path) for row in rows]
 
 
 def listed_path(folder: Path, cell: str) -> Path:
@@ -119,32 +99,27 @@ def tidy(name: str) -> str:
 
 
 def _manifest_row(row: TableRow, required: Sequence[str], table: Path) -> ManifestRow:
-    for column in ("path", *required):
-        row.filled(column)
-    if row.get("partner") and not row.get("speaker"):
-        raise InputError("a partner needs a speaker; fill in both, or neither")
-    pair = tuple(row[column] for column in ("speaker", "partner") if row.get(column))
-    if pair and row.get("speakers"):
-        raise InputError("give either speakers, or a speaker and a partner")
-    return ManifestRow(
-        tuple(listed_path(table.parent, row[column]) for column in _PATHS if row.get(column)),
-        f"{table}, line {row.line}",
-        *row.frames(),
-        row.get("recording", ""),
-        pair or listed_items(row.get("speakers")),
-        {name: tidy(cell) for name, cell in row.items() if name not in _MANIFEST_COLUMNS},
-    )
+    with located(place := f"{table}, line {row.line}"):
+        for column in ("path", *required):
+            row.filled(column)
+        if row.get("partner") and not row.get("speaker"):
+            raise InputError("a partner needs a speaker; fill in both, or neither")
+        pair = tuple(row[column] for column in ("speaker", "partner") if row.get(column))
+        if pair and row.get("speakers"):
+            raise InputError("give either speakers, or a speaker and a partner")
+        paths = tuple(listed_path(table.parent, row[key]) for key in _PATHS if row.get(key))
+        speakers = pair or listed_items(row.get("speakers"))
+        cells = {name: tidy(cell) for name, cell in row.items() if name not in _MANIFEST_COLUMNS}
+        return ManifestRow(paths, place, *row.frames(), row.get("recording", ""), speakers, cells)
 
 
-def _refuse_spreadsheet_hours(table: object, rows: Sequence[TableRow]) -> None:
+def _refuse_spreadsheet_hours(table: Path, rows: Sequence[TableRow]) -> None:
     cells = [row[column] for row in rows for column in TIMES if ":" in row.get(column, "")]
-    matches = [match for cell in cells if (match := _HOURS_AND_MINUTES.fullmatch(cell))]
+    matches = [match for cell in cells if (match := re.fullmatch(_HOURS_AND_MINUTES, cell))]
     longest = max(matches, key=lambda match: parse_time(match[1]), default=None)
     if longest and len(matches) == len(cells) and 60 * parse_time(longest[1]) > _LONGEST_SESSION_S:
-        raise InputError(
-            f"{table}: {longest[0]} may be hours, or what a spreadsheet made of {longest[1]}; "
-            "write the times in seconds"
-        )
+        doubt = f"{longest[0]} may be hours, or what a spreadsheet made of {longest[1]}"
+        raise InputError(f"{table}: {doubt}; write the times in seconds")
 
 
 def read_phases(path: Path) -> list[Phase]:
@@ -153,25 +128,21 @@ def read_phases(path: Path) -> list[Phase]:
     An empty end runs to the next start; the last one's is MAX_FRAMES. Overlaps are refused.
     """
     other_names = {"phase": "name", "label": "name", "time": "start"}
-    rows = read_table(path, ("name", "start"), other_names, TIMES)
-    if not rows:
+    if not (rows := read_table(path, ("name", "start"), other_names, TIMES)):
         raise InputError(f"{path} has no phases below its header; add a row such as: play,0,5:00")
     _refuse_spreadsheet_hours(path, rows)
-    if whose := next((each for each in rows[0] if COULD_MEAN["speaker"].search(each)), None):
+    for whose in (each for each in rows[0] if re.search(spreadsheets.COULD_MEAN["speaker"], each)):
         raise InputError(f"{path} has a column '{whose}', but a phase is everybody's; delete it")
     stated = []
     for row in rows:
-        with at_line(path, row):
+        with located(f"{path}, line {row.line}"):
             name, _, (start, end) = row.filled("name"), row.filled("start"), row.frames()
-            stated.append((start or 0, end, " ".join(name.split()), row))
-    stated.sort(key=lambda each: each[0])
-    phases = []
-    for (start, end, name, row), (following, _, other, _) in pairwise(
-        [*stated, (MAX_FRAMES, None, "", rows[0])]
-    ):
+            stated.append((start or 0, end or 0, " ".join(name.split()), row.line))
+    phases, stated = [], [*sorted(stated), (MAX_FRAMES, 0, "", 0)]
+    for (start, end, name, line), (following, _, other, _) in pairwise(stated):
         if following < (end or start + 1):
             raise InputError(
-                f"{path}, line {row.line}: '{name}' overlaps '{other}', which starts at "
+                f"{path}, line {line}: '{name}' overlaps '{other}', which starts at "
                 f"{to_seconds(following):g} s; let one end before the next starts"
             )
         phases.append(Phase(name, start, end or following))
@@ -182,7 +153,7 @@ def as_phases(phases: PhaseChoice) -> tuple[Phase, ...]:
     if isinstance(phases, str | PathLike):
         return tuple(read_phases(Path(phases)))
     rows = argument(list[tuple[str, float, float]], phases, "phases")
-    edges = [0, *(edge for _, start, end in rows for edge in (start, end)), MAX_SECONDS]
+    edges = [0, *(edge for _, start, end in rows for edge in (start, end)), tiers.MAX_SECONDS]
     if not all(earlier <= later for earlier, later in pairwise(edges)):
         raise InputError("phases are (name, start_s, end_s), in order of time and without overlap")
     return tuple(Phase(name, to_frames(start), to_frames(end)) for name, start, end in rows)
@@ -192,26 +163,25 @@ def is_speech_table(opening: str) -> bool:
     return has_columns(opening, ("speaker", "start"), _SPEECH_NAMES)
 
 
-def parse_speech_table(text: str, table: str, name: str) -> list[Annotation]:
+def parse_speech_table(text: str, name: str) -> list[Annotation]:
     """A table `speaker,start,end`, in which a column `recording` may tell several apart."""
     names = _SPEECH_NAMES | {"label": "speaker"}  # as pyannote has it; Audacity's may be words
-    rows = parse_table(text, table, ("speaker", "start"), names, (*TIMES, "recording"))
-    if not rows:
-        raise InputError(f"{table} has no rows; add one for each stretch of speech")
-    recordings: dict[str, list[Spoken]] = {}
+    if not (rows := parse_table(text, ("speaker", "start"), names, (*TIMES, "recording"))):
+        raise InputError("it has no rows; add one for each stretch of speech")
+    recordings: dict[str, list[Spoken]] = defaultdict(list)
     places: dict[str, dict[str, float]] = defaultdict(dict)
     for row in rows:
-        with at_line(table, row):
+        with located(f"line {row.line}"):
             start, end = row.span()
             if start is None or end is None or end < start:
                 raise InputError("speech needs a start, and an end that is not before it")
             own = row.filled("recording") if "recording" in row else name
-            recordings.setdefault(own, []).append(Spoken(start, end, row["speaker"] or None))
+            recordings[own].append(Spoken(start, end, row["speaker"] or None))
             if row.get("position", "").partition(".")[0].isdecimal():
-                places[own][row["speaker"]] = float(row["position"])
+                places[own][row["speaker"]] = tiers.parse_seconds(row["position"])
     if any(map(_overlaps_itself, recordings.values())):
         raise InputError(
-            f"in {table}, people often talk over themselves, as if it held several conversations; "
+            "people often talk over themselves, as if it held several conversations; "
             "call the column that tells those apart 'recording'"
         )
     return [speech_annotation(own, spoken, places[own]) for own, spoken in recordings.items()]
@@ -231,15 +201,15 @@ def speech_annotation(
     name: str, spoken: Sequence[Spoken], places: Mapping[str, float] = {}
 ) -> Annotation:
     """Its people are in the order of their `places`, or else of their names."""
-    speech = [each for each in spoken if not (each.speaker or "").startswith(OUR_TIERS)]
-    refuse_milliseconds([time for each in speech for time in each[:2]])
-    annotation = from_transcript(name, speech, "rows", "fill in the speakers")
-    for tier in annotation.tiers:
-        tier.is_person = True if unquote(tier.name) in places else tier.is_person
-    annotation.tiers.sort(key=lambda tier: (places.get(unquote(tier.name), 0), tier.name))
-    for start, end, title in spoken:
-        if title and title.startswith(OUR_TIERS):
-            own = UNKNOWN_TIER if title.startswith(UNKNOWN_TIER) else title
-            annotation.tiers.append(tier := Tier(own))
-            tier.add(start, end, title)
-    return replace(annotation, is_transcript=False, is_ordered=bool(places))
+    speech, ours = [], Tiers()
+    for each in spoken:
+        if each.speaker and each.speaker.startswith(OUR_TIERS):
+            ours[each.speaker].add(each.start, each.end)
+        else:
+            speech.append(each)
+    tiers.refuse_milliseconds([time for each in speech for time in each[:2]])
+    people = spoken_tiers(speech, "rows", "fill in the speakers")
+    for tier in people:
+        tier.is_person = unquote(tier.name) in places or tier.is_person
+    people.sort(key=lambda tier: (places.get(unquote(tier.name), 0), tier.name))
+    return Annotation(name, [*people, *ours.values()], is_ordered=bool(places))

@@ -157,7 +157,9 @@ def _from_timing_files(
         found = to_timings(annotations, selection.speakers)
     else:
         own = {path: read_annotations(path, one_person=True) for path in paths}
-        annotations = [replace(own[paths[0]][0], tiers=[], is_ordered=True)]
+        annotations = [
+            Annotation("", [], recorded_at=own[paths[0]][0].recorded_at, is_ordered=True)
+        ]
         found = [a_file_each(own)]
     sounds = [file.path for file in files]
     sources, audio = described([*paths, *sounds], sounds), None
