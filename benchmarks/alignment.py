@@ -67,7 +67,7 @@ CASES = {
 def wrong(blocks, truth):
     """The share of wrong frames, in all and in the first 5 s that are there."""
     detector = Detector(RATE, blocks[0].shape[1])
-    pushed = [detector.decide(detector.extract(block)) for block in blocks]
+    pushed = list(map(detector.push, blocks))
     activity = np.concatenate([*pushed, detector.finish()])[: len(truth)]
     errors = (activity != truth[: len(activity)])[activity >= 0]
     return 100 * errors.mean(), 100 * errors[:500].mean()

@@ -43,8 +43,6 @@ _FAMILIAR, _SELDOM = 1500, 6  # with so many frames of everybody, voices are sou
 _MOST_STRETCHES = 10_000  # about five hours
 _LIGHT_FRAMES, _LIGHT_CONTEXT = 30, 120
 
-Features = tuple[Array, list[Heard]]
-
 
 class Tracker:
     """Learns the voices as the talk goes on, from a bounded memory of it."""
@@ -160,19 +158,12 @@ class Diarizer:
 
     def push(self, samples: Samples) -> Activity:
         """Return the activity that became final."""
-        return self.decide(self.extract(samples))
-
-    def extract(self, samples: Samples) -> Features:
         sound = mono(samples)
-        return sound, list(self._listener.push(sound))
-
-    def decide(self, features: Features) -> Activity:
-        sound, heard = features
         self._signal.push(sound)
         kept = _LIGHT_CONTEXT * self._rate // FRAMES_PER_SECOND
         self._latest = np.concatenate((self._latest, sound[-kept:]))[-kept:]
         self._unlit += len(sound)
-        return self._label(heard)
+        return self._label(list(self._listener.push(sound)))
 
     def finish(self) -> Activity:
         """Return the rest. Nothing may be pushed afterwards."""

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,10 @@ from livedialog.session.feeds import Feed
 from livedialog.turns.activity import NO_ACTIVITY, Activity
 from livedialog.turns.events import Level
 from livedialog.turns.smoothing import Smoother, TimingRules
-from livedialog.vad.detector import SpeechDetector
+from livedialog.vad.detector import Detector, SpeechDetector
+from livedialog.vad.ratios import Features
 from livedialog.vad.signal_checks import Ringback
+from livedialog.vad.spectra import Spectra
 
 _BLOCKS_AHEAD = 2
 _LISTENED_S = 20  # at a time, which bounds the memory
@@ -128,7 +130,7 @@ class AudibleTimingLabeller(TimingLabeller):
 class AudioLabeller(Labeller):
     """Audio, labelled by a speech detector."""
 
-    def __init__(self, feed: Feed, detector: SpeechDetector[Any], speakers: int) -> None:
+    def __init__(self, feed: Feed, detector: SpeechDetector, speakers: int) -> None:
         self.source, self._feed, self._detector = feed.source, feed, detector
         self._rate = self.source.rate or 0
         self._meter = LevelMeter(self._rate, speakers, self.source.channels == speakers)
@@ -142,7 +144,7 @@ class AudioLabeller(Labeller):
         return None if samples is None else self.label(samples)
 
     def label(self, samples: Samples) -> Block:
-        return self._decided(samples, self._detector.extract(samples))
+        return self._block(samples, self._detector.push(samples))
 
     def finish(self) -> Block:
         return self._ended([self.label(self._feed.finish())])
@@ -159,10 +161,9 @@ class AudioLabeller(Labeller):
     def speaking(self) -> tuple[bool, ...] | None:
         return self._detector.speaking
 
-    def _decided(self, samples: Samples, features: Any) -> Block:
+    def _block(self, samples: Samples, activity: Activity) -> Block:
         self._samples += len(samples)
         self.now = self._samples * FRAMES_PER_SECOND // self._rate
-        activity = self._detector.decide(features)
         if self._ringback:
             activity = self._ringback.push(samples, activity)
         return Block(activity, samples, self._meter.push(samples, activity))
@@ -180,32 +181,46 @@ class AudioLabeller(Labeller):
 
 
 class ParallelAudioLabeller(AudioLabeller):
-    """For a file that nobody watches: features are extracted ahead, on another core."""
+    """For a file that nobody watches: the detector's first stages run ahead, on a thread each."""
 
-    def __init__(self, feed: Feed, detector: SpeechDetector[Any], speakers: int) -> None:
+    _detector: Detector
+
+    def __init__(self, feed: Feed, detector: Detector, speakers: int) -> None:
         super().__init__(feed, detector, speakers)
-        self._thread = ThreadPoolExecutor(1, "features")
-        self._ahead = deque(self._thread.submit(self._extract) for _ in range(_BLOCKS_AHEAD))
+        self._threads = ThreadPoolExecutor(1, "spectra"), ThreadPoolExecutor(1, "features")
+        self._ahead = deque(self._begin() for _ in range(_BLOCKS_AHEAD))
 
     def read(self) -> Block | None:
-        self._ahead.append(self._thread.submit(self._extract))
-        extracted = self._ahead.popleft().result()
-        return extracted and self._decided(*extracted)
+        self._ahead.append(self._begin())
+        return self._next()
 
     def finish(self) -> Block:
-        self.close()
-        ready = [job.result() for job in self._ahead if not job.cancelled()]
-        return self._ended([self._decided(*extracted) for extracted in ready if extracted])
+        return self._ended([block for _ in range(len(self._ahead)) if (block := self._next())])
 
     def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        for thread in self._threads:
+            thread.shutdown(cancel_futures=True)
 
     def speaking(self) -> None:
         return None
 
-    def _extract(self) -> tuple[Samples, Any] | None:
-        samples = self._feed.read()
-        return None if samples is None else (samples, self._detector.extract(samples))
+    def _begin(self) -> Future[tuple[Samples | None, Features | None]]:
+        def analyse() -> tuple[Samples | None, Spectra | None]:
+            samples = self._feed.read()
+            return samples, None if samples is None else self._detector.analyse(samples)
+
+        def extract() -> tuple[Samples | None, Features | None]:
+            samples, spectra = analysed.result()
+            return samples, spectra and self._detector.extract(spectra)
+
+        analysed = self._threads[0].submit(analyse)
+        return self._threads[1].submit(extract)
+
+    def _next(self) -> Block | None:
+        samples, features = self._ahead.popleft().result()
+        if samples is None:
+            return None
+        return self._block(samples, self._detector.decide(features) if features else NO_ACTIVITY)
 
 
 _PROBES = 10  # samples that stand for a frame: a level needs no more

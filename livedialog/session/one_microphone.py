@@ -256,14 +256,11 @@ class DetectorOrDiarizer:
         self._labels = NO_ACTIVITY
         self._mixed = 0  # frames for which the channels have seemed to be one mix
 
-    def extract(self, samples: Samples) -> Samples:
-        return samples
-
-    def decide(self, features: Samples) -> Activity:
-        activity = self._chosen.push(features)
+    def push(self, samples: Samples) -> Activity:
+        activity = self._chosen.push(samples)
         if self._held is None or not isinstance(self._chosen, Detector):
             return activity
-        self._held.append(features)
+        self._held.append(samples)
         self._labels = np.concatenate((self._labels, activity))
         is_open = self._chosen.one_microphone is None and len(self._labels) <= _LONGEST_HOLD
         is_mix = _has(self._chosen.findings(), "same_mix")

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
 
 from livedialog.audio.source import crop
 from livedialog.engine.summary import Json
@@ -110,7 +109,7 @@ def stream_detector(
     settings: Settings,
     gated: Sequence[int] = (),
     far_ends: Sequence[int] = (),
-) -> SpeechDetector[Any]:
+) -> SpeechDetector:
     """See `Detector` on `gated` and `far_ends`."""
     if channels == 1:
         return new_diarizer(rate, settings)
@@ -150,6 +149,7 @@ def replaying(
         corrections=recording.stored.corrections if recording.stored else (),
     )
     speakers, min_pause, stored = len(setup.names), setup.settings.min_pause, recording.stored
+    is_hurried = speed == math.inf and not (stores_audio or watched)
     with ExitStack() as stack:
         feed = stack.enter_context(closing(RecordingFeed(recording, controls, setup.scope.start)))
         labeller: Labeller
@@ -158,12 +158,12 @@ def replaying(
         elif not recording.rate:
             levels = stored.levels(recording.speakers) if stored else ()
             labeller = TimingLabeller(feed, speakers, min_pause, levels)
-        elif recording.has_file and speed == math.inf and not (stores_audio or watched):
-            detector = stream_detector(recording.rate, recording.channels, setup.settings)
+        elif is_hurried and recording.has_file and recording.channels > 1:
+            detector = Detector(recording.rate, recording.channels, min_pause)
             labeller = stack.enter_context(closing(ParallelAudioLabeller(feed, detector, speakers)))
         else:
-            detector = stream_detector(recording.rate, recording.channels, setup.settings)
-            labeller = AudioLabeller(feed, detector, speakers)
+            any_detector = stream_detector(recording.rate, recording.channels, setup.settings)
+            labeller = AudioLabeller(feed, any_detector, speakers)
         session = Session(labeller, setup, controls)
         if progress and not watched and (frames := getattr(recording.content, "rough_frames", 0)):
             session.attach(Progress(progress, frames))

@@ -1,9 +1,9 @@
 """What the detector learns about a session from each segment: noise, levels and crosstalk."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from livedialog.arrays import Flags, Ints
 from livedialog.vad.convnet import LOGIT_UNITS, ConvNet
@@ -42,8 +42,7 @@ _TURNS = np.exp(-2j * np.pi * np.r_[_LAGS, -_LAGS, 0][:, None] * PHASE_BINS / WI
 _TO_LAGS = np.ascontiguousarray(_TURNS.astype(np.complex64).view(np.float32).T) / len(PHASE_BINS)
 
 
-@dataclass(frozen=True)
-class Memories:
+class Memories(Struct, frozen=True):
     """For how many segments each running mean looks back."""
 
     gating: float = 40

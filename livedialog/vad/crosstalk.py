@@ -1,8 +1,7 @@
 """How each voice reaches the other microphones: how late, how loud, and whether it still does."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from numpy.lib.stride_tricks import as_strided
 
 from livedialog.arrays import Flags, Ints
@@ -12,8 +11,7 @@ from livedialog.vad.tracking import LEVELS, SEGMENT_HOPS, DecayingMean, Latch, S
 MAX_DELAY = 52  # hops: a line's echo is followed up to a second
 
 
-@dataclass(frozen=True)
-class CrosstalkParameters:
+class CrosstalkParameters(Struct, frozen=True):
     """Memories are in segments of speech."""
 
     usual_db: float = 9  # the attenuation until one has been measured

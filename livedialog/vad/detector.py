@@ -7,25 +7,24 @@ samples - spectra - ratios - network - hysteresis - activity
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from livedialog.arrays import Flags, Samples
 from livedialog.findings import Finding
 from livedialog.turns.activity import NO_ACTIVITY, Activity, known_speech, mark_unknown
 from livedialog.vad.convnet import LOGIT_UNITS, ConvNet
-from livedialog.vad.ratios import FeatureExtractor
+from livedialog.vad.ratios import FeatureExtractor, Features
 from livedialog.vad.signal_checks import CHECKS, ClippingCheck, ConditionCheck, SilenceCheck
 from livedialog.vad.spectra import HOP_FRAMES, Array, ChannelPairs, Spectra, SpectrumAnalyzer
 
-Features = TypeVar("Features")
 LOOK_AHEAD = 5  # hops heard after the one that is labelled
+_LONGEST_BLOCK_S = 120  # longer ones are taken in parts, which bounds the memory
 
 
-@dataclass(frozen=True)
-class DecisionParameters:
+class DecisionParameters(Struct, frozen=True):
     """Thresholds are log odds of speech."""
 
     likely: float = -0.8  # under even odds, as the network cuts faint ends short
@@ -45,7 +44,7 @@ class DecisionParameters:
 
 DECISION = DecisionParameters()
 _PROOF = b"s" * DECISION.proof
-_LETTERS = np.frombuffer(b".ls?", np.uint8)
+_LETTERS = bytes.maketrans(b"\0\1\2\3", b".ls?")
 _NOT_SPEECH = bytes.maketrans(b".ls?", b"\0\0\0\xff")  # as int8, the last is -1
 
 
@@ -64,7 +63,7 @@ class Hysteresis:
 
     def __init__(self, channels: int, min_pause: int) -> None:
         self._lanes = [_ChannelHysteresis(max(min_pause, 1)) for _ in range(channels)]
-        self._shifts = np.arange(channels, dtype=np.int16)[:, None]
+        self._bits = 1 << np.arange(channels, dtype=np.int16)
         self.released = 0
 
     def push(self, logits: Array, unknown: Flags) -> Activity:
@@ -73,16 +72,17 @@ class Hysteresis:
         needed = np.where(likely.sum(axis=0) > 1, DECISION.sure_in_overlap, DECISION.sure)
         grades = np.add(likely, logits > needed * LOGIT_UNITS, dtype=np.int8)
         grades[unknown] = 3
-        for lane, letters in zip(self._lanes, _LETTERS.take(grades), strict=True):
-            lane.push(letters.tobytes())
-        count = min(len(lane.settled) for lane in self._lanes)
+        for lane, row in zip(self._lanes, grades, strict=True):
+            lane.push(row.tobytes().translate(_LETTERS))
+        count = min([len(lane.settled) for lane in self._lanes])
         self.released += count
-        flags = np.array([np.frombuffer(lane.settled[:count], np.int8) for lane in self._lanes])
+        settled = b"".join([lane.settled[:count] for lane in self._lanes])
         for lane in self._lanes:
             del lane.settled[:count]
-        activity: Activity = np.bitwise_or.reduce((flags > 0) << self._shifts)
-        for speaker in np.flatnonzero(flags.min(axis=1, initial=0)).tolist():
-            mark_unknown(activity, speaker, flags[speaker] < 0, len(flags))
+        flags = np.frombuffer(settled, np.int8).reshape(len(self._lanes), count)
+        activity: Activity = self._bits @ (flags > 0)
+        for speaker, lane_flags in enumerate(flags if b"\xff" in settled else ()):
+            mark_unknown(activity, speaker, lane_flags < 0, len(flags))
         return activity
 
 
@@ -163,15 +163,10 @@ class SpeakingLight:
             self.on = (*self.on[:channel], False, *self.on[channel + 1 :])
 
 
-class SpeechDetector(Protocol[Features]):
-    """Labels a stream with `decide(extract(block))`; the result is the same for any block size.
+class SpeechDetector(Protocol):
+    """Labels a stream; the result is the same for any size of block."""
 
-    The two halves share no state, so a reader of files runs `extract` ahead on another core.
-    """
-
-    def extract(self, samples: Samples) -> Features: ...
-
-    def decide(self, features: Features) -> Activity:
+    def push(self, samples: Samples) -> Activity:
         """The activity that became final."""
 
     def finish(self) -> Activity:
@@ -179,7 +174,7 @@ class SpeechDetector(Protocol[Features]):
 
     @property
     def speaking(self) -> tuple[bool, ...]:
-        """A provisional answer for the latest audio, once all of it has been through `decide`."""
+        """A provisional answer for the latest audio. Asking changes no result."""
 
     def findings(self) -> list[Finding]:
         """All that has been found so far."""
@@ -209,7 +204,7 @@ class Detector:
         far_ends: Collection[int] = (),
     ) -> None:
         pairs = ChannelPairs(channels)
-        self._analyzer = SpectrumAnalyzer(rate, pairs)
+        self._analyzer, self._longest = SpectrumAnalyzer(rate, pairs), _LONGEST_BLOCK_S * rate
         self._extractor = FeatureExtractor(pairs, np.isin(range(channels), [*gated, *far_ends]))
         self._network = ConvNet("speech", channels, pairs.of_others)
         self._hysteresis = Hysteresis(channels, min_pause)
@@ -226,18 +221,22 @@ class Detector:
         self._finished = False
 
     def push(self, samples: Samples) -> Activity:
-        """Return the activity that became final."""
-        parts = [self.decide([spectra]) for spectra in self._analyzer.push(samples, self._due)]
-        return np.concatenate(parts) if parts else NO_ACTIVITY
+        if len(samples) > self._longest:
+            parts = np.split(samples, range(self._longest, len(samples), self._longest))
+            return np.concatenate(list(map(self.push, parts)))
+        spectra = self._analyzer.push(samples, self._due)
+        return self.decide(self.extract(spectra)) if spectra else NO_ACTIVITY
 
-    def extract(self, samples: Samples) -> list[Spectra]:
-        return list(self._analyzer.push(samples, self._due))
+    # The three stages of `push` share no state, so a file's can each run on a thread.
 
-    def decide(self, features: list[Spectra]) -> Activity:
-        if not features:
-            return NO_ACTIVITY
-        for spectra in features:
-            self._judge(spectra)
+    def analyse(self, samples: Samples) -> Spectra | None:
+        return self._analyzer.push(samples)
+
+    def extract(self, spectra: Spectra) -> Features:
+        return self._extractor.push(spectra, self._finished)
+
+    def decide(self, features: Features) -> Activity:
+        self._judge(features)
         logits, unknown = np.concatenate(self._logits), np.concatenate(self._unknown)
         self._logits, self._unknown = [], [unknown[-LOOK_AHEAD:].copy()]
         unknown = unknown[:-LOOK_AHEAD]
@@ -261,13 +260,12 @@ class Detector:
 
     @property
     def speaking(self) -> tuple[bool, ...]:
-        """A provisional answer for the latest audio. Asking changes no result."""
         analyzer, light = self._analyzer, self._light
         asked, self._asked = self._asked, analyzer.frames
         if analyzer.frames - analyzer.analysed >= HOP_FRAMES and (
             light.may_come_on(analyzer.latest_hop()) or analyzer.frames - asked > DECISION.unwatched
         ):
-            self._judge(analyzer.analyse())
+            self._judge(self.extract(analyzer.analyse()))
         return light.on
 
     @property
@@ -283,15 +281,15 @@ class Detector:
     def details(self) -> dict[str, Any]:
         return {"separation_db": self._conditions.separation_db}
 
-    def _judge(self, spectra: Spectra) -> None:
-        features, unknown, in_room, seen = self._extractor.push(spectra, self._finished)
-        logits = self._network.logits(features)
+    def _judge(self, features: Features) -> None:
+        values, unknown, dead, in_room, seen = features
+        logits = self._network.logits(values)
         # On a line no crosstalk confirms a voice, which may be somebody behind the person.
         doubted = logits * DECISION.line_scale - DECISION.line_doubt * LOGIT_UNITS
         self._logits.append(np.where(in_room[..., None], logits, doubted))
         self._unknown.append(unknown)
         self._light.push(logits[..., -1])
-        self._silence.push_dead(unknown > spectra.missing)
+        self._silence.push_dead(dead)
         if seen:
             for check in (self._silence, self._clipping, self._conditions):
                 check.push(seen)

@@ -4,10 +4,10 @@ Nearly all are a channel's power over an estimate: its noise floor, that plus cr
 recent past, or its person's usual level. So they do not depend on gains, noise or the room.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from livedialog.arrays import Flags, Ints
 from livedialog.vad.adaptation import Adaptation, Estimates, Observations, delayed
@@ -19,12 +19,12 @@ from livedialog.vad.tracking import LEVELS, SEGMENT_HOPS, by_segment, clip
 _BY_BAND_DB = np.repeat([(0, 54), (-15, 24), (-15, 24), (-54, 0)], COLUMNS, axis=0)
 _BROAD_DB = [(-48, 15), (-48, 15), (-24, 36), (-30, 30), (-30, 15), (-24, 24)]
 _LOWEST, _HIGHEST = (10 ** (np.vstack((_BY_BAND_DB, _BROAD_DB)).T / 10)).astype(np.float32, "C")
+_HISS = np.exp(LEVELS.hiss_db / DB)
 _LOG_SHIFT = 20  # leaves the exponent and three bits: eight units in a doubling of power
 _LOG_OF_ONE = int(np.float32(1).view(np.int32)) >> _LOG_SHIFT
 
 
-@dataclass(frozen=True)
-class ScheduleParameters:
+class ScheduleParameters(Struct, frozen=True):
     every: int = 4  # segments between renewals of settled estimates
     eager: int = 12  # of each channel's first segments with a voice, each renews them at once
     voicing: float = 0.5  # a hop above this, and below the next, sounds like a voice
@@ -57,12 +57,13 @@ class Schedule:
             counts = self._voiced + voiced.cumsum(axis=0)
             due |= (voiced & (counts <= SCHEDULE.eager)).any(axis=1)
             self._voiced = counts[-1:]
-        return due, DB * np.log(by_segment(spectra.power[..., TOTAL]).max(axis=2)) < LEVELS.hiss_db
+        return due, (by_segment(spectra.power[..., TOTAL]).copy() < _HISS).all(axis=2)
 
 
 class Features(NamedTuple):
     values: Array  # whole numbers, (hops, channels, features)
     unknown: Flags  # (hops, channels, HOP_FRAMES): missing, or from a dead microphone
+    dead: Flags  # the latter
     in_room: Flags  # (hops or 1, channels)
     seen: Observations | None  # of the segments that were learned from meanwhile
 
@@ -96,7 +97,7 @@ class FeatureExtractor:
         zeros = spectra.power[..., TOTAL] + spectra.tail[..., TOTAL] < 3 * TINY
         unknown = spectra.missing | (zeros & known.in_room | known.dead)[..., None]
         values = self._features(spectra, known, unknown, *sources)
-        return Features(values, unknown, known.in_room, seen)
+        return Features(values, unknown, unknown > spectra.missing, known.in_room, seen)
 
     def _learn(self, first: int, last: bool) -> tuple[Estimates, Observations | None]:
         """The estimates for each waiting hop from `first` on; learns if any are to be renewed."""

@@ -5,9 +5,9 @@ They change no label. Apart from clipping and silence, they count what the detec
 
 import sys
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from livedialog.arrays import Flags, Samples, as_float, join_blocks
 from livedialog.findings import RINGBACK, Aspect, Finding
@@ -55,8 +55,7 @@ _CONDITIONS = {
 }
 
 
-@dataclass(frozen=True)
-class CheckParameters:
+class CheckParameters(Struct, frozen=True):
     silent_s: float = 10  # of nothing on a channel, before a warning
     shortest_s: float = 3  # a fault that lasts less is not worth telling
     clipping_memory: int = 50  # tenths of a second

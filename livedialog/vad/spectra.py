@@ -4,7 +4,7 @@ A hop is two 10 ms frames and has one spectrum, of the last 32 ms at 8 kHz. Noth
 sum runs across hops in an order that depends on their number, so any size of block will do.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -41,8 +41,8 @@ _RATE = 8000
 _FRAME = _RATE // FRAMES_PER_SECOND
 _HOP = HOP_FRAMES * _FRAME
 _LEAD_IN = WINDOW - _HOP
-# Of two channels: the most that is analysed at once, to stay in the cache, and that is handed on.
-_CHUNK_S, _CHUNKS_JOINED = 12, 10
+_CHUNK_S = 24  # of all channels together: the most that stays in the cache
+_TILE = 16  # spectra in one matrix product, whose order of summing may depend on its size
 # Differencing removes DC and tilts the spectrum; this levels it again above 300 Hz.
 _UNTILT = (1 / np.sin(np.pi * np.maximum(BAND_STARTS + 2, 10) / WINDOW) ** 2).astype(np.float32)
 _BAND_OF_BIN = np.digitize(range(WINDOW // 2 + 1), BAND_STARTS)[:, None] - 1
@@ -156,11 +156,12 @@ class SpectrumAnalyzer:
     def __init__(self, rate: int, pairs: ChannelPairs) -> None:
         channels = pairs.channels
         self._rate = rate
-        self._twin_ends = pairs.target[pairs.twins.T]
-        self._chunk = _CHUNK_S * rate * 2 // max(channels, 2)
+        self._twin_ends = (np.s_[:1], np.s_[1:]) if channels == 2 else pairs.target[pairs.twins.T]
+        self._chunk = _CHUNK_S * rate // channels
         self._context = 4 * rate // FRAMES_PER_SECOND
         # What waits to be analysed, after `_context` samples that have been.
-        self._blocks: list[Array] = [np.full((self._context, channels), np.nan, np.float32)]
+        self._audio: Array = np.full((self._context, channels), np.nan, np.float32)
+        self._filled = self._context
         self._past: Array = np.full((len(_DECAY), channels * COLUMNS), TINY)
         self._partials = np.zeros((1, channels, 32), np.complex64)
         self._advances = np.zeros((STEADINESS_LAGS[-1], channels, 64), np.float32)
@@ -169,40 +170,33 @@ class SpectrumAnalyzer:
         self._samples = 0
         self.frames = self.analysed = 0  # whole frames that have been pushed, and analysed
 
-    def push(self, samples: Samples, due: int = 0) -> Iterator[Spectra]:
-        """The whole hops, once there are `due` frames in all. Exhaust it before the next call."""
-        if len(samples) <= self._chunk:
-            return iter([self.analyse()] if self._take(samples, due) else ())
-        return self._in_chunks(samples, due)
-
-    def _in_chunks(self, samples: Samples, due: int) -> Iterator[Spectra]:
-        keep_heap()
-        starts = range(0, len(samples), self._chunk)
-        for first in range(0, len(starts), _CHUNKS_JOINED):
-            chunks = (samples[at : at + self._chunk] for at in starts[first:][:_CHUNKS_JOINED])
-            if parts := [self.analyse() for chunk in chunks if self._take(chunk, due)]:
-                yield Spectra.join(parts)
-
-    def _take(self, samples: Samples, due: int) -> bool:
-        """Keep the samples, and say whether it is time to analyse them."""
-        self._samples += len(samples)
-        frames = self.frames = self._samples * FRAMES_PER_SECOND // self._rate
-        ready = frames >= due and frames - self.analysed >= HOP_FRAMES
+    def push(self, samples: Samples, due: int = 0) -> Spectra | None:
+        """The whole hops, once there are `due` frames in all."""
+        if len(samples) > self._chunk:
+            keep_heap()
+            chunks = np.split(samples, range(self._chunk, len(samples), self._chunk))
+            parts = [spectra for chunk in chunks if (spectra := self.push(chunk, due))]
+            return Spectra.join(parts) if parts else None
+        start, stop = self._filled, self._filled + len(samples)
+        if stop > len(self._audio):  # with room for the blocks of a live step
+            kept = self._audio[:start]
+            self._audio = np.empty((stop + self._rate // 4, kept.shape[1]), np.float32)
+            self._audio[:start] = kept
         if samples.dtype.kind == "i":
-            self._blocks.append(samples * _INT16_STEP)
-        else:  # the caller may use its buffer again
-            self._blocks.append(samples.astype(np.float32, copy=not ready))
-        return ready
+            np.multiply(samples, _INT16_STEP, out=self._audio[start:stop])
+        else:
+            self._audio[start:stop] = samples
+        self._filled, self._samples = stop, self._samples + len(samples)
+        frames = self.frames = self._samples * FRAMES_PER_SECOND // self._rate
+        return self.analyse() if frames >= due and frames - self.analysed >= HOP_FRAMES else None
 
     def latest_hop(self) -> Array:
         """The samples of the last 20 ms."""
-        count, last = HOP_FRAMES * self._rate // FRAMES_PER_SECOND, self._blocks[-1]
-        return (last if len(last) >= count else np.concatenate(self._blocks))[-count:]
+        return self._audio[self._filled - self._context // 2 : self._filled]
 
     def analyse(self) -> Spectra:
         """The whole hops that wait, of which there must be one."""
-        hops = (self.frames - self.analysed) // HOP_FRAMES
-        audio = np.concatenate(self._blocks, dtype=np.float32)
+        hops, audio = (self.frames - self.analysed) // HOP_FRAMES, self._audio[: self._filled]
         stop = self._index(self.analysed + hops * HOP_FRAMES)
         peak = max(np.maximum.reduce(audio, None), -np.minimum.reduce(audio, None))
         whole = peak < _IMPOSSIBLE
@@ -217,7 +211,8 @@ class SpectrumAnalyzer:
         else:
             loud = np.abs(signal[:, _LEAD_IN + 1 :]) >= _FULL_SCALE * self._gain
             clipped = np.asarray(loud.reshape(-1, hops, _HOP).any(axis=2)).T
-        self._blocks = [audio[stop - self._context :].copy()]
+        self._audio = audio[stop - self._context :].copy()
+        self._filled = len(self._audio)
         self.analysed += hops * HOP_FRAMES
         power, *others = self._measure(change, hops)
         return Spectra._make((power, self._tail(power), *others, clipped, missing))
@@ -247,8 +242,8 @@ class SpectrumAnalyzer:
                 total += audio.take(last - back, 0)
             return np.ascontiguousarray(total.T)
         lanes = audio[self._context - (_LEAD_IN + 1) * width :].T
-        signal = lanes[:, ::width].copy()
-        for offset in range(1, width):
+        signal: Array = np.add(lanes[:, ::width], lanes[:, 1::width] if width > 1 else 0, order="C")
+        for offset in range(2, width):
             signal += lanes[:, offset::width]
         return signal
 
@@ -260,8 +255,8 @@ class SpectrumAnalyzer:
         spectrum = np.fft.rfft(np.multiply(windows, self._window, order="C"), norm="forward")
         magnitude = np.abs(spectrum)
         magnitude += 1e-12
-        target, source = (spectrum[:, ends, _PHASES].copy() for ends in self._twin_ends)
-        cross = target * source.conj()
+        target, source = (spectrum[:, ends, _PHASES] for ends in self._twin_ends)
+        cross = np.multiply(target, source.conj(), order="C")
         cross *= np.reciprocal(np.abs(cross) + 1e-24).astype(np.complex64)
         phase = cross.view(np.float32)
         steadiness = self._steadiness(spectrum[..., _PARTIALS], magnitude[..., _PARTIALS])
@@ -271,7 +266,12 @@ class SpectrumAnalyzer:
         voicing = np.maximum.reduce(_COMBS @ np.rint(shares, out=shares).T).reshape(hops, channels)
 
         power = np.empty((hops, channels, COLUMNS), np.float32)
-        np.matmul(np.square(magnitude, out=magnitude), _TO_BANDS, out=power[..., : TOTAL + 1])
+        rows = hops * channels
+        squares = np.empty((rows + -rows % _TILE, len(_TO_BANDS)), np.float32)
+        np.square(magnitude.reshape(rows, -1), out=squares[:rows])
+        squares[rows:] = 0
+        bands = squares.reshape(-1, _TILE, len(_TO_BANDS)) @ _TO_BANDS
+        power.reshape(rows, -1)[:, : TOTAL + 1] = bands.reshape(len(squares), -1)[:rows]
         frames = windows[..., _LEAD_IN:].reshape(hops, channels, HOP_FRAMES, _FRAME)
         np.multiply(np.vecdot(frames, frames), 1 / 64 / self._gain**2, out=power[..., TOTAL + 1 :])
         power *= power[..., TOTAL, None] > _ROUNDING

@@ -9,11 +9,11 @@ A tracker's `advance` takes a row for each segment that has ended, and returns o
 value in force before each of those segments, and after the last.
 """
 
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from livedialog.arrays import Flags, Floats
 from livedialog.vad.spectra import (
@@ -39,8 +39,7 @@ _GROUPS[:LOW_BANDS, 0], _GROUPS[LOW_BANDS:TOTAL, 4] = DB / LOW_BANDS, DB / (TOTA
 _GROUPS[:LOW_BANDS, 1:4] = np.eye(3).repeat(LOW_BANDS // 3, 0) * DB / (LOW_BANDS // 3)
 
 
-@dataclass(frozen=True)
-class LevelParameters:
+class LevelParameters(Struct, frozen=True):
     """Levels are in dBFS."""
 
     faintest_db: float = -52  # speech peaks; a fainter voice is background, and sets no level
@@ -140,23 +139,23 @@ class DecayingMean:
         """`memory` is the most weight it holds; `prior` is a weight that pulls it towards zero."""
         self._memory = memory
         self._prior = prior
-        self._state: tuple[np.ndarray | float, ...] = (1.0, 0.0, 0.0)
+        self._state: tuple[np.ndarray | float, ...] = (1.0, 1.0, 0.0)
 
     def advance(self, values: Table, weights: Table) -> tuple[Array, Array]:
         """The means, and how far from 0 to 1 the data outweigh the prior."""
         # Instead of shrinking the past at each segment, grow the present: then it is a running sum.
-        growth, mass = np.empty((2, len(values) + 1, *weights.shape[1:]))
+        growth = np.empty((len(values) + 1, *weights.shape[1:]))
         sums = np.empty((len(values) + 1, *values.shape[1:]))
-        growth[0], mass[0], sums[0] = self._state
-        growth[1:] = self._memory / (self._memory - weights)
+        origin, growth[0], sums[0] = self._state
+        growth[1:] = self._memory / (self._memory - weights.astype(np.float64))
         _accumulate(np.multiply, growth)
-        np.multiply(np.multiply(weights, growth[1:], out=mass[1:]), values, out=sums[1:])
-        _accumulate(np.add, mass)
+        np.multiply(weights * growth[1:], values, out=sums[1:])
         _accumulate(np.add, sums)
         # Scaling by a power of two is exact, so it does not matter where a block ends.
         fraction = np.frexp(growth[-1])[0]
         scale = fraction / growth[-1]
-        self._state = (fraction, mass[-1] * scale, sums[-1] * scale)
+        self._state = (origin * scale, fraction, sums[-1] * scale)
+        mass = self._memory * (growth - origin)  # the sum of the grown weights
         whole = mass + self._prior * growth
         return (sums / whole).astype(np.float32), (mass / whole).astype(np.float32)
 

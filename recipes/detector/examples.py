@@ -6,7 +6,7 @@ from livedialog.turns.activity import speaks
 from livedialog.turns.smoothing import TimingRules
 from livedialog.vad.detector import LOOK_AHEAD
 from livedialog.vad.ratios import FeatureExtractor
-from livedialog.vad.spectra import HOP_FRAMES, ChannelPairs, Spectra, SpectrumAnalyzer
+from livedialog.vad.spectra import HOP_FRAMES, ChannelPairs, SpectrumAnalyzer
 from livedialog.vad.tracking import SEGMENT_FRAMES
 
 LOUD_DB, SOFT_DB = -6, -9  # a background against the speech; between them either answer will do
@@ -18,7 +18,7 @@ def _lanes(activity, channels):
 
 
 def _extracted(scene, pairs):
-    spectra = Spectra.join(list(SpectrumAnalyzer(scene.rate, pairs).push(scene.audio)))
+    spectra = SpectrumAnalyzer(scene.rate, pairs).push(scene.audio)
     return FeatureExtractor(pairs, np.zeros(pairs.channels, bool)).push(spectra)
 
 

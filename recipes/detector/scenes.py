@@ -386,7 +386,7 @@ def _as_int16(audio, rate):
 
 def _words(spurt, breaths):
     """The talkspurt without a long, faint, unvoiced start or end. Those are added to `breaths`."""
-    (spectra,) = SpectrumAnalyzer(RATE, ChannelPairs(1)).push(spurt[:, None])
+    spectra = SpectrumAnalyzer(RATE, ChannelPairs(1)).push(spurt[:, None])
     power = spectra.power[:, 0, TOTAL] / spectra.power[:, 0, TOTAL].max()
     words = np.flatnonzero((power > 0.02) | (spectra.voicing[:, 0] > 0.45) & (power > 0.001))
     start, stop = (words[0] - 3) * 2 * FRAME, (words[-1] + 4) * 2 * FRAME

@@ -82,7 +82,7 @@ def test_a_stereo_device_goes_to_the_diarizer_only_if_it_is_one_microphone(demo_
     audio = np.column_stack((mix, mix)) if same else demo_audio / np.float32(32768)
     audio = np.concatenate((np.zeros((12 * 16000, 2), np.float32), audio[:320_000]))
     either = DetectorOrDiarizer(Detector(16000), 16000, Settings())
-    activity = np.concatenate([*map(either.decide, np.split(audio, 128)), either.finish()])
+    activity = np.concatenate([*map(either.push, np.split(audio, 128)), either.finish()])
     assert len(activity) == 3200
     assert ("one_microphone" in {finding.kind for finding in either.findings()}) == same
     plain = (

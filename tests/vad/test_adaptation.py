@@ -9,7 +9,7 @@ from livedialog.turns.activity import speaks, unknown
 from livedialog.vad.adaptation import Adaptation
 from livedialog.vad.crosstalk import MAX_DELAY
 from livedialog.vad.ratios import Schedule
-from livedialog.vad.spectra import DB, ChannelPairs, Spectra, SpectrumAnalyzer
+from livedialog.vad.spectra import DB, ChannelPairs, SpectrumAnalyzer
 from simulation.equipment import gated
 from simulation.voices import RATE
 from tests.detector_scenes import ROOM, acted, listen, scene
@@ -18,7 +18,7 @@ PAIRS = ChannelPairs(2)
 
 
 def spectra_of(audio):
-    return Spectra.join(list(SpectrumAnalyzer(RATE, PAIRS).push(audio)))
+    return SpectrumAnalyzer(RATE, PAIRS).push(audio)
 
 
 def learned(audio):

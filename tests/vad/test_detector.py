@@ -72,10 +72,11 @@ def test_looking_at_the_lights_changes_nothing():
     assert np.array_equal(np.concatenate([*parts, detector.finish()]), listen([audio])[0])
 
 
-def test_the_two_halves_of_push_can_run_apart():
+def test_the_stages_of_push_can_run_apart():
     audio, detector = scene()[0], Detector(RATE)
-    spectra = [detector.extract(block) for block in np.array_split(audio, 7)]
-    activity = np.concatenate([*map(detector.decide, spectra), detector.finish()])
+    spectra = [detector.analyse(block) for block in np.array_split(audio, 7)]
+    features = list(map(detector.extract, spectra))
+    activity = np.concatenate([*map(detector.decide, features), detector.finish()])
     assert np.array_equal(activity, listen([audio])[0])
 
 
