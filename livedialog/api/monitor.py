@@ -1,6 +1,7 @@
 """`Monitor`: audio as it arrives."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from livedialog.api.arguments import ModelChoice, PathName, Seconds
 from livedialog.arrays import Samples
 from livedialog.audio.alignment import alignment_details
 from livedialog.audio.alignment.realigner import Realigner
+from livedialog.audio.sound_file import decode_pcm
 from livedialog.engine.events import Event, EventStream
 from livedialog.errors import InputError
 from livedialog.frames import MAX_FRAMES, to_seconds
@@ -20,7 +22,7 @@ from livedialog.session.controls import Controls
 from livedialog.session.feeds import Feed
 from livedialog.session.labellers import AudioLabeller
 from livedialog.session.run import Session
-from livedialog.session.sides import G711, Sides, g711_table
+from livedialog.session.sides import Sides
 from livedialog.session.sinks import Sink
 from livedialog.session.start import stream_detector
 from livedialog.store.details import Details
@@ -43,13 +45,19 @@ def _check_time(time_s: float) -> None:
         raise InputError(f"time_s is in seconds from the start of the call, not {time_s!r}")
 
 
-def _expanded(codes: ArrayLike | bytes, encoding: str) -> Samples:
-    if encoding not in G711:
+@cache
+def _g711_table(encoding: str) -> Samples:
+    """The 16-bit sample for each byte."""
+    if encoding not in ("mulaw", "alaw"):
         raise InputError(f"encoding is 'pcm16', 'mulaw' or 'alaw', not {encoding!r}")
+    return decode_pcm(bytes(range(256)), encoding)
+
+
+def _expanded(codes: ArrayLike | bytes, encoding: str) -> Samples:
     array = np.frombuffer(codes, np.uint8) if isinstance(codes, _PCM) else np.asarray(codes)
     if array.dtype != np.uint8:
         raise InputError(f"{encoding} audio is bytes, and not base64 text or decoded samples")
-    return g711_table(encoding).take(array)
+    return _g711_table(encoding).take(array)
 
 
 class Monitor:

@@ -1,15 +1,16 @@
-"""An audio file: its header, its losses, the files that were joined in it, and its fingerprint."""
+"""What the decoders share: the part of a file that they are given, and the file that they give."""
 
 import hashlib
 import io
-import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from enum import Enum
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
 from livedialog.arrays import Samples
 from livedialog.audio.source import THE_RECORDING, AudioSource, absent, reblock
@@ -17,6 +18,7 @@ from livedialog.errors import InputError
 from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND, merge_spans, to_seconds
 
+_PIECES, _PIECE_BYTES = 16, 16384  # in a fingerprint
 _EARLIEST_YEAR = 1990  # clocks that were never set say 1904, 1970 or 1980
 
 
@@ -25,7 +27,50 @@ class UnknownFormatError(InputError):
 
     def __init__(self, path: Path) -> None:
         super().__init__(f"{path} is not audio that can be read; give WAV, FLAC, MP3, M4A or video")
-        self.path = path
+
+
+class Part(Struct):
+    """A file, or one of several that were joined in it, and what is known of it before decoding."""
+
+    path: Path
+    start: int = 0  # in bytes
+    stop: int | None = None
+    is_plain: bool = True  # one whole stream from time zero, which needs no timestamps
+    states_length: bool = False  # its duration is no estimate
+    # Of an Ogg file's streams that play together:
+    after_damage: set[int] = field(default_factory=set)  # pages, in bytes from `start`
+    end_s: float | None = None  # of the shortest, if all are whole
+    lost_end_s: float | None = None  # where it is cut short; 0 if by an unknown amount
+
+    @contextmanager
+    def open(self) -> Iterator["PartReader"]:
+        with self.path.open("rb") as file:
+            yield PartReader(file, self.start, self.stop)
+
+    def for_decoder(self) -> AbstractContextManager[Any]:
+        """A whole file goes by name, which is quicker. A bare "-" would be standard input."""
+        is_whole = not self.start and self.stop is None
+        return nullcontext(str(self.path.absolute())) if is_whole else self.open()
+
+
+class PartReader(io.RawIOBase):
+    """Lets a decoder read some of a file's bytes as if they were all."""
+
+    def __init__(self, file: io.BufferedReader, start: int, stop: int | None) -> None:
+        self._file, self._start, self._stop = file, start, stop or file.seek(0, io.SEEK_END)
+        file.seek(start)
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def readinto(self, buffer: Any, /) -> int:
+        return self._file.readinto(memoryview(buffer)[: max(self._stop - self._file.tell(), 0)])
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        offset += (self._start, self._file.tell(), self._stop)[whence]
+        return self._file.seek(max(offset, self._start)) - self._start
 
 
 class Clock(Enum):
@@ -36,8 +81,7 @@ class Clock(Enum):
     TIME_OF_DAY = "midnight, as in Broadcast WAV"
 
 
-@dataclass(frozen=True)
-class AudioFile:
+class AudioFile(NamedTuple):
     """All channels of a file, numbered on through its tracks."""
 
     path: Path
@@ -57,8 +101,7 @@ class Loss(Enum):
     NOT_RECEIVED = ("audio_gap", "has gaps in its timestamps", "")
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Struct):
     """Samples that a decoder cannot give. A late start is a gap, but no loss."""
 
     samples: int  # 0 where it is not known how many
@@ -110,85 +153,6 @@ def stated_date(text: str) -> datetime | None:
     except ValueError:
         return None
     return date if date.year >= _EARLIEST_YEAR else None
-
-
-# Long enough never to occur in audio by chance.
-_HEADERS = {
-    b"RIFF": re.compile(rb"RIFF.{4}WAVE[\w ]{4}", re.DOTALL),
-    b"FORM": re.compile(rb"FORM.{4}AIF[FC][\w ]{4}", re.DOTALL),
-    b"fLaC": re.compile(rb"fLaC[\x00\x80]\x00\x00\x22"),
-}
-_HEADER_BYTES = 16
-_SCAN_BYTES = 1 << 20
-
-
-@dataclass(frozen=True)
-class Part:
-    """The bytes of a file from `start` up to `stop`, or to its end."""
-
-    path: Path
-    start: int = 0
-    stop: int | None = None
-
-    @property
-    def is_whole(self) -> bool:
-        return not self.start and self.stop is None
-
-    def open(self) -> "PartReader":
-        return PartReader(self)
-
-
-class PartReader(io.RawIOBase):
-    """Lets a decoder read a part as if it were a file."""
-
-    def __init__(self, part: Part) -> None:
-        self._part = part
-        self._file = part.path.open("rb")
-        self.seek(0)
-
-    def readable(self) -> bool:
-        return True
-
-    seekable = readable
-
-    def readinto(self, buffer: bytearray, /) -> int:  # type: ignore[override]
-        left = None if self._part.stop is None else max(self._part.stop - self._file.tell(), 0)
-        return self._file.readinto(memoryview(buffer)[:left])
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        start, stop = self._part.start, self._part.stop
-        if whence == io.SEEK_END:
-            offset += self._file.seek(0, io.SEEK_END) if stop is None else stop
-        else:
-            offset += start if whence == io.SEEK_SET else self._file.tell()
-        return self._file.seek(max(offset, start)) - start
-
-    def close(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
-        super().close()
-
-
-def parts_at(path: Path, starts: list[int]) -> list[Part]:
-    return [Part(path, *edges) for edges in zip(starts, [*starts[1:], None], strict=True)]
-
-
-def joined_parts(path: Path) -> list[Part]:
-    """The WAV, AIFF or FLAC files in a file; any other file is its one part."""
-    starts = {0}
-    with path.open("rb") as file:
-        opening = file.read(8)
-        header = _HEADERS.get(opening[:4])
-        stated = 8 + int.from_bytes(opening[4:], "little" if opening[:4] == b"RIFF" else "big")
-        if header and (opening[:4] == b"fLaC" or stated != path.stat().st_size):
-            for offset in range(0, path.stat().st_size, _SCAN_BYTES):
-                file.seek(offset)
-                chunk = file.read(_SCAN_BYTES + _HEADER_BYTES)
-                starts.update(offset + match.start() for match in header.finditer(chunk))
-    return parts_at(path, sorted(starts))
-
-
-_PIECES, _PIECE_BYTES = 16, 16384
 
 
 def fingerprint(path: Path) -> str:

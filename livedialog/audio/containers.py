@@ -3,9 +3,10 @@
 Decoded audio is put where its timestamps say, and unsent silence is told from lost audio.
 """
 
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, groupby, pairwise
 from typing import Any, NamedTuple
@@ -26,7 +27,6 @@ from livedialog.audio.audio_file import (
     stated_date,
     with_gaps,
 )
-from livedialog.audio.decoding import Link
 from livedialog.audio.source import Audio, absent, side_by_side
 from livedialog.errors import InputError
 from livedialog.findings import Finding
@@ -109,24 +109,33 @@ def _peak(samples: Audio) -> float:
 
 @contextmanager
 def _opened(part: Part) -> Iterator[InputContainer]:
-    with ExitStack() as stack:
-        file = str(part.path.absolute()) if part.is_whole else stack.enter_context(part.open())
-        options = {"format_whitelist": _FORMATS}
-        yield stack.enter_context(av.open(file, "r", container_options=options, **_LENIENT))
+    options = {"container_options": {"format_whitelist": _FORMATS}, **_LENIENT}
+    with part.for_decoder() as file, av.open(file, "r", **options) as container:
+        yield container
 
 
-@dataclass(frozen=True)
 class _Track:
     """One sound track. Times are the container's timestamps."""
 
-    part: Part
-    index: int
-    rate: int
-    channels: int
-    codec: str = ""
-    origin_s: float = 0
-    end_s: float | None = None  # as stated, where that can be trusted
-    link: Link | None = None
+    def __init__(self, part: Part, container: InputContainer, stream: AudioStream) -> None:
+        context = stream.codec_context
+        self.rate, self.channels, self.codec = context.rate, context.channels, context.name
+        self.part, self._index, self._is_ogg = part, stream.index, container.format.name == "ogg"
+        self.origin_s = float((stream.start_time or 0) * (stream.time_base or 0))
+        self.end_s = part.end_s if self._is_ogg else self._stated_end(container, stream)
+
+    def _stated_end(self, container: InputContainer, stream: AudioStream) -> float | None:
+        """None where that cannot be trusted."""
+        if container.format.name.startswith("matroska"):
+            clock = re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", ""))
+            if clock:
+                return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3])
+            is_alone = len(container.streams) == 1 and stream.duration is None
+            return container.duration / av.time_base if is_alone and container.duration else None
+        is_trusted = self.part.states_length or container.format.name.startswith("mov")
+        if is_trusted and stream.duration and stream.time_base:
+            return self.origin_s + float(stream.duration * stream.time_base)
+        return None
 
     def read(self, size: int = 0) -> Iterator[Samples | Gap]:
         position = 0
@@ -137,8 +146,8 @@ class _Track:
             else:
                 yield piece
         short_s = (self.end_s or 0) - self.origin_s - position / self.rate
-        if self.link and self.link.lost_end_s is not None:
-            yield Gap(round(self.link.lost_end_s * self.rate), Loss.CUT_SHORT)
+        if self.part.lost_end_s is not None:
+            yield Gap(round(self.part.lost_end_s * self.rate), Loss.CUT_SHORT)
         elif self.end_s and short_s > _SHORTEST_CUT_S:
             yield Gap(round(short_s * self.rate), Loss.CUT_SHORT)
 
@@ -187,7 +196,7 @@ class _Track:
 
     def _pieces(self) -> Iterator[Any]:
         frames = self.frames()
-        if self.link:
+        if self._is_ogg:
             frames = _timed_by_page(frames, self.rate, self.end_s)
         return _placed(frames, self.rate, self.origin_s)
 
@@ -197,11 +206,11 @@ class _Track:
             with _opened(self.part) as container:
                 if seek_s > 0:
                     container.seek(int(seek_s * av.time_base))
-                yield from self._decoded(container, container.streams.audio[self.index])
+                yield from self._decoded(container, container.streams[self._index])
         except (*_FAILURES, IndexError):
             return
 
-    def _decoded(self, container: InputContainer, stream: AudioStream) -> Iterator[Frame]:
+    def _decoded(self, container: InputContainer, stream: Any) -> Iterator[Frame]:
         stream.codec_context.options = (
             {"err_detect": "crccheck+explode"} if self.codec == "flac" else {}
         )
@@ -210,7 +219,7 @@ class _Track:
         for packet in container.demux(stream):
             if packet.pos is not None and packet.pos != position:
                 position = packet.pos
-                damaged |= bool(self.link and position in self.link.after_damage)
+                damaged |= position in self.part.after_damage
             try:
                 decoded = stream.decode(packet)
             except av.FFmpegError:
@@ -232,27 +241,14 @@ class _Track:
                     time_s, damaged = None, False
 
 
-def open_container(part: Part, link: Link | None = None, states_length: bool = False) -> AudioFile:
-    """All sound tracks side by side. `states_length` says that its duration is no estimate."""
+def open_container(part: Part) -> AudioFile:
+    """All sound tracks side by side."""
     path = part.path
     try:
         with _opened(part) as container:
-            streams = container.streams.audio
-            form = container.format.name.split(",")[0]
-            states_length |= form == "mov"
-            tracks = [
-                _Track(
-                    part,
-                    index,
-                    stream.codec_context.rate,
-                    stream.codec_context.channels,
-                    stream.codec_context.name,
-                    end_s=link.end_s if link else _stated_end(container, stream, states_length),
-                    link=link,
-                )
-                for index, stream in enumerate(streams)
-                if stream.codec_context and stream.codec_context.rate
-            ]
+            form, streams = container.format.name.split(",")[0], container.streams.audio
+            known = [each for each in streams if each.codec_context and each.codec_context.rate]
+            tracks = [_Track(part, container, stream) for stream in known]
             tags = {key.lower(): value for key, value in container.metadata.items()}
             has_video, duration = bool(container.streams.video), container.duration or 0
             unreadable = len(streams) - len(tracks)
@@ -264,17 +260,17 @@ def open_container(part: Part, link: Link | None = None, states_length: bool = F
         raise InputError(f"{path} has sound in a codec that cannot be read; export it as WAV")
     if not tracks:
         raise InputError(f"{path} has no sound track; give a recording with sound")
-    if max(duration / av.time_base, *(each.end_s or 0 for each in tracks)) > to_seconds(MAX_FRAMES):
-        raise InputError(f"{path} is longer than the limit of 7 days; split it")
     starts = [first.time_s or 0 for track in tracks if (first := next(track.frames(), None))]
     if not starts:
         raise InputError(f"{path} holds no audio; give a recording of a conversation")
     sources = []
-    for track in (replace(track, origin_s=min(starts)) for track in tracks):
+    for track in tracks:
+        track.origin_s = min(starts)
         # Other containers round their timestamps, or cannot be searched by them.
         excerpt = track.excerpt if form == "mov" else None
         sources.append(with_gaps(track.rate, track.channels, None, track.read, excerpt))
-    source = replace(side_by_side(sources), stated_s=duration / av.time_base)
+    lengths_s = (track.end_s - track.origin_s for track in tracks if track.end_s)
+    source = replace(side_by_side(sources), stated_s=max([duration / av.time_base, *lengths_s]))
     # Beside stereo, it is another coding of the same sound, such as an iPhone's spatial audio.
     if unreadable and all(track.channels == 1 for track in tracks):
         text = "A sound track is in a codec that cannot be read, and is left out"
@@ -293,29 +289,15 @@ def open_container(part: Part, link: Link | None = None, states_length: bool = F
     )
 
 
-def _stated_end(container: InputContainer, stream: AudioStream, trusted: bool) -> float | None:
-    if container.format.name.startswith("matroska"):
-        clock = stream.metadata.get("DURATION", "").split(":")
-        if len(clock) == 3 and all(part.replace(".", "", 1).isdecimal() for part in clock):
-            return 3600 * float(clock[0]) + 60 * float(clock[1]) + float(clock[2])
-        is_alone = len(container.streams) == 1 and stream.duration is None
-        return container.duration / av.time_base if is_alone and container.duration else None
-    if not (trusted and stream.duration and stream.time_base):
-        return None
-    return float((stream.duration + (stream.start_time or 0)) * stream.time_base)
-
-
-def salvage(part: Part, rate: int, channels: int, first: int) -> Iterator[Samples | Gap]:
+def salvage(part: Part, first: int) -> Iterator[Samples | Gap]:
     """What FFmpeg can decode from sample `first` on, where another decoder gave up."""
     try:
         with _opened(part) as container:
-            stream = container.streams.audio[0]
-            origin_s = float((stream.start_time or 0) * (stream.time_base or 0))
-            track = _Track(part, 0, rate, channels, stream.codec_context.name)
+            track = _Track(part, container, container.streams.audio[0])
     except (*_FAILURES, IndexError, AttributeError):
         return
     position = 0
-    for piece in _placed(track.frames(), rate, origin_s):
+    for piece in _placed(track.frames(), track.rate, track.origin_s):
         position += len(piece)
         if (wanted := min(position - first, len(piece))) > 0:
             yield Gap(wanted, Loss.DAMAGED) if isinstance(piece, Gap) else piece[-wanted:]

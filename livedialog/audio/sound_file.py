@@ -6,12 +6,10 @@ import os
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from datetime import datetime
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
 import soundfile
 
 from livedialog.arrays import Samples
@@ -21,73 +19,46 @@ from livedialog.audio.audio_file import (
     Gap,
     Loss,
     Part,
-    PartReader,
     UnknownFormatError,
     stated_date,
     with_gaps,
 )
+from livedialog.audio.source import as_int16
 from livedialog.errors import InputError
 
-_ALL_ONES = 0xFFFFFFFF
+_ALL_ONES = 0xFFFFFFFF  # the largest size that a RIFF header can state
 _MAX_CHUNKS = 100
 _MAX_PADDING = 4096  # some writers fill the last disk block
 _BROADCAST_TIMES = struct.Struct("<320x18sQ")  # of a bext chunk: date and time, time reference
 
 
-@dataclass(frozen=True)
-class WavHeader:
-    start: int  # of the samples
-    block_align: int  # the bytes in one sample of all channels
-    stated_bytes: int
-    stored_bytes: int
-    unfinished: bool  # there is more audio than it states
-    time_reference: int | None  # Broadcast WAV's start, in samples since midnight
-    recorded_at: datetime | None
+class _Chunk(NamedTuple):
+    start: int = 0  # of its body
+    size: int = 0
+    opening: bytes = b""
 
 
-def read_wav_header(part: Part) -> WavHeader | None:
-    """None for a file that is not WAV or RF64."""
-    with part.open() as file:
-        header = file.read(12)
-        if header[:4] not in (b"RIFF", b"RF64") or header[8:] != b"WAVE":
-            return None
-        chunks = _chunks(file)
-        if b"data" not in chunks:
-            return None
-        start, size, _ = chunks[b"data"]
-        if b"ds64" in chunks:
-            size = int.from_bytes(chunks[b"ds64"][2][8:16], "little")
-        block_align = (
-            int.from_bytes(chunks[b"fmt "][2][12:14], "little") if b"fmt " in chunks else 0
-        )
-        stored = file.seek(0, io.SEEK_END) - start
-        unfinished = _audio_follows(file, start + size, size, stored - size)
-    time_reference = recorded_at = None
-    if b"bext" in chunks:
-        date, time_reference = _BROADCAST_TIMES.unpack(chunks[b"bext"][2])
-        # The standard allows any character between the numbers.
-        numbers = re.fullmatch(rb"(\d{4}).(\d\d).(\d\d) ?(\d\d).(\d\d).(\d\d)", date)
-        if numbers:
-            recorded_at = stated_date((b"%b-%b-%b %b:%b:%b" % numbers.groups()).decode())
-    return WavHeader(start, block_align, size, stored, unfinished, time_reference, recorded_at)
-
-
-def _chunks(file: PartReader) -> dict[bytes, tuple[int, int, bytes]]:
-    """Where each chunk's body starts, its size, and its first bytes."""
-    chunks: dict[bytes, tuple[int, int, bytes]] = {}
-    for _ in range(_MAX_CHUNKS):
+def _wav_chunks(file: io.RawIOBase) -> dict[bytes, _Chunk]:
+    """The first of each name; none for a file that is not WAV or RF64."""
+    chunks: dict[bytes, _Chunk] = {}
+    is_wav = re.match(rb"(RIFF|RF64)....WAVE", file.read(12), re.DOTALL)
+    for _ in range(_MAX_CHUNKS if is_wav else 0):
         if len(head := file.read(8)) < 8:
             break
         name, size = struct.unpack("<4sI", head)
-        start = file.tell()
-        body = file.read(min(size, _BROADCAST_TIMES.size)).ljust(_BROADCAST_TIMES.size, b"\0")
-        chunks.setdefault(name, (start, size, body))
-        file.seek(start + size + size % 2)
+        chunk = _Chunk(file.tell(), size, file.read(min(size, _BROADCAST_TIMES.size)))
+        chunks.setdefault(name, chunk)
+        file.seek(chunk.start + size + size % 2)
+    if b"ds64" in chunks and b"data" in chunks:
+        size = int.from_bytes(chunks[b"ds64"].opening[8:16], "little")
+        chunks[b"data"] = chunks[b"data"]._replace(size=size)
     return chunks
 
 
-def _audio_follows(file: PartReader, end: int, size: int, left: int) -> bool:
+def _audio_follows(file: io.RawIOBase, data: _Chunk) -> bool:
     """Whether what comes after the stated end of the audio is more audio, and not tags."""
+    end, size = data.start + data.size, data.size
+    left = file.seek(0, io.SEEK_END) - end
     if left <= (_MAX_PADDING if 0 < size < _ALL_ONES else 0):
         return False
     for padding in {0, size % 2}:
@@ -99,7 +70,6 @@ def _audio_follows(file: PartReader, end: int, size: int, left: int) -> bool:
     return True
 
 
-LARGEST_RIFF = 0xFFFFFFFF
 _HEADER = struct.Struct("<4sI4s 4sIQQQI 4sIHHIIHH 4sI")
 
 
@@ -111,8 +81,7 @@ class WavRecorder:
     """
 
     def __init__(self, path: str | Path, rate: int, channels: int) -> None:
-        self._rate = rate
-        self._channels = channels
+        self._rate, self._channels = rate, channels
         self._stored = self._offered = 0  # bytes of audio
         self._file = open(  # noqa: SIM115
             path, "xb", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)
@@ -121,10 +90,7 @@ class WavRecorder:
 
     def write(self, samples: Samples) -> None:
         """Append a block. One that raises OSError becomes silence, so the rest keeps its time."""
-        if samples.dtype != np.int16:
-            scaled = np.where(np.isnan(samples), 0, samples * 32768)
-            samples = scaled.round().clip(-32768, 32767).astype(np.int16)
-        pcm = samples.astype("<i2", copy=False).tobytes()
+        pcm = as_int16(samples).astype("<i2", copy=False).tobytes()
         start, self._offered = self._offered, self._offered + len(pcm)
         try:
             self._write_at(_HEADER.size + start, pcm)
@@ -150,23 +116,31 @@ class WavRecorder:
     def _write_header(self) -> None:
         step = 2 * self._channels
         size = _HEADER.size - 8 + self._stored
-        if size < LARGEST_RIFF:
+        if size < _ALL_ONES:
             start = (b"RIFF", size, b"WAVE", b"JUNK", 28, 0, 0, 0, 0)
             data_size = self._stored
         else:
             sizes = (size, self._stored, self._stored // step)
-            start = (b"RF64", LARGEST_RIFF, b"WAVE", b"ds64", 28, *sizes, 0)
-            data_size = LARGEST_RIFF
+            start = (b"RF64", _ALL_ONES, b"WAVE", b"ds64", 28, *sizes, 0)
+            data_size = _ALL_ONES
         layout = (b"fmt ", 16, 1, self._channels, self._rate, self._rate * step, step, 16)
         self._write_at(0, _HEADER.pack(*start, *layout, b"data", data_size))
 
 
+# FFmpeg's names, with libsndfile's and the bytes in a sample.
+SAMPLE_FORMATS = {
+    "s16le": ("PCM_16", "LITTLE", 2),
+    "s16be": ("PCM_16", "BIG", 2),
+    "s24le": ("PCM_24", "LITTLE", 3),
+    "s32le": ("PCM_32", "LITTLE", 4),
+    "f32le": ("FLOAT", "LITTLE", 4),
+    "u8": ("PCM_U8", "FILE", 1),
+    "mulaw": ("ULAW", "FILE", 1),
+    "alaw": ("ALAW", "FILE", 1),
+}
 _AT_MOST_16_BITS = {"PCM_S8", "PCM_U8", "PCM_16", "ULAW", "ALAW", "GSM610", "IMA_ADPCM", "MS_ADPCM"}
 _UNKNOWN_LENGTH = 2**63 - 1
-_CUT_IN_LOG = re.compile(
-    r"^ *(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)", re.MULTILINE
-)
-_SPHERE_LENGTH = re.compile(rb"\nsample_count -i (\d+)")
+_CUT_IN_LOG = r"(?m)^ *(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)"
 _SHORTEST_LOSS_S = 0.02  # writers are often wrong by a few bytes
 
 
@@ -176,37 +150,50 @@ class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def sample_dtype(subtype: str) -> str:
-    return "int16" if subtype in _AT_MOST_16_BITS else "float32"
+def decode_pcm(content: bytes | bytearray, sample_format: str, channels: int = 1) -> Samples:
+    """Interleaved samples in one of SAMPLE_FORMATS."""
+    subtype, endian, _ = SAMPLE_FORMATS[sample_format]
+    with _Sequential(io.BytesIO(content), "r", 1, channels, subtype, endian, "RAW") as sound:
+        return _read(sound, sound.frames)
+
+
+def _read(sound: soundfile.SoundFile, count: int) -> Samples:
+    dtype = "int16" if sound.subtype in _AT_MOST_16_BITS else "float32"
+    samples: Samples = sound.read(count, dtype, always_2d=True)
+    return samples
 
 
 def open_sound_file(part: Part) -> AudioFile:
     """Raises UnknownFormatError for a file that libsndfile cannot open; FFmpeg still may."""
-    header = read_wav_header(part)
+    with part.open() as file:
+        chunks = _wav_chunks(file)
+        data = chunks.get(b"data")
+        sizes = data and (data.size, file.seek(0, io.SEEK_END) - data.start)
+        raw_from = data.start if data and _audio_follows(file, data) else 0
     try:
-        with _opened(part, header) as sound:
+        with _opened(part, raw_from) as sound:
             rate, channels, subtype = sound.samplerate, sound.channels, sound.subtype
-            samples, date = _stated_samples(part, sound, header), stated_date(sound.date)
+            samples, date = _stated_samples(part, sound, sizes), stated_date(sound.date)
     except (soundfile.LibsndfileError, ValueError, TypeError):
         raise UnknownFormatError(part.path) from None
-    if header and subtype == "PCM_24" and header.block_align == 4 * channels:
+    block_align = int.from_bytes(chunks.get(b"fmt ", _Chunk()).opening[12:14], "little")
+    if subtype == "PCM_24" and block_align == 4 * channels:
         # libsndfile would take three bytes a sample, and give noise.
         raise InputError(
             f"{part.path} holds 24-bit samples in 4 bytes each; save it as a standard WAV"
         )
-    dtype = sample_dtype(subtype)
 
     def read(size: int) -> Iterator[Samples | Gap]:
         position = 0
         try:
-            with _opened(part, header) as sound:
-                while len(block := sound.read(size, dtype, always_2d=True)):
+            with _opened(part, raw_from) as sound:
+                while len(block := _read(sound, size)):
                     position += len(block)
                     yield block
         except (soundfile.LibsndfileError, OSError):
             from livedialog.audio.containers import salvage
 
-            for piece in salvage(part, rate, channels, position):
+            for piece in salvage(part, position):
                 position += len(piece)
                 yield piece
         if samples is not None and samples - position > _SHORTEST_LOSS_S * rate:
@@ -214,35 +201,39 @@ def open_sound_file(part: Part) -> AudioFile:
 
     def excerpt(first: int, count: int) -> Samples:
         try:
-            with _opened(part, header) as sound:
+            with _opened(part, raw_from) as sound:
                 sound.seek(min(first, sound.frames))
-                block: Samples = sound.read(count, dtype, always_2d=True)
-                return block
+                return _read(sound, count)
         except (soundfile.LibsndfileError, OSError):
             raise InputError(f"{part.path} is cut short or damaged") from None
 
     source = with_gaps(rate, channels, samples, read, excerpt)
-    file = AudioFile(part.path, source, (channels,), recorded_at=date)
-    if not header or header.time_reference is None:
-        return file
-    start_s, date = header.time_reference / rate, header.recorded_at or date
-    return replace(file, start_s=start_s, clock=Clock.TIME_OF_DAY, recorded_at=date)
+    if b"bext" not in chunks:
+        return AudioFile(part.path, source, (channels,), recorded_at=date)
+    # Broadcast WAV, whose standard allows any character between the numbers of the date.
+    text, first = _BROADCAST_TIMES.unpack(
+        chunks[b"bext"].opening.ljust(_BROADCAST_TIMES.size, b"\0")
+    )
+    if numbers := re.fullmatch(rb"(\d{4}).(\d\d).(\d\d) ?(\d\d).(\d\d).(\d\d)", text):
+        date = stated_date((b"%b-%b-%b %b:%b:%b" % numbers.groups()).decode()) or date
+    return AudioFile(part.path, source, (channels,), first / rate, Clock.TIME_OF_DAY, date)
 
 
-def _stated_samples(part: Part, sound: soundfile.SoundFile, header: WavHeader | None) -> int | None:
-    """The length before any cut; libsndfile gives that of what is left."""
+def _stated_samples(part: Part, sound: Any, sizes: tuple[int, int] | None) -> int | None:
+    """The length before any cut; libsndfile gives that of what is left.
+
+    `sizes` are the bytes of audio that a WAV header states, and those that follow it.
+    """
     frames: int = sound.frames
     if frames == _UNKNOWN_LENGTH:
         return None
-    stated = stored = 1
-    if header:
-        stated, stored = header.stated_bytes, header.stored_bytes
-    elif cut := _CUT_IN_LOG.search(sound.extra_info):
-        stated, stored = int(cut[1]), int(cut[2])
+    if not sizes and (cut := re.search(_CUT_IN_LOG, sound.extra_info)):
+        sizes = int(cut[1]), int(cut[2])
     elif sound.format == "NIST":
         with part.open() as file:
-            count = _SPHERE_LENGTH.search(file.read(1024))
-        stated, stored = int(count[1]) if count else 0, frames
+            count = re.search(rb"\nsample_count -i (\d+)", file.read(1024))
+        sizes = int(count[1]) if count else 0, frames
+    stated, stored = sizes or (1, 1)
     # A program that writes to a pipe cannot know the size, and states about 1, 2 or 4 GB or more.
     is_placeholder = stated > 1e9 and abs(math.log2(stated) - round(math.log2(stated))) < 0.02
     if stated <= stored or not stored or is_placeholder:
@@ -252,15 +243,15 @@ def _stated_samples(part: Part, sound: soundfile.SoundFile, header: WavHeader | 
 
 
 @contextmanager
-def _opened(part: Part, header: WavHeader | None) -> Iterator[soundfile.SoundFile]:
-    with ExitStack() as stack:
-        # To libsndfile, a bare "-" is standard input.
-        file = part.path.absolute() if part.is_whole else stack.enter_context(part.open())
-        sound = stack.enter_context(_Sequential(file))
-        if header and header.unfinished:
-            if "ADPCM" in sound.subtype or not soundfile.check_format("RAW", sound.subtype):
-                raise UnknownFormatError(part.path)
-            samples = stack.enter_context(replace(part, start=part.start + header.start).open())
-            form = (sound.samplerate, sound.channels, sound.subtype, "LITTLE", "RAW")
-            sound = stack.enter_context(_Sequential(samples, "r", *form))
+def _opened(part: Part, raw_from: int) -> Iterator[soundfile.SoundFile]:
+    """With `raw_from`, all from that byte on is audio, whatever length the header states."""
+    with part.for_decoder() as file, _Sequential(file) as sound:
+        if not raw_from:
+            yield sound
+            return
+    if "ADPCM" in sound.subtype or not soundfile.check_format("RAW", sound.subtype):
+        raise UnknownFormatError(part.path)
+    form = (sound.samplerate, sound.channels, sound.subtype, "LITTLE", "RAW")
+    samples = Part(part.path, part.start + raw_from, part.stop)
+    with samples.open() as file, _Sequential(file, "r", *form) as sound:
         yield sound

@@ -17,6 +17,7 @@ from livedialog.frames import FRAMES_PER_SECOND
 Audio = NDArray[np.float32]
 MIN_RATE = 8000
 MAX_RATE = 96000
+_HIGHEST_FILE_RATE = 768000
 _READ_SIZE = 1 << 15
 THE_RECORDING = "The recording"  # how a finding starts until it is known whose audio it is about
 
@@ -202,6 +203,15 @@ def resample(source: AudioSource, rate: int) -> AudioSource:
 
     samples = None if source.samples is None else int(source.samples * rate / source.rate + 0.5)
     return rebuilt(replace(source, rate=rate), samples, pieces)
+
+
+def at_usable_rate(source: AudioSource, name: str) -> AudioSource:
+    if not MIN_RATE <= source.rate <= _HIGHEST_FILE_RATE:
+        raise InputError(
+            f"{name} has a sample rate of {source.rate} Hz; "
+            f"the limits are {MIN_RATE} and {_HIGHEST_FILE_RATE} Hz"
+        )
+    return source if source.rate <= MAX_RATE else resample(source, MAX_RATE // 2)
 
 
 def move_earlier(source: AudioSource, samples: int) -> AudioSource:

@@ -1,20 +1,18 @@
 """Opens files or a pipe as one stream with a channel a person, or one channel for all."""
 
-import io
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import soundfile
 
 from livedialog.arrays import Samples, as_float
 from livedialog.audio.alignment.recorded import aligned
 from livedialog.audio.audio_file import AudioFile, Clock
-from livedialog.audio.decoding import at_usable_rate, is_audio_file
-from livedialog.audio.sound_file import sample_dtype
-from livedialog.audio.source import AudioSource, pick_channels, side_by_side
+from livedialog.audio.decoding import is_audio_file
+from livedialog.audio.sound_file import SAMPLE_FORMATS, decode_pcm
+from livedialog.audio.source import AudioSource, at_usable_rate, pick_channels, side_by_side
 from livedialog.errors import InputError
 from livedialog.frames import MAX_SPEAKERS
 
@@ -97,9 +95,7 @@ def _check_each_is_a_person(file: AudioFile, most: int) -> None:
     count = file.source.channels
     if len(file.tracks) > 1 and max(file.tracks) > 1:
         firsts = ",".join(map(str, accumulate(file.tracks[:-1], initial=1)))
-        number = (
-            ("two", "three")[len(file.tracks) - 2] if len(file.tracks) < 4 else len(file.tracks)
-        )
+        number = {2: "two", 3: "three"}.get(len(file.tracks), len(file.tracks))
         raise InputError(
             f"{file.path} has {number} tracks with {count} channels in all; for a track a person, "
             f"give --channels {firsts}, or choose other channels"
@@ -155,17 +151,6 @@ def _file_a_person(
     return people
 
 
-# FFmpeg's names, with libsndfile's and the bytes in a sample.
-SAMPLE_FORMATS = {
-    "s16le": ("PCM_16", "LITTLE", 2),
-    "s16be": ("PCM_16", "BIG", 2),
-    "s24le": ("PCM_24", "LITTLE", 3),
-    "s32le": ("PCM_32", "LITTLE", 4),
-    "f32le": ("FLOAT", "LITTLE", 4),
-    "u8": ("PCM_U8", "FILE", 1),
-    "mulaw": ("ULAW", "FILE", 1),
-    "alaw": ("ALAW", "FILE", 1),
-}
 _MAX_CHANNELS = 256
 _NAME = "standard input"
 _FILE_HEADERS = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"NIST", b"ID3\3", b"ID3\4")
@@ -179,18 +164,15 @@ def open_pcm(
         raise InputError(f"no sample format {sample_format!r}; use {', '.join(SAMPLE_FORMATS)}")
     if not 1 <= channels <= _MAX_CHANNELS:
         raise InputError(f"PCM cannot have {channels} channels; the limit is {_MAX_CHANNELS}")
-    subtype, endian, width = SAMPLE_FORMATS[sample_format]
-    stride, dtype = width * channels, sample_dtype(subtype)
-    form = {"samplerate": rate, "channels": channels, "subtype": subtype, "endian": endian}
+    stride = SAMPLE_FORMATS[sample_format][2] * channels
     read_arrived = getattr(stream, "read1", stream.read)
     pending = bytearray()
 
     def blocks(size: int) -> Iterator[Samples]:
         while True:
             while whole := min(len(pending) // stride, size) * stride:
-                raw = io.BytesIO(pending[:whole])
+                yield decode_pcm(pending[:whole], sample_format, channels)
                 del pending[:whole]
-                yield soundfile.read(raw, dtype=dtype, always_2d=True, format="RAW", **form)[0]
             if not (arrived := read_arrived(size * stride - len(pending))):
                 return
             pending.extend(arrived)

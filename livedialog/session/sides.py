@@ -10,8 +10,6 @@ placed   #########........#########..........#################
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import cache
-from io import BytesIO
 from math import floor, inf
 from statistics import median
 from typing import NamedTuple
@@ -22,8 +20,6 @@ from livedialog.arrays import Samples, join_blocks
 from livedialog.audio.source import Timeline, as_int16
 from livedialog.findings import Aspect, Finding
 from livedialog.frames import merge_spans, no_spans, to_frames
-
-G711 = {"mulaw": "ULAW", "alaw": "ALAW"}  # with libsndfile's names
 
 
 class _Limits(NamedTuple):
@@ -52,16 +48,6 @@ class _Limits(NamedTuple):
 _LIMITS = _Limits()
 _STAMPS, _FEWEST_STAMPS = 50, 5  # their median shows whether audio has slipped from its times
 _QUIET = 1 / 8  # of the side's highest peak
-
-
-@cache
-def g711_table(encoding: str) -> Samples:
-    """The 16-bit sample for each byte."""
-    import soundfile
-
-    raw = {"samplerate": 8000, "channels": 1, "format": "RAW", "subtype": G711[encoding]}
-    table: Samples = soundfile.read(BytesIO(bytes(range(256))), dtype="int16", **raw)[0]
-    return table
 
 
 class _Stamps:

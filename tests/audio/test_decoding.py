@@ -11,7 +11,8 @@ import pytest
 import soundfile
 
 from livedialog.arrays import as_float
-from livedialog.audio.speaker_channels import SAMPLE_FORMATS, open_pcm
+from livedialog.audio.sound_file import SAMPLE_FORMATS
+from livedialog.audio.speaker_channels import open_pcm
 from livedialog.errors import InputError
 from tests.audio_files import RATE, open_audio, tones, whole, write_container
 
