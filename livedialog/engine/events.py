@@ -1,5 +1,6 @@
 """Updates as events in seconds and names: what the Python API and JSON Lines give out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import astuple
@@ -9,26 +10,9 @@ from livedialog.engine.summary import directions, number
 from livedialog.engine.updates import Setup, Update
 from livedialog.frames import to_seconds
 from livedialog.models.base import Status
-from livedialog.turns.activity import EXCLUDED, talkers
-from livedialog.turns.events import Kind
-from livedialog.turns.periods import segment
-
-# The events that get a row, as its kind and detail. The rest follow from these.
-LOGGED: dict[Kind, tuple[str, str]] = {
-    "pause": ("pause", ""),
-    "gap": ("gap", ""),
-    "overlap_between": ("overlap", "between"),
-    "overlap_within": ("overlap", "within"),
-    "backchannel": ("backchannel", ""),
-    "interruption_won": ("interruption", "won"),
-    "interruption_lost": ("interruption", "lost"),
-    "turn": ("turn", ""),
-    "wait": ("wait", "answered"),
-    "wait_unanswered": ("wait", "unanswered"),
-    "barge_in_stopped": ("barge_in", "stopped"),
-    "barge_in_ignored": ("barge_in", "ignored"),
-    "false_stop": ("false_stop", ""),
-}
+from livedialog.turns.activity import is_loss, talkers
+from livedialog.turns.events import LOGGED
+from livedialog.turns.periods import runs_of
 
 
 @dataclass(frozen=True)
@@ -96,48 +80,36 @@ class EventStream:
         self._state = 0
 
     def of(self, update: Update) -> list[Event]:
-        if not (len(update.activity) or update.events or update.alerts or update.markers):
-            return []
-        name = self._setup.name
-        events = self._changes(update)
-        events += [
-            Span(*LOGGED[kind], to_seconds(start), to_seconds(end), name(speaker), name(other))
-            for kind, start, end, speaker, other in update.events
-            if kind in LOGGED
-        ]
-        events += [
-            Span("marker", label, to_seconds(at), to_seconds(at), None)
-            for at, label in update.markers
-        ]
+        events: list[Event] = []
+        for start, _, state in runs_of(update.activity, update.start):
+            if state != self._state:
+                events += self._changes(to_seconds(start), self._state, state)
+                self._state = state
+        for each in update.events:
+            if each.kind in LOGGED:
+                people = self._setup.name(each.speaker), self._setup.name(each.counterpart)
+                times = to_seconds(each.start), to_seconds(each.end)
+                events.append(Span(*LOGGED[each.kind], *times, *people))
+        for at, label in update.markers:
+            events.append(Span("marker", label, to_seconds(at), to_seconds(at), None))
         for moment, second in enumerate(update.seconds):
             events += self._scores(update, moment, second)
         return [*events, *update.alerts]
 
-    def _changes(self, update: Update) -> list[Event]:
-        events: list[Event] = []
-        periods = segment(update.activity, update.start)
-        for start, state in zip(periods.start.tolist(), periods.state.tolist(), strict=True):
-            before, self._state = self._state, state
-            if (missing := 0 > state != EXCLUDED) != (0 > before != EXCLUDED):
-                events.append(SignalChange(to_seconds(start), missing))
-            talking, talked = talkers(state), talkers(before)
-            events += [
-                SpeechChange(to_seconds(start), name, speaker in talking)
-                for speaker, name in enumerate(self._setup.names)
-                if (speaker in talking) != (speaker in talked)
-            ]
-        return events
+    def _changes(self, time_s: float, before: int, after: int) -> Iterator[Event]:
+        if is_loss(after) != is_loss(before):
+            yield SignalChange(time_s, is_loss(after))
+        for speaker in sorted({*talkers(before)} ^ {*talkers(after)}):
+            yield SpeechChange(time_s, self._setup.names[speaker], speaker in talkers(after))
 
-    def _scores(self, update: Update, moment: int, second: int) -> list[Event]:
-        events: list[Event] = []
+    def _scores(self, update: Update, moment: int, second: int) -> Iterator[Event]:
         for model in self._setup.models:
             scores = update.scores[model.name]
             for subject, name in enumerate(self._setup.subjects(model)):
                 status = Status(scores.status[moment, subject]).name.lower()
                 values = map(number, scores.probability[moment, subject].tolist())
                 by_class = dict(zip(model.classes, values, strict=True))
-                events.append(ClassScore(second, model.name, name, status, by_class))
+                yield ClassScore(second, model.name, name, status, by_class)
         if update.influence:
-            both = directions(update.influence, moment, self._setup.names)
-            events += [InfluenceScore(second, *astuple(direction)) for direction in both]
-        return events
+            for direction in directions(update.influence, moment, self._setup.names):
+                yield InfluenceScore(second, *astuple(direction))

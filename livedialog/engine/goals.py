@@ -1,7 +1,7 @@
 """Goals on measures: whom each one is about, and whether it is met."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import isnan
 from typing import Literal
 
@@ -59,15 +59,14 @@ class GoalResult(msgspec.Struct, frozen=True):
         return self.has_band and (self.missed or self.verdict == "not_measured")
 
 
-@dataclass(frozen=True)
-class BoundGoal:
+class BoundGoal(msgspec.Struct, frozen=True):
     """A goal or an alert, bound to everyone or to one of a session's speakers."""
 
     goal: Goal
     names: Sequence[str]
     speaker: int | None
     toward: int | None
-    model: Model | None  # if it is about a class's probability, or about episodes
+    model: Model | None = None  # if it is about a class's probability, or about episodes
 
     @property
     def name(self) -> str | None:
@@ -81,66 +80,76 @@ class BoundGoal:
         """A goal on the present moment is judged by the measure that sums it up, if any does."""
         if self.model or (name := MEASURES[self.goal.measure].overall) is None:
             return self
-        return replace(self, goal=replace(self.goal, measure=name)) if name else None
+        goal = replace(self.goal, measure=name)
+        return BoundGoal(goal, self.names, self.speaker, self.toward) if name else None
 
-    def obstacle(self, findings: Sequence[Finding], start: int, end: int) -> Finding | None:
-        needs = (self.model or MEASURES[self.goal.measure]).needs
-        return voided(findings, needs, start, end, self.speaker)
-
-    def futility(self, findings: Sequence[Finding], now: int) -> str | None:
+    def futility(self, findings: Sequence[Finding]) -> str | None:
         """Why it can never speak up in this session, if that is so."""
         model, goal = self.model, self.goal
         on_class = model and goal.below is None and not goal.measure.endswith(EPISODE_S)
         if model and on_class and (goal.above or 0) >= model.highest_probability:
             return f"{model.name} never gives over {model.highest_probability:g}; lower the limit"
-        obstacle = self.obstacle([each for each in findings if not each.spans], 0, now)
+        obstacle = self._obstacle([each for each in findings if not each.spans], 0, 0)
         return obstacle.advice if obstacle else None
 
+    def figure(
+        self, totals: Totals, scores: Mapping[str, Scores], findings: Sequence[Finding], moment: int
+    ) -> Figure:
+        name, subject = self.goal.measure, self.speaker or 0
+        if self.model is None:
+            return figure(totals, name, self.speaker, findings, self.toward)
+        own, classes = scores.get(self.model.name), self.model.classes
+        if own and own.episode_s is not None and name.endswith(EPISODE_S):
+            lasted = float(own.episode_s[moment, subject])
+            return Figure(None if isnan(lasted) else lasted)
+        if own is None or own.status[moment, subject] != Status.OK:
+            return Figure()
+        place = classes.index(name if name in classes else name[len(self.model.name) + 1 :])
+        return Figure(round(float(own.probability[moment, subject, place]), 4))
+
+    def is_missed(self, found: Figure) -> bool:
+        return self._verdicts(found) in ({"above"}, {"below"})
+
     def judge(
-        self,
-        totals: Totals,
-        scores: Mapping[str, Scores],
-        findings: Sequence[Finding],
-        moment: int = -1,
+        self, totals: Totals, scores: Mapping[str, Scores], findings: Sequence[Finding]
     ) -> GoalResult:
-        goal = self.goal
-        value, bounds = self._figure(totals, scores, findings, moment)
-        verdict, reason = self._verdict(value, bounds, totals, findings)
+        goal, found = self.goal, self.figure(totals, scores, findings, -1)
+        verdicts, reason = self._verdicts(found), ""
+        verdict: Verdict = "not_measured"
+        if len(verdicts) == 1 and (found.value is not None or verdicts != {"shown"}):
+            (verdict,) = verdicts
+        elif verdicts:
+            reason = "too uncertain to judge"
+        elif obstacle := self._obstacle(findings, *totals.span):
+            reason = obstacle.sentence(self.names)
+        elif goal.measure == "level_change_db" and not any(totals.tally.first_levels):
+            reason = "needs audio"
+        elif self._is_occasional and totals.heard:
+            verdict = "no_occasion"
         own = {"met": goal.if_met, "above": goal.if_above, "below": goal.if_below}.get(verdict)
         cue = reason or self._worded(own or _CUES.get(verdict, ""))
         toward = None if self.toward is None else self.names[self.toward]
+        is_placed = verdict == "above" and not (self.model or toward)
+        worst = totals.longest(MEASURES[goal.measure].kinds, self.speaker) if is_placed else None
         about = self.title, goal.measure, self.name, toward, goal.below, goal.above
-        at_s = self._worst_moment(totals) if verdict == "above" else None
-        return GoalResult(*about, value, verdict, cue, goal.source, bounds, at_s)
+        at_s = to_seconds(worst.start) if worst else None
+        return GoalResult(*about, found.value, verdict, cue, goal.source, found.bounds, at_s)
 
-    def _worst_moment(self, totals: Totals) -> float | None:
-        if self.model or self.toward is not None:
-            return None
-        event = totals.longest(MEASURES[self.goal.measure].kinds, self.speaker)
-        return to_seconds(event.start) if event else None
+    @property
+    def _is_occasional(self) -> bool:
+        return not self.model and MEASURES[self.goal.measure].occasional
 
-    def _verdict(
-        self,
-        value: float | None,
-        bounds: tuple[float, float] | None,
-        totals: Totals,
-        findings: Sequence[Finding],
-    ) -> tuple[Verdict, str]:
-        """With the reason, where the verdict's own words would not give it."""
-        ends = bounds or (() if value is None else (value,))
-        sides = {self._side(end) for end in ends}
-        is_occasional = not self.model and MEASURES[self.goal.measure].occasional
-        if value is None and is_occasional:  # unknown time may have held no occasion either
-            sides = set() if sides <= {"met", "shown"} else sides | {"no_occasion"}
-        if len(sides) == 1 and (value is not None or sides != {"shown"}):
-            return sides.pop(), ""
-        if sides:
-            return "not_measured", "too uncertain to judge"
-        if obstacle := self.obstacle(findings, *totals.span):
-            return "not_measured", obstacle.sentence(self.names)
-        if self.goal.measure == "level_change_db" and not any(totals.tally.first_levels):
-            return "not_measured", "needs audio"
-        return "no_occasion" if is_occasional and totals.heard else "not_measured", ""
+    def _obstacle(self, findings: Sequence[Finding], start: int, end: int) -> Finding | None:
+        needs = (self.model or MEASURES[self.goal.measure]).needs
+        return voided(findings, needs, start, end, self.speaker)
+
+    def _verdicts(self, found: Figure) -> set[Verdict]:
+        """All that a figure and its bounds allow."""
+        value, bounds = found
+        sides = {self._side(end) for end in bounds or (() if value is None else (value,))}
+        if value is None and self._is_occasional:  # unknown time may have held no occasion either
+            return set() if sides <= {"met", "shown"} else sides | {"no_occasion"}
+        return sides
 
     def _side(self, value: float) -> Verdict:
         at_most, at_least = self.goal.above, self.goal.below
@@ -150,21 +159,6 @@ class BoundGoal:
             return "below"
         return "shown" if at_most is None and at_least is None else "met"
 
-    def _figure(
-        self, totals: Totals, scores: Mapping[str, Scores], findings: Sequence[Finding], moment: int
-    ) -> Figure:
-        if self.model is None:
-            return figure(totals, self.goal.measure, self.speaker, findings, self.toward)
-        own, subject = scores.get(self.model.name), self.speaker or 0
-        if own and own.episode_s is not None and self.goal.measure.endswith(EPISODE_S):
-            return Figure(
-                None if isnan(lasted := float(own.episode_s[moment, subject])) else lasted
-            )
-        if own is None or own.status[moment, subject] != Status.OK:
-            return Figure()
-        place = self.model.classes.index(_classes([self.model])[self.goal.measure][0][1])
-        return Figure(round(float(own.probability[moment, subject, place]), 4))
-
     def _worded(self, words: str) -> str:
         toward = "" if self.toward is None else self.names[self.toward]
         return words.replace("{speaker}", self.name or "").replace("{toward}", toward)
@@ -173,11 +167,15 @@ class BoundGoal:
 def resolve(goal: Goal, models: Sequence[Model]) -> tuple[Model | None, bool]:
     """The model that a goal watches, if any, and whether it applies to single speakers."""
     known = {name: m for name, m in MEASURES.items() if not (m.momentary and goal.whole_session)}
-    classes, model = _classes(models), None
+    classes: dict[str, list[Model]] = {}  # by `model.class`, and by the bare class
+    for each in models:
+        for label in (*each.classes, *[EPISODE_S] * bool(each.episodes)):
+            for key in (f"{each.name}.{label}", label):
+                classes.setdefault(key, []).append(each)
     if defined := known.get(goal.measure):
-        of_group, of_person = defined.of_group, defined.of_person
+        model, of_group, of_person = None, defined.of_group, defined.of_person
     elif len(classes.get(goal.measure, ())) == 1:
-        model = classes[goal.measure][0][0]
+        (model,) = classes[goal.measure]
         of_group, of_person = not model.per_person, model.per_person
     else:
         hint = suggestion(goal.measure, [*(key for key in classes if key != goal.measure), *known])
@@ -208,22 +206,10 @@ def titled_by_band(goal: Goal) -> Goal:
     return replace(goal, name=goal.name or f"{goal.measure} {band}".strip())
 
 
-def _classes(models: Sequence[Model]) -> dict[str, list[tuple[Model, str]]]:
-    """What `model.class` and a bare `class` may mean."""
-    classes: dict[str, list[tuple[Model, str]]] = {}
-    for model in models:
-        for label in (*model.classes, *[EPISODE_S] * bool(model.episodes)):
-            for key in (f"{model.name}.{label}", label):
-                classes.setdefault(key, []).append((model, label))
-    return classes
-
-
 def _place(goal: Goal, name: str, names: Sequence[str]) -> int | None:
-    if not name:
-        return None
-    if (place := place_of(name, names)) is not None:
-        return place
-    raise InputError(
-        f"'{goal.title}': no speaker is called '{name}'. "
-        f"The speakers are {listed(names)}; --names renames them."
-    )
+    if name and place_of(name, names) is None:
+        raise InputError(
+            f"'{goal.title}': no speaker is called '{name}'. "
+            f"The speakers are {listed(names)}; --names renames them."
+        )
+    return place_of(name, names)

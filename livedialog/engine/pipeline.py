@@ -1,8 +1,8 @@
 """The engine: activity and findings in, whatever became final out. It does no I/O.
 
-                   +- tally ------------------+
-activity - scope --+                          +- alerts - Update
                    +- models, a second a step +
+activity - scope --+                          +- alerts - Update
+                   +- tally ------------------+
 
 Every figure comes from here: live, block by block, and afterwards from a record, by `derive`.
 """
@@ -13,12 +13,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import asdict
 
 from livedialog.arrays import Flags, Floats
-from livedialog.engine.alerts import Alerts
+from livedialog.engine.alerts import Alert
 from livedialog.engine.goals import BoundGoal, GoalResult, bind, titled_by_band
 from livedialog.engine.summary import (
     ClassResult,
+    Direction,
     FiveMinutes,
     Part,
     Stretch,
@@ -31,7 +33,7 @@ from livedialog.engine.updates import Scope, Setup, Update
 from livedialog.findings import Aspect, Finding, voided
 from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, to_seconds
 from livedialog.models.base import Model, Scores, Status
-from livedialog.models.episodes import EpisodeFinder, stretch_finder
+from livedialog.models.episodes import stretch_finder
 from livedialog.models.influence_tracker import Influence, InfluenceTracker
 from livedialog.turns.activity import MISSING, Activity, jointly
 from livedialog.turns.events import Level, Marker
@@ -44,6 +46,7 @@ from livedialog.turns.totals import RollingTotals, Totals
 FIVE_MINUTES = 300 * FRAMES_PER_SECOND
 _BLOCK = 900 * FRAMES_PER_SECOND  # of a record, which bounds the memory
 _INFLUENCE_NEEDS = (Aspect.SPEAKERS, Aspect.GAPS, Aspect.OVERLAP)
+Spans = Sequence[tuple[int, int]]  # for each moment, the frames that its score is about
 
 
 class Pipeline:
@@ -59,24 +62,22 @@ class Pipeline:
         self.tally = Tally(settings.thresholds, speakers, start)
         self.totals = Totals(self.tally, start)
         self.phases = Phases(self.totals, setup.phases, settings.phases)
-        self.exchanges: Counter[int] = Counter()  # conversational turns in each five minutes
         self.goals = bind([*map(titled_by_band, settings.goals)], setup.models, setup.names)
-        self.scorers = {m.name: m.scorer(settings.window_s, speakers) for m in setup.models}
+        self.alerts = [*map(Alert, bind(settings.alerts, setup.models, setup.names))]
+        self.models = {model.name: RunningModel(model, setup) for model in setup.models}
         self.influence = InfluenceTracker(settings.window_s, speakers)
-        self.alerts = Alerts(settings, setup.models, start)
-        self.stretches = {
-            m.name: [stretch_finder(m, settings.window_s) for _ in setup.subjects(m)]
-            for m in setup.models
-        }
         self._windows: dict[int, RollingTotals] = {}
-        self._peaks: dict[str, Floats] = {}
+        self._rolling_alerts = [
+            (alert, self.window(None if alert.rule.model else goal.window_s or settings.window_s))
+            for alert in self.alerts
+            if not (goal := alert.rule.goal).whole_session
+        ]
+        self._exchanges: Counter[int] = Counter()  # conversational turns in each five minutes
         self._latest_scores: dict[str, Scores] = {}
-        self._unscored_levels: list[Level] = []
         self._markers: list[Marker] = []
         self._taken, self._end = 0, setup.scope.end or MAX_FRAMES
         # Models keep to the recording's whole seconds, even if the scope starts inside one.
-        self._second, lead_in = divmod(start, FRAMES_PER_SECOND)
-        self._unscored: Activity = np.full(lead_in, MISSING, np.int16)
+        self._unscored = [np.full(start % FRAMES_PER_SECOND, MISSING, np.int16)]
 
     @property
     def done(self) -> bool:
@@ -87,36 +88,35 @@ class Pipeline:
         if marker.frame >= self.setup.scope.start:
             insort(self._markers, marker)
 
-    def push(self, activity: Activity, levels: Sequence[Level] = ()) -> Update:
+    def push(self, activity: Activity, levels: Sequence[Level] = (), last: bool = False) -> Update:
         """`levels` are those of the whole seconds that this block completes."""
-        first, scope = self._taken, self.setup.scope
+        first, start = self._taken, self.setup.scope.start
         self._taken += len(activity)
-        wanted = activity[max(scope.start - first, 0) : max(self._end - first, 0)]
-        update = Update(self.tally.now, wanted)
-        if len(wanted):
-            update.levels = [each for each in levels if scope.start <= each.frame < update.end]
-            update.events = self.tally.push(wanted, update.levels)
-            exchanges = (event.start for event in update.events if event.kind == "exchange")
-            self.exchanges.update((frame - scope.start) // FIVE_MINUTES for frame in exchanges)
-            if self.setup.scores:
-                self._unscored = np.concatenate((self._unscored, wanted))
-                self._unscored_levels += update.levels
-        if len(self._unscored) >= FRAMES_PER_SECOND:
-            self._score(update)
-        while self._markers and self._markers[0].frame <= min(update.end, self._taken):
+        if first < start or self._taken > self._end:
+            activity = activity[max(start - first, 0) : max(self._end - first, 0)]
+        update = Update(self.tally.now, activity)
+        end = update.end
+        if len(activity):
+            self._unscored.append(activity)
+            update.levels = [each for each in levels if start <= each.frame < end]
+        if last or end // FRAMES_PER_SECOND > update.start // FRAMES_PER_SECOND:
+            self._score(update, last)
+            self._check_alerts(update)
+        if self.tally.now < end:
+            self._count(update, end)
+        while self._markers and self._markers[0].frame <= min(end, self._taken):
             update.markers.append(self._markers.pop(0))
         return update
 
     def finish(self, activity: Activity, levels: Sequence[Level] = ()) -> Update:
         """Take the last block, and close what is still open."""
-        update = self.push(activity, levels)
+        update = self.push(activity, levels, last=True)
         update.events += self.tally.open_events()
-        self.influence.push(rest := jointly(self._unscored))
-        for scorer in self.scorers.values():
-            scorer.push(rest)
-        if any(rule.whole_session for rule in self.setup.settings.alerts):
-            overall = {m.name: self.to_judge(m, self.overall_scores(m)) for m in self.setup.models}
-            update.alerts += self.alerts.finish(self.totals, overall, self.findings)
+        final = [alert for alert in self.alerts if alert.rule.goal.whole_session]
+        _, scores = self._classes() if any(alert.rule.model for alert in final) else ((), {})
+        for alert in final:
+            result = alert.rule.judge(self.totals, scores, self.findings)
+            update.alerts += alert.check(to_seconds(update.end), result.fails, result.value)
         return update
 
     def window(self, seconds: int | None) -> Totals:
@@ -125,35 +125,36 @@ class Pipeline:
             self._windows[seconds] = RollingTotals(self.tally, seconds * FRAMES_PER_SECOND)
         return self._windows[seconds] if seconds else self.totals
 
-    def judge(self, goal: BoundGoal, window_s: int | None) -> GoalResult:
-        return goal.judge(self.window(window_s), self._latest_scores, self.findings)
+    def goals_now(self, window_s: int | None = None) -> list[GoalResult]:
+        """Each one over its own window, or else over this one, or else over the session so far."""
+        windows = ((each, self.window(each.goal.window_s or window_s)) for each in self.goals)
+        return [goal.judge(totals, self._latest_scores, self.findings) for goal, totals in windows]
+
+    def overall_influence(self) -> tuple[Direction, ...]:
+        influence = self._vouched(self.influence.overall(), [self.totals.span])
+        return directions(influence, 0, self.setup.names)
 
     def summary(self) -> Summary:
         """The session so far."""
-        setup, (start, end) = self.setup, self.totals.span
-        overall = {model.name: self.overall_scores(model) for model in setup.models}
-        judged = {model.name: self.to_judge(model, overall[model.name]) for model in setup.models}
-        counted = measure(self.totals, "conversational_turns", findings=self.findings) is not None
+        (start, end), (classes, scores) = self.totals.span, self._classes()
+        whole = self._part("", self.totals, self.goals, scores)
+        is_counted = whole.value("conversational_turns") is not None
         on_measures = [goal for goal in self.goals if not goal.model]
         return Summary(
-            **vars(self._part("", self.totals, self.goals, judged)),
+            **asdict(whole),
             phases=tuple(self._part(*phase, on_measures, {}) for phase in self.phases.heard()),
             five_minutes=tuple(
                 FiveMinutes(
                     to_seconds(first),
                     to_seconds(min(first + FIVE_MINUTES, end)),
-                    self.exchanges[index] if counted else None,
+                    self._exchanges[index] if is_counted else None,
                 )
                 for index, first in enumerate(range(start, end, FIVE_MINUTES))
             ),
-            classes=tuple(
-                self._class_result(model, overall[model.name], subject)
-                for model in setup.models
-                for subject in range(len(setup.subjects(model)))
-            ),
-            influence=directions(self.overall_influence(), 0, setup.names),
-            alerts=self.alerts.results(),
-            corrections=setup.corrections,
+            classes=classes,
+            influence=self.overall_influence(),
+            alerts=tuple(alert.result for alert in self.alerts),
+            corrections=self.setup.corrections,
         )
 
     def _part(
@@ -161,141 +162,161 @@ class Pipeline:
     ) -> Part:
         judged = (each for goal in goals if (each := goal.overall()))
         results = tuple(goal.judge(totals, scores, self.findings) for goal in judged)
-        return replace(measured(totals, self.setup.names, self.findings), name=name, goals=results)
+        return measured(totals, self.setup.names, self.findings, name, results)
 
-    def _class_result(self, model: Model, overall: Scores, subject: int) -> ClassResult:
-        origin_s = self.setup.scope.start // FRAMES_PER_SECOND
-        return ClassResult(
-            model.name,
-            self.setup.subjects(model)[subject],
-            dict(zip(model.classes, map(number, overall.probability[0, subject]), strict=True)),
-            Status(overall.status[0, subject]).name.lower(),
-            tuple(
-                Stretch(each.start_s + origin_s, each.end_s + origin_s, each.label)
-                for each in self.stretches[model.name][subject].stretches()
-            ),
-            model.classes[-1] if model.episodes else None,
-        )
+    def _classes(self) -> tuple[tuple[ClassResult, ...], dict[str, Scores]]:
+        """Over the whole session: each model's results, and the scores that goals go by."""
+        missing_s = measure(self.totals, "missing_s") or 0
+        results, scores = list[ClassResult](), {}
+        for name, running in self.models.items():
+            void = self._void(running.model.needs, [self.totals.span])
+            own, scores[name] = running.overall(void, missing_s)
+            results += own
+        return tuple(results), scores
 
-    def overall_scores(self, model: Model) -> Scores:
-        return self._vouched(self.scorers[model.name].overall(), model, [self.totals.span])
+    def _score(self, update: Update, last: bool) -> None:
+        """Models get whole seconds, so that the summary so far does not depend on the blocks."""
+        activity = np.concatenate(self._unscored)
+        cut = len(activity) - (0 if last else len(activity) % FRAMES_PER_SECOND)
+        activity, self._unscored = jointly(activity[:cut]), [activity[cut:]]
+        if not cut:
+            return
+        seconds = range(update.start // FRAMES_PER_SECOND + 1, update.end // FRAMES_PER_SECOND + 1)
+        window = self.setup.settings.window_s * FRAMES_PER_SECOND
+        ends = [second * FRAMES_PER_SECOND for second in seconds if self.findings]
+        spans = [(end - window, end) for end in ends]
+        scores = {
+            name: running.push(activity, self._void(running.model.needs, spans))
+            for name, running in self.models.items()
+        }
+        influence = self._vouched(self.influence.push(activity), spans)
+        if seconds:
+            update.seconds, update.influence = seconds, influence
+            update.scores = self._latest_scores = scores
 
-    def to_judge(self, model: Model, overall: Scores) -> Scores:
-        """What the session's goals go by: its episodes' length, and the peak that they reached."""
-        finders = [each for each in self.stretches[model.name] if isinstance(each, EpisodeFinder)]
-        if not model.episodes:
-            return overall
-        lasted = np.array(
-            [[sum(e.end_s - e.start_s for e in f.episodes()) for f in finders]], float
-        )
-        # An episode could hide in so much lost time.
-        blind = (measure(self.totals, "missing_s") or 0) >= model.episodes.threshold_s
-        lasted[(lasted == 0) & (blind | (overall.status != Status.OK))] = np.nan
-        peak = self._peaks.get(model.name, overall.probability)
-        return Scores(
-            np.fmax(peak, overall.probability), overall.log_likelihood, overall.status, lasted
-        )
+    def _check_alerts(self, update: Update) -> None:
+        """The tally stops at each second for them, whatever the size of the block."""
+        for moment, second in enumerate(update.seconds if self._rolling_alerts else ()):
+            if self._windows:
+                self._count(update, second * FRAMES_PER_SECOND)
+            for alert, window in self._rolling_alerts:
+                found = alert.rule.figure(window, update.scores, self.findings, moment)
+                update.alerts += alert.check(second, alert.rule.is_missed(found), found.value)
 
-    def overall_influence(self) -> Influence:
-        return self._vouched_influence(self.influence.overall(), [self.totals.span])
+    def _count(self, update: Update, until: int) -> None:
+        """Bring the tally up to a frame of this update."""
+        now, levels = self.tally.now, update.levels
+        first = bisect_left(levels, (now,)) if now > update.start else 0
+        activity = update.activity[now - update.start : until - update.start]
+        events = self.tally.push(activity, levels[first : bisect_left(levels, (until,))])
+        update.events += events
+        for event in events:
+            if event.kind == "exchange":
+                self._exchanges[(event.start - self.totals.start) // FIVE_MINUTES] += 1
 
-    def _score(self, update: Update) -> None:
-        whole = len(self._unscored) // FRAMES_PER_SECOND
-        activity, self._unscored = np.split(self._unscored, [whole * FRAMES_PER_SECOND])
-        first = self._second * FRAMES_PER_SECOND
-        update.seconds = range(self._second + 1, self._second + whole + 1)
-        self._second += whole
-        of_everybody, window = jointly(activity), self.setup.settings.window_s * FRAMES_PER_SECOND
-        ends = range(first + FRAMES_PER_SECOND, first + len(activity) + 1, FRAMES_PER_SECOND)
-        heard = [(end - window, end) for end in ends] if self.findings else ()
-        for model in self.setup.models:
-            scores = self._vouched(self.scorers[model.name].push(of_everybody), model, heard)
-            update.scores[model.name] = self._followed(model, scores)
-        update.influence = self._vouched_influence(self.influence.push(of_everybody), heard)
-        in_scope = activity[max(self.setup.scope.start - first, 0) :]
-        levels, self._unscored_levels = self._unscored_levels, []
-        self._latest_scores = update.scores
-        update.alerts = self.alerts.push(
-            in_scope, levels, update.seconds, update.scores, self.findings
-        )
-
-    def _followed(self, model: Model, scores: Scores) -> Scores:
-        """Pass new scores to the model's stretches, and add how long an episode has lasted."""
-        lasted = [
-            finder.push(scores.probability[:, subject], scores.status[:, subject])
-            for subject, finder in enumerate(self.stretches[model.name])
-        ]
-        if not model.episodes:
-            return scores
-        episode_s = np.array(lasted).T
-        if (episode_s > 0).any():
-            peak = np.fmax.reduce(scores.probability * (episode_s > 0)[..., None], keepdims=True)
-            peak[..., :-1] = np.nan
-            self._peaks[model.name] = np.fmax(peak, self._peaks.get(model.name, peak))
-        return Scores(scores.probability, scores.log_likelihood, scores.status, episode_s)
-
-    def _void(self, needs: Sequence[Aspect], spans: Sequence[tuple[int, int]]) -> Flags | None:
+    def _void(self, needs: Sequence[Aspect], spans: Spans) -> Flags | None:
         """Which of these spans a finding voids; None if it is none of them."""
         if not (relevant := [each for each in self.findings if {*each.voids} & {*needs}]):
             return None
         void = np.array([voided(relevant, needs, *span) is not None for span in spans])
         return void if void.any() else None
 
-    def _vouched(self, scores: Scores, model: Model, spans: Sequence[tuple[int, int]]) -> Scores:
-        """`spans` are what each moment's score is about."""
-        if (void := self._void(model.needs, spans)) is None:
-            return scores
-        known = np.where(void, np.nan, 1)[:, None, None]
-        status = np.where(void[:, None], np.int8(Status.NOT_MEASURABLE), scores.status)
-        return Scores(scores.probability * known, scores.log_likelihood * known, status)
-
-    def _vouched_influence(self, found: Influence, spans: Sequence[tuple[int, int]]) -> Influence:
+    def _vouched(self, influence: Influence, spans: Spans) -> Influence:
         void = self._void(_INFLUENCE_NEEDS, spans)
-        return found if void is None else found.without(void)
+        return influence if void is None else influence.without(void)
+
+
+class RunningModel:
+    """One model's scorer, with the stretches and episodes of each of its subjects."""
+
+    def __init__(self, model: Model, setup: Setup) -> None:
+        window_s, self.model = setup.settings.window_s, model
+        self.scorer = model.scorer(window_s, len(setup.names))
+        self._finders = {name: stretch_finder(model, window_s) for name in setup.subjects(model)}
+        self._origin_s = setup.scope.start // FRAMES_PER_SECOND
+        self._peak: Floats = np.full(len(self._finders), np.nan)  # of the last class, in episodes
+
+    def push(self, activity: Activity, void: Flags | None) -> Scores:
+        """Its rolling scores, with how long an episode has lasted."""
+        scores = _without(self.scorer.push(activity), void)
+        lasted = [
+            finder.push(scores.probability[:, subject], scores.status[:, subject])
+            for subject, finder in enumerate(self._finders.values())
+        ]
+        if not self.model.episodes:
+            return scores
+        if (is_on := (episode_s := np.array(lasted).T) > 0).any():
+            self._peak = np.fmax.reduce([self._peak, *scores.probability[..., -1] * is_on])
+        return Scores(scores.probability, scores.log_likelihood, scores.status, episode_s)
+
+    def overall(self, void: Flags | None, missing_s: float) -> tuple[list[ClassResult], Scores]:
+        """Its results, and what goals go by: the episodes' length, and the peak in them."""
+        model, origin_s, scores = self.model, self._origin_s, _without(self.scorer.overall(), void)
+        results = [
+            ClassResult(
+                model.name,
+                name,
+                dict(zip(model.classes, map(number, scores.probability[0, place]), strict=True)),
+                Status(scores.status[0, place]).name.lower(),
+                tuple(Stretch(a + origin_s, b + origin_s, c) for a, b, c in finder.stretches()),
+                model.classes[-1] if model.episodes else None,
+            )
+            for place, (name, finder) in enumerate(self._finders.items())
+        ]
+        if not model.episodes:
+            return results, scores
+        lasted = np.array([[sum(e.end_s - e.start_s for e in r.episodes) for r in results]], float)
+        is_blind = missing_s >= model.episodes.threshold_s  # an episode could hide in so much
+        lasted[(lasted == 0) & (is_blind | (scores.status != Status.OK))] = np.nan
+        scores.probability[0, :, -1] = np.fmax(scores.probability[0, :, -1], self._peak)
+        return results, Scores(scores.probability, scores.log_likelihood, scores.status, lasted)
+
+
+def _without(scores: Scores, void: Flags | None) -> Scores:
+    if void is None:
+        return scores
+    known = np.where(void, np.nan, 1)[:, None, None]
+    status = np.where(void[:, None], np.int8(Status.NOT_MEASURABLE), scores.status)
+    return Scores(scores.probability * known, scores.log_likelihood * known, status)
 
 
 class Phases:
     """`names` are for stepping; with them, and no `given` phases, the first starts at once."""
 
     def __init__(self, whole: Totals, given: Sequence[Phase], names: Sequence[str]) -> None:
-        self._whole, self._names, self._steppable = whole, names, not given
-        self._parts = [
-            (name, Totals(whole.tally, max(start, whole.start), end)) for name, start, end in given
-        ]
-        if names and not given:
-            self._parts.append((names[0], whole.twin()))
+        self._whole, self._is_fixed = whole, bool(given)
+        self._names = [phase.name for phase in given] or names
+        self._totals = [Totals(whole.tally, max(p.start, whole.start), p.end) for p in given]
+        if names:
+            self.step(whole.start)
 
     def step(self, frame: int) -> None:
         """Start the next phase at a frame that has not been labelled yet."""
-        if not self._steppable:
+        if self._is_fixed:
             return
-        if not self._parts:
-            self._parts.append((self._name(0), self._whole.twin()))
-        current = self._parts[-1][1]
-        if frame > current.start:
-            current.close(frame)
-            self._parts.append((self._name(len(self._parts)), Totals(current.tally, frame)))
+        self._totals = self._totals or [self._whole.twin()]
+        if frame > self._totals[-1].start:
+            self._totals[-1].close(frame)
+            self._totals.append(Totals(self._whole.tally, frame))
 
     def spans(self) -> list[Phase]:
-        return [Phase(name, totals.start, totals.end) for name, totals in self._parts]
+        return [Phase(self._name(n), each.start, each.end) for n, each in enumerate(self._totals)]
 
     def heard(self) -> list[tuple[str, Totals]]:
         """Those that the session has reached."""
-        return [(name, totals) for name, totals in self._parts if any(totals.frames.values())]
+        return [(self._name(n), each) for n, each in enumerate(self._totals) if each.frames]
 
     def _name(self, index: int) -> str:
         return self._names[index] if index < len(self._names) else f"Phase {index + 1}"
 
 
 def derive(
-    record: Record, setup: Setup, on_update: Callable[[Update], object] | None = None
+    record: Record, setup: Setup, on_update: Callable[[Update], object] = lambda update: None
 ) -> Summary:
     """Every figure of a record. Of `setup` it takes the settings and models."""
     labels, levels = record.labels, record.levels
     settings, scope = replace(setup.settings, names=labels.speakers), Scope(record.start)
-    pipeline = Pipeline(
-        Setup(settings, setup.models, scope, labels.phases, record.corrections, setup.scores)
-    )
+    pipeline = Pipeline(Setup(settings, setup.models, scope, labels.phases, record.corrections))
     pipeline.findings = labels.findings
     for marker in record.markers:
         pipeline.mark(marker)
@@ -303,7 +324,5 @@ def derive(
         end = start + _BLOCK
         step = pipeline.push if end < labels.frames else pipeline.finish
         own = levels[bisect_left(levels, (start,)) : bisect_left(levels, (end,))]
-        update = step(labels.activity(start, end), own)
-        if on_update:
-            on_update(update)
+        on_update(step(labels.activity(start, end), own))
     return pipeline.summary()

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import permutations
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -18,7 +18,6 @@ from livedialog.turns.record import Corrected
 from livedialog.turns.totals import Totals
 
 Json = dict[str, Any]
-_Result = TypeVar("_Result", bound=msgspec.Struct)
 _OF_GROUP = [name for name, each in MEASURES.items() if each.of_group and not each.momentary]
 _OF_PERSON = [name for name, each in MEASURES.items() if each.of_person and not each.momentary]
 _PATHS = {name: name.rpartition(".")[::2] for name in MEASURES}  # the group, if any, and the key
@@ -77,16 +76,15 @@ _SECTIONS = {"classes": "probabilities", "class_status": "status", "stretches": 
 _SECTIONS |= {"episode_class": "episode_class"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Part:
+class Part(msgspec.Struct, frozen=True):
     """The figures and goals of one span: a phase, or the whole session."""
 
-    name: str = ""
     start_s: float
     end_s: float
     names: tuple[str, ...]
     figures: dict[Subject, dict[str, Figure]]
     findings: tuple[Finding, ...] = ()  # of the whole session
+    name: str = ""
     goals: tuple[GoalResult, ...] = ()
 
     @property
@@ -131,8 +129,7 @@ class Part:
         return everyone | {"speakers": people, "goals": _plain(self.goals)}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Summary(Part):
+class Summary(Part, frozen=True):
     phases: tuple[Part, ...] = ()
     five_minutes: tuple[FiveMinutes, ...] = ()
     classes: tuple[ClassResult, ...] = ()
@@ -143,24 +140,6 @@ class Summary(Part):
     @property
     def warnings(self) -> list[str]:
         return [finding.sentence(self.names) for finding in self.findings]
-
-    def renamed(self, names: Sequence[str]) -> "Summary":
-        """With other names in the results of models, alerts and goals."""
-        new = dict(zip(self.names, names, strict=True))
-
-        def named(results: Sequence[_Result], *fields: str) -> tuple[_Result, ...]:
-            return tuple(
-                msgspec.structs.replace(each, **{f: new.get(getattr(each, f)) for f in fields})
-                for each in results
-            )
-
-        return replace(
-            self,
-            goals=named(self.goals, "speaker", "toward"),
-            classes=named(self.classes, "speaker"),
-            influence=named(self.influence, "source", "target"),
-            alerts=named(self.alerts, "speaker"),
-        )
 
     def as_json(self) -> Json:
         whole: Json = {"start_s": self.start_s, **super().as_json(), "classes": {}}
@@ -196,7 +175,7 @@ class Summary(Part):
         ]
         end_s = whole["start_s"] + whole["duration_s"] + whole.get("excluded_s", 0)
         return cls(
-            **vars(_part(whole | {"end_s": round(end_s, 2)}, findings)),
+            **msgspec.structs.asdict(_part(whole | {"end_s": round(end_s, 2)}, findings)),
             phases=tuple(_part(phase, findings) for phase in whole.get("phases", ())),
             five_minutes=msgspec.convert(whole.get("five_minutes", ()), tuple[FiveMinutes, ...]),
             classes=msgspec.convert(classes, tuple[ClassResult, ...]),
@@ -224,36 +203,34 @@ def number(value: float) -> float | None:
     return round(float(value), 6) if math.isfinite(value) else None
 
 
-def measured(totals: Totals, names: Sequence[str], findings: Sequence[Finding]) -> Part:
+def measured(
+    totals: Totals,
+    names: Sequence[str],
+    findings: Sequence[Finding],
+    name: str = "",
+    goals: tuple[GoalResult, ...] = (),
+) -> Part:
     """Every measure of one span."""
-    figures = {Subject(): {name: figure(totals, name, None, findings) for name in _OF_GROUP}}
+    figures = {Subject(): {each: figure(totals, each, None, findings) for each in _OF_GROUP}}
     for own, speaker in enumerate(names):
         figures[Subject(speaker)] = {m: figure(totals, m, own, findings) for m in _OF_PERSON}
     for own, other in permutations(range(len(names)), 2) if len(names) > 2 else ():
-        directed = {name: figure(totals, name, own, findings, other) for name in DIRECTED}
+        directed = {each: figure(totals, each, own, findings, other) for each in DIRECTED}
         figures[Subject(names[own], names[other])] = directed
-    start_s, end_s = map(to_seconds, totals.span)
-    return Part(
-        start_s=start_s, end_s=end_s, names=tuple(names), figures=figures, findings=tuple(findings)
-    )
+    start, end = totals.span
+    return Part(to_seconds(start), to_seconds(end), (*names,), figures, (*findings,), name, goals)
 
 
 def directions(influence: Influence, moment: int, names: Sequence[str]) -> tuple[Direction, ...]:
     """Each person's influence on each of the others, at one moment."""
-    return tuple(
-        Direction(
-            names[source],
-            names[target],
-            number(influence.theta[moment, target, source]),
-            number(influence.test.gain[moment, target, source]),
-            number(influence.test.gain_error[moment, target, source]),
-            bool(influence.beats_chance[moment, target, source]),
-            number(influence.test.strength[moment, target, source]),
-            number(influence.test.strength_error[moment, target, source]),
-            Verdict(influence.verdict[moment, target, source]).name.lower(),
-        )
-        for source, target in permutations(range(len(names)), 2)
-    )
+    test, beats_chance, found = influence.test, influence.beats_chance, []
+    for source, target in permutations(range(len(names)), 2):
+        at, people = (moment, target, source), (names[source], names[target])
+        gain = number(test.gain[at]), number(test.gain_error[at]), bool(beats_chance[at])
+        strength = number(test.strength[at]), number(test.strength_error[at])
+        verdict = Verdict(influence.verdict[at]).name.lower()
+        found.append(Direction(*people, number(influence.theta[at]), *gain, *strength, verdict))
+    return tuple(found)
 
 
 def _plain(value: object) -> Any:
@@ -286,12 +263,6 @@ def _part(entries: Json, findings: Sequence[Finding]) -> Part:
         figures[Subject(speaker)] = _flattened(own)
         for toward, directed in own.get("toward", {}).items():
             figures[Subject(speaker, toward)] = _flattened(directed)
-    return Part(
-        name=entries.get("name", ""),
-        start_s=entries["start_s"],
-        end_s=entries["end_s"],
-        names=tuple(entries["speakers"]),
-        figures=figures,
-        findings=tuple(findings),
-        goals=msgspec.convert(entries.get("goals", ()), tuple[GoalResult, ...]),
-    )
+    span, names = (entries["start_s"], entries["end_s"]), (*entries["speakers"],)
+    goals = msgspec.convert(entries.get("goals", ()), tuple[GoalResult, ...])
+    return Part(*span, names, figures, (*findings,), entries.get("name", ""), goals)

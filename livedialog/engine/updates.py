@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
+
 from livedialog.engine.alerts import AlertChange
 from livedialog.errors import InputError
 from livedialog.models.base import Model, Scores
@@ -13,8 +15,7 @@ from livedialog.turns.record import Corrected
 from livedialog.turns.timings import Phase
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(msgspec.Struct, frozen=True):
     """The frames to analyse, on the recording's clock."""
 
     start: int = 0
@@ -30,7 +31,6 @@ class Setup:
     scope: Scope = field(default_factory=Scope)
     phases: tuple[Phase, ...] = ()
     corrections: tuple[Corrected, ...] = ()  # that the labels hold, for the summary to name
-    scores: bool = True  # without them no model runs, nor influence, nor any alert
 
     def __post_init__(self) -> None:
         if len({model.name for model in self.models}) < len(self.models):
@@ -48,19 +48,18 @@ class Setup:
         return self.names if model.per_person else (None,)
 
 
-@dataclass
-class Update:
+class Update(msgspec.Struct):
     """What one block made final. Scores and influence have a moment for each of `seconds`."""
 
     start: int
     activity: Activity
-    events: list[TurnEvent] = field(default_factory=list)
+    events: list[TurnEvent] = []
     seconds: range = range(0)
-    scores: dict[str, Scores] = field(default_factory=dict)
+    scores: dict[str, Scores] = {}
     influence: Influence | None = None
-    alerts: list[AlertChange] = field(default_factory=list)
-    levels: list[Level] = field(default_factory=list)
-    markers: list[Marker] = field(default_factory=list)
+    alerts: list[AlertChange] = []
+    levels: list[Level] = []
+    markers: list[Marker] = []
 
     @property
     def end(self) -> int:

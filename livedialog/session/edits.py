@@ -162,7 +162,7 @@ def _results(
     else:
         setup = replace(machine.setup(), settings=settings)
         writer, pieces = rows.RowWriter(setup), [rows.HEADERS]
-        summary = derive(record, setup, lambda update: pieces.append(writer.of(update)))
+        summary = derive(record, setup, lambda update: pieces.append(writer.of([update])))
         texts = {name: "".join(piece[name] for piece in pieces) for name in rows.HEADERS}
     texts[layout.ACTIVITY] = speech_lines(
         machine.metadata["recording"], labels.speakers, labels.spurts

@@ -109,8 +109,7 @@ class SessionLog(Sink):
         )
         spurts = [spans_of(speaks(activity, n)) + start for n in range(len(self._setup.names))]
         texts = {layout.ACTIVITY: speech_lines(self._name, self._setup.names, spurts)}
-        rows = [self._rows.of(update) for update in updates]
-        texts |= {name: "".join(row[name] for row in rows) for name in HEADERS}
+        texts |= self._rows.of(updates)
         # A loss is on disk before any later speech is, or a crash would make it silence.
         before = self._metadata.entries(snapshot) if self._metadata.note_losses(activity) else None
         self._metadata.end += len(activity)

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 import numpy as np
 
 from livedialog.arrays import Floats, as_float
-from livedialog.engine.events import Event, EventStream
+from livedialog.engine.alerts import describe
 from livedialog.engine.goals import GoalResult
 from livedialog.engine.pipeline import Pipeline
-from livedialog.engine.summary import Direction, Json, Summary, directions
+from livedialog.engine.summary import Direction, Json, Summary
 from livedialog.engine.updates import Update
 from livedialog.findings import Finding
 from livedialog.frames import to_seconds
@@ -26,6 +26,7 @@ from livedialog.turns.measures import Figure, figure
 from livedialog.turns.timings import Phase
 
 if TYPE_CHECKING:
+    from livedialog.engine.events import Event
     from livedialog.session.run import Session
 
 Item = TypeVar("Item")
@@ -59,19 +60,18 @@ class Snapshot:
         """The findings, with the troubles of sinks and alerts, which are no part of the results."""
         useless = [
             Finding(f"alert {rule.title}", f"The alert '{rule.title}' cannot work", reason)
-            for rule in self._pipeline.alerts.rules
-            if (reason := rule.futility(self.findings, self.now)) is not None
+            for rule in (alert.rule for alert in self._pipeline.alerts)
+            if (reason := rule.futility(self.findings)) is not None
         ]
         return [*self._troubles(), *self.findings, *useless]
 
     def goals(self) -> list[GoalResult]:
         """Each goal now: over its window if it has one, and else over the session so far."""
-        return [self._pipeline.judge(goal, goal.goal.window_s) for goal in self._pipeline.goals]
+        return self._pipeline.goals_now()
 
     def recent_goals(self) -> list[GoalResult]:
         """The same over the last five minutes, of the time since this was first asked."""
-        judge = self._pipeline.judge
-        return [judge(goal, goal.goal.window_s or RECENT_S) for goal in self._pipeline.goals]
+        return self._pipeline.goals_now(RECENT_S)
 
     def phases(self) -> list[Phase]:
         return self._pipeline.phases.spans()
@@ -91,21 +91,22 @@ class Snapshot:
 
     def influence(self) -> tuple[Direction, ...]:
         """Each direction over the session so far."""
-        return directions(self._pipeline.overall_influence(), 0, self._pipeline.setup.names)
+        return self._pipeline.overall_influence()
 
     def matrices(self) -> Floats:
         """The session's transition matrices: (target, source, from, to)."""
         return self._pipeline.influence.matrices()
 
     def reasons(self, model: str, subject: int) -> list[str]:
-        return self._pipeline.scorers[model].explain(subject)
+        return self._pipeline.models[model].scorer.explain(subject)
 
     def comparison(self, model: str, subject: int) -> Comparison | None:
         """The session's matrices beside those of the model's leading class."""
-        return self._pipeline.scorers[model].compare(subject)
+        return self._pipeline.models[model].scorer.compare(subject)
 
     def alerts(self) -> list[str]:
-        return self._pipeline.alerts.active()
+        raised = (alert.rule for alert in self._pipeline.alerts if alert.raised)
+        return [describe(rule.title, rule.name) for rule in raised]
 
 
 @dataclass(frozen=True)
@@ -228,13 +229,15 @@ class EventSink(Sink):
     ...             print(event.time_s, event.speaker)
     """
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: "Event") -> None:
         """Each event, in order."""
 
     def on_summary(self, summary: Json) -> None:
         """At the end, what summary.json holds."""
 
     def start(self, session: "Session") -> None:
+        from livedialog.engine.events import EventStream  # its classes take long to load
+
         self._events = EventStream(session.setup)
         self._worker = Worker(self._deliver, session)
 
@@ -249,7 +252,7 @@ class EventSink(Sink):
     def fail(self, error: BaseException, snapshot: Snapshot) -> None:
         self._worker.close()
 
-    def _deliver(self, item: Sequence[Event] | Json) -> None:
+    def _deliver(self, item: "Sequence[Event] | Json") -> None:
         if isinstance(item, dict):
             self.on_summary(item)
         else:

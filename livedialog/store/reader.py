@@ -178,11 +178,6 @@ class StoredSession:
         with self._opened(name) as lines:
             return list(csv.reader(lines))
 
-    def rows(self, name: str) -> list[dict[str, str]]:
-        """The rows of one of the CSV logs."""
-        with self._opened(name) as lines:
-            return list(csv.DictReader(lines))
-
     @contextmanager
     def _opened(self, name: str, required: bool = False) -> Iterator[Iterator[str]]:
         """A file's lines, but for one that a crash cut short. Damage to it is explained."""
@@ -203,18 +198,18 @@ class StoredSession:
 def measured_again(record: Record, settings: Settings, logged: Summary) -> Summary:
     """Measures and goals from the record. No model runs: their results stay as they were logged."""
     plain = tuple(goal for goal in settings.goals if goal.measure in MEASURES)
-    summary = derive(record, Setup(replace(settings, goals=plain, alerts=()), (), scores=False))
-    logged, goals = logged.renamed(summary.names), list(summary.goals)
+    summary = derive(record, Setup(replace(settings, goals=plain, alerts=()), ()))
+    new, goals = dict(zip(logged.names, summary.names, strict=True)), list(summary.goals)
+
+    def renamed(result: Any) -> Any:
+        keys = {*rows.NAME_COLUMNS} & {*result.__struct_fields__}
+        return msgspec.structs.replace(result, **{k: new.get(getattr(result, k)) for k in keys})
+
     for place, goal in enumerate(logged.goals):
         if goal.measure not in MEASURES:
-            goals.insert(place, goal)
-    return replace(
-        summary,
-        goals=tuple(goals),
-        classes=logged.classes,
-        influence=logged.influence,
-        alerts=logged.alerts,
-    )
+            goals.insert(place, renamed(goal))
+    kept = {k: (*map(renamed, getattr(logged, k)),) for k in ("classes", "influence", "alerts")}
+    return msgspec.structs.replace(summary, goals=tuple(goals), **kept)
 
 
 def read_session(path: Path) -> StoredSession:

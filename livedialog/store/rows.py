@@ -5,22 +5,23 @@ import io
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import product
 from operator import itemgetter
+from typing import Any
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from livedialog.arrays import Flags, Floats
 from livedialog.engine.alerts import AlertChange
-from livedialog.engine.events import LOGGED
 from livedialog.engine.updates import Setup, Update
 from livedialog.frames import FRAMES_PER_SECOND, to_frames
 from livedialog.models.base import Status
 from livedialog.models.influence_tracker import Verdict
 from livedialog.store.layout import ALERTS, INFLUENCE, LEVELS, SCORES, TURNS
 from livedialog.text import spreadsheet_text, unguarded
-from livedialog.turns.events import Level, Marker
+from livedialog.turns.events import LOGGED, Level, Marker
 
 HEADERS = {
     SCORES: "time_s,model,speaker,class,probability,log_likelihood,status\n",
@@ -30,11 +31,13 @@ HEADERS = {
     ALERTS: "time_s,alert,speaker,state,value\n",
     LEVELS: "time_s,speaker,level_db\n",
 }
-_NAME_COLUMNS = ("speaker", "counterpart", "source", "target")
-_STATUSES = np.array([status.name.lower() for status in Status], object)
-_TRUTHS = np.array(["false", "true", ""], object)
-_VERDICTS = np.array([*(verdict.name.lower() for verdict in Verdict), ""], object)
+NAME_COLUMNS = ("speaker", "counterpart", "source", "target")
+_STATUSES = np.array([f",{status.name.lower()}\n" for status in Status], bytes)
+_TRUTHS = np.array([",false", ",true", ","], bytes)
+_VERDICTS = np.array([*(f",{verdict.name.lower()}\n" for verdict in Verdict), ",\n"], bytes)
 _KINDS = {kind: ",".join(cells) for kind, cells in LOGGED.items()}
+_DIGITS = {n: np.array([*(f"{i:0{n}}" for i in range(10**n)), ""], bytes) for n in (2, 3)}
+Pieces = NDArray[np.bytes_]  # a piece of each row's text
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -45,99 +48,97 @@ def csv_line(cells: Iterable[object]) -> str:
     return line.getvalue()
 
 
-def csv_cells(cells: Iterable[object]) -> str:
-    """Part of a row."""
-    return csv_line(cells).removesuffix("\n")
+def _decimals(values: Floats, places: int) -> list[Pieces]:
+    """Cells with 4 or 6 decimals, empty for NaN. To look digits up is far quicker than `%`."""
+    known, base = np.abs(values) < 1e12, 10 ** (places // 2)
+    scaled = np.rint(np.where(known, values, 0) * base**2).astype(np.int64)
+    whole, fraction = np.divmod(np.abs(scaled), base**2)
+    distinct, place = np.unique(np.where(scaled < 0, ~whole, whole), return_inverse=True)
+    wholes = [*(f",-{~n}." if n < 0 else f",{n}." for n in distinct.tolist()), ","]
+    tables = np.array(wholes, bytes), _DIGITS[places // 2], _DIGITS[places // 2]
+    indices = place.reshape(values.shape), *np.divmod(fraction, base)
+    return [table.take(np.where(known, at, -1)) for table, at in zip(tables, indices, strict=True)]
 
 
-def _decimals(values: Floats, places: int) -> list[str]:
-    """A cell for each value; NaN leaves it empty."""
-    rounded = np.where(np.isfinite(values), values, np.nan).round(places).ravel() + 0.0  # no -0
-    text = f"%.{places}f," * len(rounded) % tuple(rounded.tolist())
-    return text.replace("nan", "").split(",")[:-1]
-
-
-def _rows(seconds: range, subjects: Sequence[str], *columns: Iterable[str]) -> str:
-    """A row for each second and subject."""
-    heads = map(",".join, product(map(str, seconds), subjects))
-    return "\n".join([*map(",".join, zip(heads, *columns, strict=True)), ""])
+def _rows(seconds: range, *columns: Pieces) -> str:
+    """A row for each second and subject. Arrays pad their texts with zero bytes."""
+    pieces = np.array([*map(str, seconds)], bytes)[:, None], *columns
+    layout = [(str(place), piece.dtype) for place, piece in enumerate(pieces)]
+    table = np.empty(columns[-1].shape, layout)
+    for place, piece in enumerate(pieces):
+        table[str(place)] = piece
+    return table.tobytes().translate(None, b"\0").decode("utf-8", "replace")
 
 
 class RowWriter:
     def __init__(self, setup: Setup) -> None:
-        self._names = [csv_cells([name]) for name in setup.names]
-        self._pairs = [",".join(pair) for pair in product(self._names, repeat=2)]
-        self._classes = [
-            csv_cells((model.name, subject, label))
-            for model in setup.models
-            for subject in setup.subjects(model)
-            for label in model.classes
-        ]
+        def leads(rows: Iterable[Sequence[str | None]]) -> Pieces:
+            return np.array([csv_line(("", *r))[:-1].encode(errors="replace") for r in rows], bytes)
 
-    def of(self, update: Update) -> dict[str, str]:
+        self._names: dict[int | None, str] = {None: ""}
+        self._names |= {place: csv_line([name])[:-1] for place, name in enumerate(setup.names)}
+        self._pairs = leads(product(setup.names, repeat=2))
+        self._classes = leads(
+            row for m in setup.models for row in product([m.name], setup.subjects(m), m.classes)
+        )
+
+    def of(self, updates: Sequence[Update]) -> dict[str, str]:
         """The new text for each file."""
         return {
-            SCORES: self._scores(update),
-            INFLUENCE: self._influence(update),
-            TURNS: self._turns(update),
+            SCORES: "".join(self._scores(update) for update in updates if update.scores),
+            INFLUENCE: "".join(self._influence(update) for update in updates if update.seconds),
+            TURNS: "".join(self._turns(u) for u in updates if u.events or u.markers),
             LEVELS: "".join(
                 f"{frame // FRAMES_PER_SECOND + 1},{self._names[speaker]},{db}\n"
+                for update in updates
                 for frame, speaker, db in update.levels
             ),
             ALERTS: "".join(
                 csv_line((a.time_s, a.alert, a.speaker, ("cleared", "raised")[a.raised], a.value))
+                for update in updates
                 for a in update.alerts
             ),
         }
 
     def _scores(self, update: Update) -> str:
-        if not update.scores:
-            return ""
         models, moments = update.scores.values(), len(update.seconds)
         probability = np.hstack([s.probability.reshape(moments, -1) for s in models])
         likelihood = np.hstack([s.log_likelihood.reshape(moments, -1) for s in models])
         status = np.hstack([s.status.repeat(s.probability.shape[2], axis=1) for s in models])
-        return _rows(
-            update.seconds,
-            self._classes,
-            _decimals(probability, 6),
-            _decimals(likelihood, 6),
-            _STATUSES[status].flat,
-        )
+        numbers = *_decimals(probability, 6), *_decimals(likelihood, 6)
+        return _rows(update.seconds, self._classes, *numbers, _STATUSES[status])
 
     def _influence(self, update: Update) -> str:
-        if (influence := update.influence) is None:
-            return ""
-        # The arrays run by target, then source; the rows run by source, then target.
-        untested = np.isnan(influence.test.gain)
-        return _rows(
-            update.seconds,
-            self._pairs,
-            _decimals(influence.theta.mT, 6),
-            _decimals(influence.test.gain.mT, 4),
-            _decimals(influence.test.gain_error.mT, 4),
-            _TRUTHS[np.where(untested, 2, influence.beats_chance).mT].flat,
-            _decimals(influence.test.strength.mT, 4),
-            _decimals(influence.test.strength_error.mT, 4),
-            _VERDICTS[np.where(untested, -1, influence.verdict).mT].flat,
-        )
+        def by_pair(table: NDArray[Any]) -> NDArray[Any]:
+            """The arrays run by target, then source; the rows run by source, then target."""
+            return table.mT.reshape(*table.shape[:-2], -1)
+
+        found = update.influence
+        assert found
+        test, untested = found.test, np.isnan(found.test.gain)
+        tested = np.array([test.gain, test.gain_error, test.strength, test.strength_error])
+        gain, error, strength, its_error = zip(*_decimals(by_pair(tested), 4), strict=True)
+        weight = _decimals(by_pair(found.theta), 6)
+        beats_chance = _TRUTHS[by_pair(np.where(untested, -1, found.beats_chance))]
+        verdict = _VERDICTS[by_pair(np.where(untested, -1, found.verdict))]
+        cells = *weight, *gain, *error, beats_chance, *strength, *its_error, verdict
+        return _rows(update.seconds, self._pairs, *cells)
 
     def _turns(self, update: Update) -> str:
-        events = [
-            f"{_KINDS[kind]},{start / 100},{end / 100},{(end - start) / 100},"
-            f"{self._names[speaker]},{'' if other is None else self._names[other]}\n"
-            for kind, start, end, speaker, other in update.events
-            if kind in _KINDS
+        events, names = [event for event in update.events if event.kind in _KINDS], self._names
+        # JSON's encoder writes numbers as `str` does, and far more quickly.
+        spans = [(e.start / 100, e.end / 100, (e.end - e.start) / 100) for e in events]
+        times = msgspec.json.encode(spans)[2:-2].decode().split("],[")
+        lines = [
+            f"{_KINDS[e.kind]},{span},{names[e.speaker]},{names[e.counterpart]}\n"
+            for e, span in zip(events, times, strict=False)
         ]
-        markers = [
-            csv_line(("marker", label, at / 100, at / 100, 0.0, "", ""))
-            for at, label in update.markers
-        ]
-        return "".join(events + markers)
+        for at, note in update.markers:
+            lines.append(csv_line(("marker", note, at / 100, at / 100, 0.0, "", "")))
+        return "".join(lines)
 
 
-@dataclass(frozen=True, eq=False)
-class ScoreTrack:
+class ScoreTrack(msgspec.Struct, frozen=True, eq=False):
     """One model's rolling scores for the conversation (`subject` is None) or for one person."""
 
     model: str
@@ -209,7 +210,7 @@ def renamed_table(
 ) -> str:
     """A log with other names, and with these markers' notes."""
     cells = {spreadsheet_text(old): spreadsheet_text(new) for old, new in renamed.items()}
-    for column in (place for place, name in enumerate(table[0]) if name in _NAME_COLUMNS):
+    for column in (place for place, name in enumerate(table[0]) if name in NAME_COLUMNS):
         for row in filter(None, table[1:]):
             row[column] = cells.get(row[column], row[column])
     for row, marker in zip((row for row in table if row[:1] == ["marker"]), markers, strict=False):

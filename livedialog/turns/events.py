@@ -37,6 +37,22 @@ Kind = Literal[
     "false_stop",
     "false_start",
 ]
+# The events that get a row, as its kind and detail. The rest follow from these.
+LOGGED: dict[Kind, tuple[str, str]] = {
+    "pause": ("pause", ""),
+    "gap": ("gap", ""),
+    "overlap_between": ("overlap", "between"),
+    "overlap_within": ("overlap", "within"),
+    "backchannel": ("backchannel", ""),
+    "interruption_won": ("interruption", "won"),
+    "interruption_lost": ("interruption", "lost"),
+    "turn": ("turn", ""),
+    "wait": ("wait", "answered"),
+    "wait_unanswered": ("wait", "unanswered"),
+    "barge_in_stopped": ("barge_in", "stopped"),
+    "barge_in_ignored": ("barge_in", "ignored"),
+    "false_stop": ("false_stop", ""),
+}
 
 
 class TurnEvent(msgspec.Struct, frozen=True, gc=False):

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from livedialog.turns.activity import EXCLUDED, NO_ACTIVITY, Activity, unknowns
-from livedialog.turns.periods import segment
+from livedialog.turns.periods import Run, runs_of
 
 
 class TimingRules(Struct, frozen=True):
@@ -24,10 +24,7 @@ class TimingRules(Struct, frozen=True):
 
     def apply(self, activity: Activity, speakers: int) -> Activity:
         """Smooth a whole stretch. Speech is never lengthened, and no unknown span is bridged."""
-        periods, smoothed = segment(activity), np.zeros(len(activity), np.int16)
-        runs = [
-            *zip(periods.start.tolist(), periods.end.tolist(), periods.state.tolist(), strict=True)
-        ]
+        runs, smoothed = runs_of(activity), np.zeros(len(activity), np.int16)
         for speaker in range(speakers):
             for start, end in self._spurts(runs, speaker, speakers):
                 if end - start >= self.min_speech:
@@ -37,9 +34,7 @@ class TimingRules(Struct, frozen=True):
                 smoothed[start:end] |= state if state >= EXCLUDED else state & -1 << speakers
         return smoothed
 
-    def _spurts(
-        self, runs: list[tuple[int, int, int]], speaker: int, speakers: int
-    ) -> list[list[int]]:
+    def _spurts(self, runs: list[Run], speaker: int, speakers: int) -> list[list[int]]:
         """On a live block, a loop is quicker than NumPy."""
         spurts: list[list[int]] = []
         bit, pause, reach = 1 << speaker, max(self.min_pause, 1), 0
