@@ -13,7 +13,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from msgspec.structs import asdict
 
 from livedialog.arrays import Flags, Floats
 from livedialog.engine.alerts import Alert
@@ -141,7 +140,7 @@ class Pipeline:
         is_counted = whole.value("conversational_turns") is not None
         on_measures = [goal for goal in self.goals if not goal.model]
         return Summary(
-            **asdict(whole),
+            **vars(whole),
             phases=tuple(self._part(*phase, on_measures, {}) for phase in self.phases.heard()),
             five_minutes=tuple(
                 FiveMinutes(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -76,7 +76,8 @@ _SECTIONS = {"classes": "probabilities", "class_status": "status", "stretches": 
 _SECTIONS |= {"episode_class": "episode_class"}
 
 
-class Part(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Part:
     """The figures and goals of one span: a phase, or the whole session."""
 
     start_s: float
@@ -129,7 +130,8 @@ class Part(msgspec.Struct, frozen=True):
         return everyone | {"speakers": people, "goals": _plain(self.goals)}
 
 
-class Summary(Part, frozen=True):
+@dataclass(frozen=True)
+class Summary(Part):
     phases: tuple[Part, ...] = ()
     five_minutes: tuple[FiveMinutes, ...] = ()
     classes: tuple[ClassResult, ...] = ()
@@ -175,7 +177,7 @@ class Summary(Part, frozen=True):
         ]
         end_s = whole["start_s"] + whole["duration_s"] + whole.get("excluded_s", 0)
         return cls(
-            **msgspec.structs.asdict(_part(whole | {"end_s": round(end_s, 2)}, findings)),
+            **vars(_part(whole | {"end_s": round(end_s, 2)}, findings)),
             phases=tuple(_part(phase, findings) for phase in whole.get("phases", ())),
             five_minutes=msgspec.convert(whole.get("five_minutes", ()), tuple[FiveMinutes, ...]),
             classes=msgspec.convert(classes, tuple[ClassResult, ...]),
@@ -225,11 +227,12 @@ def directions(influence: Influence, moment: int, names: Sequence[str]) -> tuple
     """Each person's influence on each of the others, at one moment."""
     test, beats_chance, found = influence.test, influence.beats_chance, []
     for source, target in permutations(range(len(names)), 2):
-        at, people = (moment, target, source), (names[source], names[target])
+        at = moment, target, source
         gain = number(test.gain[at]), number(test.gain_error[at]), bool(beats_chance[at])
         strength = number(test.strength[at]), number(test.strength_error[at])
         verdict = Verdict(influence.verdict[at]).name.lower()
-        found.append(Direction(*people, number(influence.theta[at]), *gain, *strength, verdict))
+        weight = number(influence.theta[at])
+        found.append(Direction(names[source], names[target], weight, *gain, *strength, verdict))
     return tuple(found)
 
 

@@ -202,14 +202,14 @@ def measured_again(record: Record, settings: Settings, logged: Summary) -> Summa
     new, goals = dict(zip(logged.names, summary.names, strict=True)), list(summary.goals)
 
     def renamed(result: Any) -> Any:
-        keys = {*rows.NAME_COLUMNS} & {*result.__struct_fields__}
+        keys = {"speaker", "toward"} & {*result.__struct_fields__} or {"source", "target"}
         return msgspec.structs.replace(result, **{k: new.get(getattr(result, k)) for k in keys})
 
     for place, goal in enumerate(logged.goals):
         if goal.measure not in MEASURES:
             goals.insert(place, renamed(goal))
     kept = {k: (*map(renamed, getattr(logged, k)),) for k in ("classes", "influence", "alerts")}
-    return msgspec.structs.replace(summary, goals=tuple(goals), **kept)
+    return replace(summary, goals=tuple(goals), **kept)
 
 
 def read_session(path: Path) -> StoredSession:

@@ -31,7 +31,7 @@ HEADERS = {
     ALERTS: "time_s,alert,speaker,state,value\n",
     LEVELS: "time_s,speaker,level_db\n",
 }
-NAME_COLUMNS = ("speaker", "counterpart", "source", "target")
+_NAME_COLUMNS = ("speaker", "counterpart", "source", "target")
 _STATUSES = np.array([f",{status.name.lower()}\n" for status in Status], bytes)
 _TRUTHS = np.array([",false", ",true", ","], bytes)
 _VERDICTS = np.array([*(f",{verdict.name.lower()}\n" for verdict in Verdict), ",\n"], bytes)
@@ -210,7 +210,7 @@ def renamed_table(
 ) -> str:
     """A log with other names, and with these markers' notes."""
     cells = {spreadsheet_text(old): spreadsheet_text(new) for old, new in renamed.items()}
-    for column in (place for place, name in enumerate(table[0]) if name in NAME_COLUMNS):
+    for column in (place for place, name in enumerate(table[0]) if name in _NAME_COLUMNS):
         for row in filter(None, table[1:]):
             row[column] = cells.get(row[column], row[column])
     for row, marker in zip((row for row in table if row[:1] == ["marker"]), markers, strict=False):
