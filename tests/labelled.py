@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from livedialog.training.study import Example
+from livedialog.training.classifiers import prepare
+from livedialog.training.evaluation import cross_validate
+from livedialog.training.study import Example, Study
+from msgspec.structs import replace
 from livedialog.turns.timings import Timings
 
 MEAN_GAP = {"calm": 90, "heated": -10}  # frames
@@ -40,3 +43,13 @@ def examples(each=5, lead=1.0):
         for kind in MEAN_GAP
         for n in range(each)
     ]
+
+
+def evaluate_examples(examples, recipe):
+    study = Study(examples, recipe)
+    return cross_validate(study, prepare(study, recipe.method))
+
+
+def train_examples(examples, recipe):
+    study = Study(examples, recipe)
+    return replace(prepare(study, recipe.method).fit(study.fold >= 0), name="trained")

@@ -10,9 +10,9 @@ from benchmarks.papers.examples import three_corpora
 from benchmarks.papers.markdown import percent, table
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.base import SpeakerOrder
-from livedialog.training.classifiers import METHODS, cross_validate
-from livedialog.training.evaluation import Evaluation, accuracy_interval
-from livedialog.training.study import Clips, Example, Recipe, Study, no_progress
+from livedialog.training.classifiers import prepare
+from livedialog.training.evaluation import Evaluation, accuracy_interval, cross_validate
+from livedialog.training.study import Example, Recipe, Study
 from livedialog.turns.timings import Timings
 from recipes.corpora import eye_contact, giver_or_follower
 from simulation.dialogs import SCENARIOS, scenario
@@ -54,8 +54,8 @@ def compare(
     examples: Sequence[Example], recipe: Recipe, methods: Sequence[str]
 ) -> dict[str, Evaluation]:
     """As `evaluate --method` does, with the clips and folds prepared once."""
-    clips = Clips.of(Study.of(examples, recipe))
-    return {method: cross_validate(clips, method, no_progress)[0] for method in methods}
+    study = Study(examples, recipe)
+    return {method: cross_validate(study, prepare(study, method)) for method in methods}
 
 
 def real_figures(data: Path) -> dict[str, str]:
@@ -116,7 +116,7 @@ def _minute(evaluation: Evaluation) -> str:
 
 def _training_length(examples: Sequence[Example]) -> str:
     """Fig. 10: train on a random piece of each of a few dialogs, and test on whole ones."""
-    study = Study.of(examples, RECIPE)
+    study = Study(examples, RECIPE)
     rows = []
     for seconds in TRAINING_LENGTHS_S:
         right = np.zeros((3, len(examples)))
@@ -131,9 +131,9 @@ def _training_length(examples: Sequence[Example]) -> str:
                 for own in chosen
             ]
             recipe = replace(RECIPE, window_s=min(seconds, 60))
-            clips = Clips.of(Study.of([p for own in pieces for p in own], recipe))
+            small = Study([p for own in pieces for p in own], recipe)
             for own, method in zip(right, _BY_LENGTH, strict=True):
-                model = METHODS[method](clips, no_progress).fit(clips.study.fold >= 0)
+                model = prepare(small, method).fit(small.fold >= 0)
                 for index in np.flatnonzero(study.fold == fold):
                     scorer = model.scorer(recipe.window_s)
                     scorer.push(study.examples[index].timings.activity())

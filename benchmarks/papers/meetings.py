@@ -17,7 +17,9 @@ from livedialog.models.role_model import (
     pooled,
 )
 from livedialog.training.corpus import Described, meetings_of
-from livedialog.training.role_fitting import Accuracy, cross_validate, meeting_folds
+from livedialog.training.role_fitting import cross_validate, groups_of
+from livedialog.training.study import deal_folds
+from livedialog.training.evaluation import accuracy_interval
 
 ROLES = ("ID", "ME", "PM", "UI")
 PAPER_CONFUSION = ((8, 4, 1, 7), (2, 12, 2, 4), (1, 2, 17, 0), (7, 3, 0, 10))
@@ -39,8 +41,10 @@ class Results:
         """Of all speakers, or of those who truly have the label."""
         counted = self.truth == label if label else np.ones(self.truth.shape, bool)
         groups = np.broadcast_to(self.groups[:, None], counted.shape)[counted]
-        share = Accuracy.of((self.answers[method] == self.truth)[counted], groups)
-        return percent(share.value, (share.low, share.high), digits)
+        right = (self.answers[method] == self.truth)[counted] * 1.0
+        group = np.unique(groups, return_inverse=True)[1]
+        interval = accuracy_interval(right, 0 * group, group, 0, len(right) / (group.max() + 1))
+        return percent(right.mean(), interval, digits)
 
 
 def figures(recordings: list[Described]) -> dict[str, str]:
@@ -58,7 +62,7 @@ def figures(recordings: list[Described]) -> dict[str, str]:
     }
     folds = [
         (fold != left_out, fold == left_out)
-        for fold in (meeting_folds(meetings, seed) for seed in range(DEALINGS))
+        for fold in (deal_folds(groups_of(meetings), seed) for seed in range(DEALINGS))
         for left_out in range(5)
     ]
     official = [(split == "train", split == "eval")]
@@ -147,7 +151,7 @@ def _our_roles(training, tested):
     """As `RoleModel.assign` does, without fitting the other methods of a model file."""
     casting = Casting.seen_in(training)
     casts, names = casting.casts(4), np.array(casting.roles)
-    calibration = cross_validate(training, casting, "default").calibration()
+    calibration = cross_validate(training, casting, "default")[:2]
     model = ConditionalLogit.fit(training, casting)
     scores, teams = [model.scores(meeting, casts) for meeting in tested], {}
     for meeting, own in zip(tested, scores, strict=True):

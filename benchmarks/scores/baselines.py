@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from livedialog.arrays import Flags, Floats
-from livedialog.training.classifiers import fold_scores
-from livedialog.training.study import Clips, Example, Recipe, Study
+from livedialog.training.comparison import METHODS
+from livedialog.training.study import Example, Recipe, Study
 from livedialog.turns.smoothing import TimingRules
 
 BASELINES = ("brady", "scp", "ttim", "joint", "paper", "oim")
@@ -21,10 +21,9 @@ def held_out_scores(
     """
     found, splits = {}, list(splits)
     for suffix, rules in (("", TimingRules()), (", bridged", ours)):
-        study = Study.of(examples, Recipe(rules=rules, most_clips=0))  # a clip is a whole example
-        clips = Clips.of(study)
+        study = Study(examples, Recipe(rules=rules, most_clips=0))  # a clip is a whole example
         for method in BASELINES:
-            score = fold_scores(method, clips)
+            score = METHODS[method](study)
             scores = found[f"`{method}`{suffix}"] = np.zeros((len(examples), len(study.classes)))
             for training, tested in splits:
                 scores[tested] = score(training, tested)

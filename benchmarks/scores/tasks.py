@@ -9,7 +9,6 @@ from benchmarks.papers.examples import switchboard
 from benchmarks.papers.markdown import percent, table
 from benchmarks.scores.baselines import BASELINES
 from livedialog.models.base import SpeakerOrder
-from livedialog.training.classifiers import evaluate_examples
 from livedialog.training.study import Example, Recipe
 from recipes.corpora import dialogs, eye_contact, giver_or_follower
 
@@ -47,7 +46,7 @@ def shuffled(data: Path) -> str:
         for seed in range(_SHUFFLES):
             chosen = enumerate(random.choice(len(calls), 2 * each, replace=False))
             examples = [Example(calls[call].timings, "ab"[n % 2], str(n)) for n, call in chosen]
-            results.append(evaluate_examples(examples, Recipe(seed=seed)))
+            results.append(compare(examples, Recipe(seed=seed), ["default"])["default"])
         mean = np.mean([result.balanced_accuracy for result in results])
         fooled = sum(result.beats_chance for result in results)
         rows.append((each, f"{mean:.1%}", f"{fooled} of {_SHUFFLES}"))

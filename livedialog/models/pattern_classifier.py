@@ -19,17 +19,10 @@ from livedialog.turns.periods import Periods
 
 # Calibration and limits are known at these seconds of evidence, and blended in between.
 EVIDENCE_S = np.array([5.0, 15.0, 45.0, 135.0])
-DISTANCES = 3
-_HALF_SHRINKAGE_S = 15
 # A conversation is unfamiliar from this probability of the background. With less evidence the
 # limit falls in proportion: a class is not shown plainly until the background is ruled out.
 _BACKGROUND_LIMIT = 0.3
 _FULL_EVIDENCE_S = 40
-
-
-def shrinkage(evidence_s: Floats) -> Floats:
-    """Rates over a few seconds are mostly noise, so they are shrunk towards the usual."""
-    return (evidence_s / (evidence_s + _HALF_SHRINKAGE_S))[:, None]
 
 
 def margins(log_likelihood: Floats, evidence_s: Floats) -> Floats:
@@ -67,7 +60,7 @@ class Backend(base.Parameters, frozen=True):
         return self.weights @ within.T
 
     def _varieties(self, standard: Floats, evidence_s: Floats) -> Floats:
-        return softmax(standard @ self.weights * shrinkage(evidence_s) + self.bias)
+        return softmax(standard @ self.weights * patterns.shrinkage(evidence_s) + self.bias)
 
     def distances(self, standard: Floats) -> Floats:
         """How far out a conversation lies along the usual axes, off them, and in one feature."""

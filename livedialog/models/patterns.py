@@ -118,6 +118,7 @@ _MARGIN = 1e-3  # under a frame: rounding in the sums must not decide
 _LEAST_AMOUNTS = np.array([0.01, 0.01, 4, 4]) - _MARGIN
 _MONOLOGUE_S = 10
 _ALWAYS_RECENT_S = 30
+_HALF_SHRINKAGE_S = 15
 
 
 def recent_s(window_s: int) -> int:
@@ -198,6 +199,11 @@ def talk_time(state: Activity, length: Ints) -> tuple[Ints, Floats]:
 def evidence_s(statistics: Floats) -> Floats:
     """Seconds of conversation, without dead air."""
     return statistics @ _IS_TALK
+
+
+def shrinkage(evidence_s: Floats) -> Floats:
+    """Rates over a few seconds are mostly noise, so they are shrunk towards the usual."""
+    return (evidence_s / (evidence_s + _HALF_SHRINKAGE_S))[:, None]
 
 
 def is_enough(window: Floats, recent: Floats) -> Flags:

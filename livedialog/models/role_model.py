@@ -161,8 +161,12 @@ class AgainstRest(Parameters, frozen=True):
         return {"chains": 2, "states": self.quantizer.states}
 
 
-Method = ConditionalLogit | Permutations | AgainstRest  # each gives a log-score for each cast
-METHODS = ("default", "permutations", "against-rest")
+# Each gives a log-score for each cast.
+METHODS: dict[str, type[ConditionalLogit | Permutations | AgainstRest]] = {
+    "default": ConditionalLogit,
+    "permutations": Permutations,
+    "against-rest": AgainstRest,
+}
 
 
 class Assignment(NamedTuple):
@@ -193,7 +197,7 @@ class RoleModel(Parameters, frozen=True):
 
     def assign(self, meetings: Sequence[Meeting], method: str = "default") -> Assignment:
         """The roles in some meetings of one team, whose speakers are in the same order in each."""
-        index = METHODS.index(method)
+        index = [*METHODS].index(method)
         scorer = (self.conditional_logit, self.permutations, self.against_rest)[index]
         if scorer is None:
             raise InputError(

@@ -1,5 +1,8 @@
 """The methods that Cristani et al. (section 5.2.1) compare, for `evaluate --method`."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -11,7 +14,11 @@ from livedialog.errors import InputError
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.base import SpeakerOrder, normalised
 from livedialog.models.semi_markov import OTHER, SELF
-from livedialog.training.study import Clips, FoldScores, Study, best_order
+from livedialog.models.classifier import Classifier, Variety
+from livedialog.models.oim import InfluenceModel
+from livedialog.models.quantizer import Quantizer
+from livedialog.training.oim_fitting import classifier, clip_sums
+from livedialog.training.study import PAPER_DURATIONS, FoldScores, Study
 from livedialog.turns.activity import MISSING, Activity
 
 _SMOOTHING = 0.5
@@ -21,6 +28,34 @@ _BINS = 100  # the last holds all that is longer
 _BRADY_STATES = np.array([[4, 5], [1, 1], [6, 6], [2, 3], [0, 0]])
 
 
+class PaperClassifier:
+    """The paper's influence models. As it is written, each class has mixtures of its own, on plain
+    durations; with `one_quantizer`, all classes share theirs, on log durations.
+    """
+
+    def __init__(self, study: Study, components: int = 0, one_quantizer: bool = False) -> None:
+        self._study, self._shared = study, one_quantizer
+        self._components = components or study.recipe.components or PAPER_DURATIONS
+        self._steps = lru_cache(2 * len(study.classes))(study.symbol_steps)
+
+    def fit(self, training: Flags) -> Classifier:
+        study, varieties = self._study, []
+        for label, clips in enumerate(study.members(training)):
+            own = study.quantizer
+            if not self._shared:
+                own = Quantizer.fit([study.periods_of(clips)], 2, self._components, False)
+            durations = own.edges()
+            totals = study.class_totals([self._steps(durations, order) for order in (0, 1)], training)
+            model = InfluenceModel.of_counts(totals[label], durations.symbol_labels)
+            varieties.append(Variety(label, durations, model))
+        return classifier(study, training, varieties)
+
+    def __call__(self, training: Flags, tested: Flags) -> Floats:
+        model = self.fit(training)
+        counts = [self._steps(variety.durations, 0)[tested] for variety in model.varieties]
+        return model.scores(clip_sums(model, counts)).log_likelihood[:, 0]
+
+
 def brady_states(state: Activity) -> Ints:
     """1 A alone; 2 A is interrupted; 3 A interrupts; 4 and 5 silence after A and B; 6 B alone."""
     decides = (state == SELF) | (state == OTHER) | (state == MISSING)
@@ -28,58 +63,53 @@ def brady_states(state: Activity) -> Ints:
     return np.asarray(_BRADY_STATES[state, (state[latest] == OTHER).astype(int)])
 
 
-def brady(clips: Clips) -> FoldScores:
+def brady(study: Study) -> FoldScores:
     """A Markov chain over Brady's six states, with a step each frame."""
     counts = []
-    for labels in map(brady_states, clips.states):
-        staying = clips.count_table(labels * 8, 7 * 7, (clips.length - 1.0) * (labels > 0))
-        counts.append(clips.steps(labels, 7) + staying)
-    return _markov_chain(clips, counts, 7)
+    for labels in map(brady_states, study.states):
+        staying = study.count_table(labels * 8, 7 * 7, (study.length - 1.0) * (labels > 0))
+        counts.append(study.steps(labels, 7) + staying)
+    return _markov_chain(study, counts, 7)
 
 
-def joint(clips: Clips) -> FoldScores:
+def joint(study: Study) -> FoldScores:
     """One Markov chain over both speakers' quantized periods, with no factorisation."""
-    quantizer = clips.quantizer
-    return _markov_chain(clips, clips.symbol_steps(quantizer), len(quantizer.symbol_labels))
+    counts = [study.symbol_steps(study.quantizer, order) for order in (0, 1)]
+    return _markov_chain(study, counts, len(study.quantizer.symbol_labels))
 
 
-def scp_histograms(clips: Clips) -> FoldScores:
+def scp_histograms(study: Study) -> FoldScores:
     """The product of the Bhattacharyya distances between histograms of silence and of speech."""
-    study = clips.study
-    bins = np.minimum(clips.length // _BIN_FRAMES, _BINS - 1)
+    bins = np.minimum(study.length // _BIN_FRAMES, _BINS - 1)
     apart = study.recipe.order is not SpeakerOrder.UNORDERED  # roles need each speaker's own bins
     counts = []
-    for state in clips.states:
+    for state in study.states:
         cells = [((state >> side & 1) * 2 + side * apart) * _BINS + bins for side in (0, 1)]
-        first, second = (clips.count_table(cell, 4 * _BINS, state != MISSING) for cell in cells)
+        first, second = (study.count_table(cell, 4 * _BINS, state != MISSING) for cell in cells)
         counts.append(first + second)
 
     def roots(histograms: Floats) -> Floats:
         return np.sqrt(normalised(histograms.reshape(len(histograms), 2, -1)))
 
     def scores(training: Flags, tested: Flags) -> Floats:
-        classes = roots(clips.class_totals(counts, training))
+        classes = roots(study.class_totals(counts, training))
         overlaps = (np.einsum("nkb,ckb->nck", roots(c[tested].toarray()), classes) for c in counts)
         distances = (-np.log(np.clip(overlap, 1e-12, 1 - 1e-12)) for overlap in overlaps)
-        return best_order(study, [-np.log(each.prod(axis=-1)) for each in distances])
+        return study.best_order([-np.log(each.prod(axis=-1)) for each in distances])
 
     return scores
 
 
-def _markov_chain(clips: Clips, counts: list[sparse.csr_array], kinds: int) -> FoldScores:
+def _markov_chain(study: Study, counts: list[sparse.csr_array], kinds: int) -> FoldScores:
     def scores(training: Flags, tested: Flags) -> Floats:
-        totals = clips.class_totals(counts, training).reshape(-1, kinds, kinds)
+        totals = study.class_totals(counts, training).reshape(-1, kinds, kinds)
         table = np.log(normalised(totals + _SMOOTHING * (np.arange(kinds) > 0)))
-        return best_order(clips.study, [c[tested] @ table.reshape(-1, kinds**2).T for c in counts])
+        return study.best_order([c[tested] @ table.reshape(-1, kinds**2).T for c in counts])
 
     return scores
 
 
-# Acoustic cues of a voice: pitch range, enrate, spectral flatness and drop-off above 1 kHz.
-#
-# Only the comparison methods use them. The monitor listens to timing alone.
-
-
+# The acoustic baselines. Only they use these cues: the monitor listens to timing alone.
 PITCH, ENVELOPE, FLATNESS, DROP_OFF = range(4)
 _RATE = 8000  # one band for all recordings, so that the sampling rate is no cue
 _HOP = _RATE // FRAMES_PER_SECOND
@@ -90,6 +120,7 @@ _LAGS = slice(_RATE // 500, _RATE // 60)
 _VOICED = 0.5  # the autocorrelation from which a frame has a pitch
 _NEAR_BEST = 0.8
 _ENRATE_FRAMES = FRAMES_PER_SECOND
+_RIDGE = 0.05  # of each cue's overall variance, so that a class of few recordings has a density
 
 
 def frame_cues(audio: AudioSource) -> Floats:
@@ -150,19 +181,6 @@ def _enrate(envelope: Floats) -> float:
     return float(power @ np.arange(1, 17) / power.sum())
 
 
-_RIDGE = 0.05  # of each cue's overall variance, so that a class of few recordings has a density
-
-
-def prosody(clips: Clips) -> FoldScores:
-    """The paper's MoG1: pitch range and enrate."""
-    return _gaussians(clips.study, _clip_cues(clips.study)[..., :2])
-
-
-def prosody_and_voice(clips: Clips) -> FoldScores:
-    """The paper's MoG2, which adds spectral flatness and drop-off."""
-    return _gaussians(clips.study, _clip_cues(clips.study))
-
-
 def _clip_cues(study: Study) -> Floats:
     """(clips, speakers, cues)"""
     cues = np.full((len(study.clip_example), 2, 4), np.nan)
@@ -176,8 +194,8 @@ def _clip_cues(study: Study) -> Floats:
         if latest[0] is not example.audio:
             latest = example.audio, frame_cues(example.audio)
         frames = latest[1][example.start :]
-        activity = example.timings.activity(0, len(frames))
-        for clip in study.clips_of(index):
+        activity = study.recipe.rules.apply(example.timings.activity(), 2)[: len(frames)]
+        for clip in np.flatnonzero(study.clip_example == index):
             part = slice(study.clip_start[clip], min(study.clip_stop[clip], len(activity)))
             for speaker, channel in enumerate(example.channels):
                 alone = activity[part] == 1 << speaker
@@ -185,34 +203,39 @@ def _clip_cues(study: Study) -> Floats:
     return cues
 
 
-def _gaussians(study: Study, cues: Floats) -> FoldScores:
-    orders = [cues.reshape(len(cues), -1), cues[:, ::-1].reshape(len(cues), -1)]
-    complete = np.isfinite(orders[0]).all(axis=1)
+def gaussians(study: Study, cues_used: int) -> FoldScores:
+    """A Gaussian a class, of the first cues of both speakers."""
+    from scipy.stats import multivariate_normal
+
+    cues = _clip_cues(study)[..., :cues_used]
+    orders = np.array([cues, cues[:, ::-1]]).reshape(2, len(cues), -1)
     # Without roles, a class's Gaussian must hold either order.
-    fitted = orders if study.recipe.order is SpeakerOrder.UNORDERED else orders[:1]
+    fitted = slice(2 if study.recipe.order is SpeakerOrder.UNORDERED else 1)
 
     def scores(training: Flags, tested: Flags) -> Floats:
-        usable = training[study.clip_example] & complete
-        found = np.zeros((2, tested.sum(), len(study.classes)))
+        usable = training[study.clip_example] & np.isfinite(cues).all(axis=(1, 2))
         if len(set(study.clip_label[usable])) < len(study.classes):
-            raise InputError(
-                "a class has too little voiced speech from both people; add recordings"
-            )
-        everyone = np.concatenate([order[usable] for order in fitted])
-        centre, spread = everyone.mean(axis=0), everyone.std(axis=0) + 1e-6
+            raise InputError("a class has too little voiced speech from both; add recordings")
+        everyone, found = np.vstack(orders[fitted, usable]), []
+        standard = (orders - everyone.mean(axis=0)) / (everyone.std(axis=0) + 1e-6)
         for label in range(len(study.classes)):
-            own = np.concatenate([order[usable & (study.clip_label == label)] for order in fitted])
-            own = (own - centre) / spread
-            covariance = np.cov(own.T, bias=True) + _RIDGE * np.eye(len(centre))
-            for side, order in enumerate(orders):
-                # A speaker with too little speech to measure counts as an average one.
-                offset = np.nan_to_num((order[tested] - centre) / spread) - own.mean(axis=0)
-                distance = (offset @ np.linalg.inv(covariance) * offset).sum(axis=1)
-                found[side, :, label] = -(distance + np.linalg.slogdet(covariance)[1]) / 2
-        return best_order(study, list(found))
+            own = np.vstack(standard[fitted, usable & (study.clip_label == label)])
+            covariance = np.cov(own.T, bias=True) + _RIDGE * np.eye(own.shape[1])
+            # A speaker with too little speech to measure counts as an average one.
+            density = multivariate_normal(own.mean(axis=0), covariance)
+            found.append(density.logpdf(np.nan_to_num(standard[:, tested])).reshape(2, -1))
+        return study.best_order(list(np.stack(found, axis=-1)))
 
     return scores
 
 
-METHODS = {"brady": brady, "joint": joint, "scp": scp_histograms}
-METHODS |= {"mog1": prosody, "mog2": prosody_and_voice}
+METHODS: dict[str, Callable[[Study], FoldScores]] = {
+    "paper": PaperClassifier,
+    "oim": partial(PaperClassifier, one_quantizer=True),
+    "ttim": partial(PaperClassifier, components=1),  # speech and silence, without durations
+    "brady": brady,
+    "joint": joint,
+    "scp": scp_histograms,
+    "mog1": partial(gaussians, cues_used=2),  # pitch range and enrate
+    "mog2": partial(gaussians, cues_used=4),  # also spectral flatness and drop-off
+}

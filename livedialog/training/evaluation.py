@@ -6,8 +6,8 @@ import numpy as np
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.training.regression import balanced
-from livedialog.training.study import WHOLE, Study
+from livedialog.training.calibration import balanced
+from livedialog.training.study import WHOLE, Method, Study
 
 _CALIBRATION_BINS = 10
 _DRAWS = 1000
@@ -58,56 +58,55 @@ class Evaluation:
         )
 
     @property
+    def calibration(self) -> str:
+        return f"Expected calibration error: {self.calibration_error:.3f}."
+
+    @property
     def verdict(self) -> str:
         if self.beats_chance:
             return "The classes can be told apart better than by chance."
         return "The classes cannot be told apart: this could be chance."
 
 
-def evaluate_predictions(
-    study: Study, enough: Flags, probability: Floats, unfamiliar: Flags
-) -> Evaluation:
-    """`probability` is (clips, classes), from models that saw nothing of a clip's group."""
-    count, recipe = len(study.classes), study.recipe
-    label, by_seconds = study.clip_label, {}
+def cross_validate(study: Study, method: Method) -> Evaluation:
+    """Each clip is judged by a model that saw nothing of its group."""
+    count, window_s, enough = len(study.classes), study.recipe.window_s, method.enough
+    probability, unfamiliar = np.zeros((len(enough), count)), np.zeros(len(enough), bool)
+    for training, tested in study.splits():
+        probability[tested], unfamiliar[tested] = method.predict(training, tested)
+    by_seconds = {}
     for seconds in sorted(set(study.clip_seconds.tolist()), key=lambda s: (s == WHOLE, s)):
         clips = study.clip_seconds == seconds
         scored = clips & enough
-        if len(set(label[scored])) == count:
-            weight = balanced(label[scored], study.clip_seconds[scored])
-            credit, example = (
-                _credit(probability[scored], label[scored]),
-                study.clip_example[scored],
-            )
+        label, example = study.clip_label[scored], study.clip_example[scored]
+        if len(set(label)) == count:
+            weight, credit = balanced(label), _credit(probability[scored], label)
             each = len(example) / len(set(example))
             by_seconds[seconds] = LengthResult(
                 seconds or None,
                 int(clips.sum()),
-                float(balanced(label[clips], study.clip_seconds[clips]) @ enough[clips]),
+                float(balanced(study.clip_label[clips]) @ enough[clips]),
                 float(weight @ credit),
-                accuracy_interval(credit, label[scored], study.group[example], recipe.seed, each),
-                calibration_error(probability[scored], label[scored], weight),
+                accuracy_interval(credit, label, study.group[example], study.recipe.seed, each),
+                calibration_error(probability[scored], label, weight),
                 float(weight @ unfamiliar[scored]),
             )
-    windows = enough & (study.clip_seconds == recipe.window_s)
-    label, probability = label[windows], probability[windows]
-    headline = by_seconds[recipe.window_s]
-    low = headline.interval[0]
-    frames = sum(example.timings.frames for example in study.examples)
+    windows, headline = enough & (study.clip_seconds == window_s), by_seconds[window_s]
+    accuracy, low = headline.balanced_accuracy, headline.interval[0]
     return Evaluation(
-        recipe.method,
+        study.recipe.method,
         study.classes,
         tuple(np.bincount(study.label).tolist()),
-        frames / FRAMES_PER_SECOND / 3600,
+        int(study.frames.sum()) / FRAMES_PER_SECOND / 3600,
         int(study.group.max()) + 1,
         study.folds,
-        recipe.window_s,
-        headline.balanced_accuracy,
+        window_s,
+        accuracy,
         headline.interval,
         1 / count,
-        low - _SAFETY * (headline.balanced_accuracy - low) > 1 / count,
+        low - _SAFETY * (accuracy - low) > 1 / count,
         headline.calibration_error,
-        (np.eye(count)[label].T @ _votes(probability)).tolist(),
+        (np.eye(count)[study.clip_label[windows]].T @ _votes(probability[windows])).tolist(),
         tuple(by_seconds.values()),
     )
 
@@ -134,7 +133,7 @@ def accuracy_interval(
 ) -> tuple[float, float]:
     """The 95% interval of balanced accuracy, by a Bayesian bootstrap over groups.
 
-    Half an imagined recording of right answers in each class, and half of wrong ones, keep five
+    A Jeffreys prior, of half a recording right and half a recording wrong in each class, keeps five
     lucky recordings from giving an interval of no width.
     """
     random = np.random.default_rng(seed)

@@ -1,8 +1,6 @@
 """Fits the influence models of a classifier: by maximum likelihood, then to tell classes apart."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,33 +9,25 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from livedialog.arrays import Flags, Floats, Ints
-from livedialog.models.base import SpeakerOrder, normalised, softmax
+from livedialog.models.base import Calibration, SpeakerOrder, normalised, softmax
 from livedialog.models.classifier import SPARE_PERIODS, Classifier, Variety
-from livedialog.models.oim import InfluenceModel, step_states, transition_cells
-from livedialog.models.quantizer import LEAST_SHARE, DurationEdges, Quantizer
-from livedialog.models.segmenter import cut_long
-from livedialog.training.regression import balanced
-from livedialog.training.study import PAPER_DURATIONS, Clips
-from livedialog.turns.activity import MISSING, reorder
+from livedialog.models.oim import HEARD, InfluenceModel, step_states, transition_cells
+from livedialog.models.quantizer import LEAST_SHARE, DurationEdges
+from livedialog.training.calibration import balanced, fit_temperature
+from livedialog.training.study import Method, Study
+from livedialog.turns.activity import MISSING
 
 _LONGEST_PERIOD = 200  # frames; each shorter duration is half of the next
 _DURATIONS = 4
 # Weights of the likelihood beside the cross-entropy, for held-out clips to choose from. None is
 # plain maximum likelihood, which does best with few recordings.
-LIKELIHOOD_WEIGHTS = (None, 1.0, 0.1)
+_LIKELIHOOD_WEIGHTS = (None, 1.0, 0.1)
 _FAMILIAR_SHARE, _FIT_MARGIN = 0.99, 1.05
 _FAR_BEHIND = 1e4  # the logit of a model that takes no part in a contest
 _RARE_STEP = 0.003  # as a share of all; rarer steps move no faster than this in the search
 
 
-class Fitted(NamedTuple):
-    models: list[InfluenceModel]
-    inverse_temperature: float
-    bias: Floats  # of each model's logit
-
-
-@dataclass(frozen=True, eq=False)
-class Contests:
+class Contests(NamedTuple):
     """Clips, and which influence model should win each."""
 
     counts: sparse.csr_array  # (clips, steps between symbols)
@@ -66,11 +56,12 @@ def discriminate(
     likelihood_weight: float,
     biased: bool = False,
     rounds: int = 60,
-) -> Fitted:
+) -> tuple[list[InfluenceModel], float, Floats]:
     """Start from `maximum_likelihood`, and lower the cross-entropy of the contests by L-BFGS.
 
     The logits are the models' scores at one temperature, each plus a bias if `biased`. The loss
     also holds the negative log-likelihood a step of `totals`, which keeps the matrices true.
+    Returns the models, the inverse temperature and the biases.
     """
     start, labels = maximum_likelihood(totals, durations, shared), durations.symbol_labels
     count, states = len(start), durations.states
@@ -80,9 +71,7 @@ def discriminate(
     slot = np.array([[0, 1], [1, 0] if shared else [2, 3]])
     slots = slot.max() + 1
     cells = slot * states**2 + transition_cells(labels[before], labels[after], states) % states**2
-    to_cells = sparse.csr_array(
-        (np.ones(cells.size), (range(cells.size), cells.ravel())), (cells.size, slots * states**2)
-    )
+    to_cells = sparse.eye_array(slots * states**2, format="csr")[cells.ravel()]
     counts, shares = contests.counts[:, steps].T.tocsr(), totals[:, steps] / totals.sum()
     # Models come first in what follows: sums over few of them are several times faster so.
     target, weight = np.nan_to_num(contests.target.T.copy()), normalised(contests.weight)
@@ -96,15 +85,9 @@ def discriminate(
     def parameters(free: Floats) -> tuple[Floats, Floats, Floats, float]:
         moved, moved_theta, bias, log_scale = np.split(free, edges)
         logits = np.log(first) + moved.reshape(first.shape) * stride
-        theta = softmax(
-            (np.log(first_theta) + moved_theta.reshape(count, -1)).reshape(count, -1, 2)
-        )
-        return (
-            softmax(logits.reshape(count, -1, states)),
-            theta,
-            3 * bias,
-            float(np.exp(log_scale[0] - 1)),
-        )
+        transitions = softmax(logits.reshape(count, -1, states))
+        theta = softmax((np.log(first_theta).ravel() + moved_theta).reshape(count, -1, 2))
+        return transitions, theta, 3 * bias, float(np.exp(log_scale[0] - 1))
 
     def loss(free: Floats) -> tuple[float, Floats]:
         transitions, theta, bias, scale = parameters(free)
@@ -135,7 +118,7 @@ def discriminate(
     transitions, theta, bias, scale = parameters(best.x)
     matrices = normalised(transitions + 1e-9).reshape(count, slots, states, states)[:, slot]
     fitted = zip(matrices, theta.reshape(count, slots)[:, slot], strict=True)
-    return Fitted([InfluenceModel(*each, start[0].initial) for each in fitted], scale, bias)
+    return [InfluenceModel(*each, start[0].initial) for each in fitted], scale, bias
 
 
 def _through_softmax(slope: Floats, probability: Floats) -> Floats:
@@ -143,101 +126,75 @@ def _through_softmax(slope: Floats, probability: Floats) -> Floats:
     return np.asarray(slope - probability * slope.sum(axis=-1, keepdims=True)).ravel()
 
 
-class OimTrainer:
-    """Makes uncalibrated classifiers from some of a study's examples, and scores its clips."""
+def classifier(study: Study, training: Flags, varieties: Sequence[Variety]) -> Classifier:
+    """Not calibrated yet."""
+    model = Classifier(varieties=tuple(varieties), **study.model_fields(training))
+    return replace(model, longest_period=study.longest[0], longest_silence=study.longest[1])
 
-    def __init__(self, clips: Clips, longest_period: int = 0, longest_silence: int = 0) -> None:
-        self.study = clips.study
-        self._longest = longest_period, longest_silence
-        if longest_period:
-            end = clips.length.cumsum()
-            start, state = cut_long(end - clips.length, clips.states[0], end[-1], *self._longest)
-            clip, length = (
-                clips.clip[end.searchsorted(start, "right")],
-                np.diff(start, append=end[-1]),
-            )
-            clips = Clips(self.study, clip, length, (state, reorder(state, (1, 0))))
-        self.clips = clips
-        self.counts = lru_cache(len(self.study.classes))(clips.symbol_steps)
 
-    @classmethod
-    def default(cls, clips: Clips) -> "OimTrainer":
-        return cls(clips, _LONGEST_PERIOD)
+def clip_sums(model: Classifier, counts: Sequence[sparse.csr_array]) -> Floats:
+    """What a `ForwardScore` holds at the end of clips, given each variety's counts of steps."""
+    tables = np.split(model.steps.amounts.T, model.steps.first_steps[1:, 0])
+    return np.stack([own @ table for own, table in zip(counts, tables, strict=True)], axis=-1)
 
-    def halving_edges(self) -> DurationEdges:
-        """The default's durations, without an edge that would leave one of them empty."""
-        count = self.study.recipe.components or _DURATIONS
-        length = self.clips.length[self.clips.states[0] != MISSING]
-        speech = self.clips.length[self.clips.states[0] > 0]
-        edges: list[int] = []
-        for edge in (_LONGEST_PERIOD >> np.arange(count - 1))[::-1].tolist():
-            parts = (
-                np.histogram(each, (0, *edges, edge, np.inf))[0] / len(each)
-                for each in (length, speech)
-            )
-            if min(map(min, parts)) >= LEAST_SHARE:
-                edges.append(edge)
-        return DurationEdges(tuple(edges), tuple(edges))
 
-    def discriminative(
-        self, durations: DurationEdges, training: Flags, weight: float | None
-    ) -> Classifier:
-        """The default method, with one of LIKELIHOOD_WEIGHTS."""
-        study, counts = self.study, self.counts(durations)[0]
-        totals, shared = (
-            self.clips.members(training) @ counts,
-            study.recipe.order is SpeakerOrder.UNORDERED,
-        )
-        if weight is None:
+def halving_edges(study: Study) -> DurationEdges:
+    """The default's durations, without an edge that would leave one of them empty."""
+    kinds = study.length[study.state != MISSING], study.length[study.state > 0]
+    edges: list[int] = []
+    for halvings in reversed(range((study.recipe.components or _DURATIONS) - 1)):
+        bins = 0, *edges, _LONGEST_PERIOD >> halvings, np.inf
+        if all(np.histogram(each, bins)[0].min() >= LEAST_SHARE * len(each) for each in kinds):
+            edges.append(_LONGEST_PERIOD >> halvings)
+    return DurationEdges(tuple(edges), tuple(edges))
+
+
+def default_method(study: Study) -> Method:
+    """Influence models, fitted and calibrated as the held-out clips of other folds advise."""
+    enough, study = study.checked(), study.in_pieces(_LONGEST_PERIOD)
+    durations, shared = halving_edges(study), study.recipe.order is SpeakerOrder.UNORDERED
+    counts, classes = study.symbol_steps(durations), len(study.classes)
+
+    def uncalibrated(training: Flags, likelihood_weight: float | None) -> Classifier:
+        totals = study.members(training) @ counts
+        if likelihood_weight is None:
             models = maximum_likelihood(totals, durations, shared)
         else:
             windows = training[study.clip_example] & (study.clip_seconds == study.recipe.window_s)
             label = study.clip_label[windows]
-            target = np.eye(len(study.classes))[label]
-            contests = Contests(counts[windows], target, balanced(label, 0 * label))
-            models = discriminate(totals, durations, shared, contests, weight).models
-        return self.classifier([Variety(n, durations, model) for n, model in enumerate(models)])
+            contests = Contests(counts[windows], np.eye(classes)[label], balanced(label))
+            models = discriminate(totals, durations, shared, contests, likelihood_weight)[0]
+        return classifier(study, training, [Variety(n, durations, m) for n, m in enumerate(models)])
 
-    def as_written(self, training: Flags, components: int | None = None) -> Classifier:
-        """The paper's classifier: each class has its own mixtures, on plain durations."""
-        components = components or self.study.recipe.components or PAPER_DURATIONS
-        durations = []
-        for members in self.clips.members(training):
-            dialogs = map(self.clips.dialog, np.flatnonzero(members).tolist())
-            durations.append(Quantizer.fit(dialogs, 2, components, log_durations=False).edges())
-        return self._generative(durations, training)
+    held_out = np.zeros((len(_LIKELIHOOD_WEIGHTS), len(enough), classes))
+    periods = np.zeros(len(enough))
+    for training, tested in study.splits():
+        for scores, weight in zip(held_out, _LIKELIHOOD_WEIGHTS, strict=True):
+            model = uncalibrated(training, weight)
+            sums = clip_sums(model, [counts[tested]] * classes)
+            scores[tested] = model.scores(sums).log_likelihood[:, 0]
+        periods[tested] = sums[:, HEARD, 0]
 
-    def one_quantizer(self, training: Flags) -> Classifier:
-        """The paper's classifier, but all classes share their mixtures, on log durations."""
-        return self._generative([self.clips.quantizer.edges()] * len(self.study.classes), training)
+    def choose(training: Flags) -> tuple[int, Calibration, float]:
+        known = training[study.clip_example] & enough
+        label, seconds = study.clip_label[known], study.clip_seconds[known]
+        weight = balanced(label, seconds)
+        fits = [fit_temperature(each[known], label, weight, 1, training.sum()) for each in held_out]
+        best = int(np.argmin([loss for loss, _ in fits]))
+        return best, fits[best][1], least_fit(held_out[best, known], periods[known], label, seconds)
 
-    def classifier(self, varieties: Sequence[Variety]) -> Classifier:
-        recipe, classes = self.study.recipe, self.study.classes
-        priors = normalised(np.ones(len(classes)))
-        return Classifier(
-            classes=classes,
-            order=recipe.order,
-            rules=recipe.rules,
-            priors=priors,
-            varieties=tuple(varieties),
-            longest_period=self._longest[0],
-            longest_silence=self._longest[1],
-            needs=recipe.needs,
-        )
+    def predict(training: Flags, tested: Flags) -> tuple[Floats, Flags]:
+        best, calibration, least = choose(training)
+        scores = held_out[best, tested]
+        unfamiliar = scores.max(axis=1) < least * (periods[tested] + SPARE_PERIODS)
+        return calibration.probability(scores, study.priors(training)), unfamiliar
 
-    def sums(self, model: Classifier, clips: Flags) -> Floats:
-        """What a `ForwardScore` holds at the end of each of these clips."""
-        tables = np.split(model.steps.amounts.T, model.steps.first_steps[1:, 0])
-        pairs = zip(model.varieties, tables, strict=True)
-        return np.stack([self.counts(v.durations)[0][clips] @ table for v, table in pairs], axis=-1)
+    def fit(training: Flags) -> Classifier:
+        best, calibration, least = choose(training)
+        model = uncalibrated(training, _LIKELIHOOD_WEIGHTS[best])
+        return replace(model, calibration=calibration, least_fit=least)
 
-    def _generative(self, durations: Sequence[DurationEdges], training: Flags) -> Classifier:
-        varieties = []
-        for label, own in enumerate(durations):
-            totals = self.clips.class_totals(self.counts(own), training)
-            model = InfluenceModel.of_counts(totals[label], own.symbol_labels)
-            varieties.append(Variety(label, own, model))
-        return self.classifier(varieties)
+    return Method(enough, predict, fit)
 
 
 def least_fit(scores: Floats, periods: Floats, label: Ints, seconds: Ints) -> float:

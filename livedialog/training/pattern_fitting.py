@@ -1,76 +1,85 @@
 """Fits `train --method patterns`, and calibrates it on clips that it did not see."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
-from scipy import sparse
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models import patterns
 from livedialog.models.base import SpeakerOrder, knot_weights, normalised
 from livedialog.models.oim import ORDERINGS, InfluenceModel, StepTable
-from livedialog.models.pattern_classifier import (
-    DISTANCES,
-    EVIDENCE_S,
-    Backend,
-    margins,
-    shrinkage,
-)
-from livedialog.models.patterns import ChangeFinder, feature_emphasis
-from livedialog.training.regression import balanced, fit_calibration, fit_logistic, platt_bound
-from livedialog.training.study import WHOLE, Clips, Progress, Study, best_order
-from livedialog.turns.periods import Periods
+from livedialog.models.pattern_classifier import EVIDENCE_S, Backend, PatternClassifier, margins
+from livedialog.training.calibration import balanced, fit_at_knots
+from livedialog.training.study import WHOLE, Method, Study
 
 _BATCH_PERIODS = 100_000
 _PENALTIES = (1.0, 0.06, 0.003)  # on the weights; held-out clips choose one
 _AXES = 12
-_FAMILIAR_SHARE = 0.99
-_LIMIT_MARGIN = 1.05
+_FAMILIAR_SHARE, _LIMIT_MARGIN = 0.99, 1.05
 
 
-@dataclass(frozen=True, eq=False)
-class ClipStatistics:
-    study: Study
-    clips: Clips
-    steps: list[sparse.csr_array]  # in each order: (clips, steps between symbols)
-    features: Floats  # (clips, features), in single precision
-    evidence_s: Floats
-    enough: Flags
+def pattern_method(study: Study) -> Method:
+    (features, evidence_s, enough), quantizer = measure(study), study.quantizer
+    steps = [study.symbol_steps(quantizer, order) for order in (0, 1)]
+    study.checked(enough)
 
-    def fit_influence(self, examples: Flags) -> tuple[InfluenceModel, ...]:
-        """A model for each class."""
-        labels = self.clips.quantizer.symbol_labels
-        totals = self.clips.class_totals(self.steps, examples)
-        return tuple(InfluenceModel.of_counts(row, labels) for row in totals)
+    def uncalibrated(training: Flags) -> tuple[tuple[InfluenceModel, ...], Floats, list[Backend]]:
+        """An influence model a class, all clips' inputs, and a back end for each penalty."""
+        totals = study.class_totals(steps, training)
+        influence = tuple(InfluenceModel.of_counts(row, quantizer.symbol_labels) for row in totals)
+        tables = StepTable([(quantizer, model) for model in influence]).amounts[ORDERINGS]
+        scores = study.best_order([steps[0] @ each.reshape(len(totals), -1).T for each in tables])
+        inputs = np.concatenate((features, margins(scores, evidence_s)), axis=1, dtype=np.float32)
+        clips = training[study.clip_example] & enough & (study.clip_seconds != WHOLE)
+        return influence, inputs, _fit_backends(study, clips, inputs[clips], evidence_s[clips])
 
-    def log_likelihood(self, influence: tuple[InfluenceModel, ...]) -> Floats:
-        """(clips, classes)"""
-        table = StepTable([(self.clips.quantizer, model) for model in influence])
-        orders = table.amounts[ORDERINGS].reshape(2, len(influence), -1)
-        return best_order(self.study, [self.steps[0] @ each.T for each in orders])
+    logits = np.zeros((len(_PENALTIES), len(enough), len(study.classes) + 1))
+    distances = np.zeros((len(enough), 3))
+    for training, tested in study.splits():
+        _, inputs, backends = uncalibrated(training)
+        standard = backends[0].standardise(inputs[tested])
+        distances[tested] = backends[0].distances(standard)
+        logits[:, tested] = [backend.logits(standard, evidence_s[tested]) for backend in backends]
+
+    def choose(backends: list[Backend], training: Flags) -> tuple[int, Backend]:
+        """The best penalty by these examples' held-out results, and its back end, calibrated."""
+        known = training[study.clip_example] & enough
+        label, knots = study.clip_label[known], knot_weights(evidence_s[known], EVIDENCE_S)
+        weight = balanced(label, study.clip_seconds[known])
+        fits = [fit_at_knots(x[known, :-1], label, weight, knots, training.sum()) for x in logits]
+        best = int(np.argmin([fit[0] for fit in fits]))
+        backend = replace(backends[best], limits=_limits(distances[known], evidence_s[known], label))
+        return best, replace(backend, inverse_temperature=fits[best][1], label_smoothing=fits[best][2])
+
+    def predict(training: Flags, tested: Flags) -> tuple[Floats, Flags]:
+        best, backend = choose(backends, training)  # of the last fold; their weights play no part
+        evidence = logits[best, tested], distances[tested], evidence_s[tested]
+        probability, unfamiliar = backend.predict(*evidence)
+        return normalised(probability * study.priors(training)), unfamiliar
+
+    def fit(training: Flags) -> PatternClassifier:
+        influence, _, backends = uncalibrated(training)
+        backend, fields = choose(backends, training)[1], study.model_fields(training)
+        return PatternClassifier(quantizer=quantizer, influence=influence, backend=backend, **fields)
+
+    return Method(enough, predict, fit)
 
 
-def measure(clips: Clips, progress: Progress) -> ClipStatistics:
-    study = clips.study
-    edges = [*np.unique(clips.clip[::_BATCH_PERIODS]), len(study.clip_example)]
-    parts = []
+def measure(study: Study) -> tuple[Floats, Floats, Flags]:
+    """Each clip's features, its seconds of evidence, and whether that is enough."""
+    edges, parts = [*np.unique(study.clip[::_BATCH_PERIODS]), len(study.clip_example)], []
     for first, last in pairwise(edges):
-        parts.append(_patterns(clips, first, last))
-        progress("Measuring", len(parts), len(edges) - 1)
-    columns = map(np.concatenate, zip(*parts, strict=True))
-    return ClipStatistics(study, clips, clips.symbol_steps(clips.quantizer), *columns)
+        parts.append(_measure(study, np.isin(range(edges[-1]), range(first, last))))
+        study.progress("Measuring", len(parts), len(edges) - 1)
+    features, evidence_s, enough = map(np.concatenate, zip(*parts, strict=True))
+    return features, evidence_s, enough
 
 
-def _patterns(clips: Clips, first: int, last: int) -> tuple[Floats, Floats, Flags]:
-    """The features of a run of clips, their seconds of evidence, and whether that is enough."""
-    study, rows = clips.study, slice(*clips.clip.searchsorted([first, last]))
-    length = clips.length[rows]
-    periods = Periods(length.cumsum() - length, length, clips.states[0][rows])
-    ends = (study.clip_stop - study.clip_start + 1)[first:last].cumsum()
-    window_s, seconds = study.recipe.window_s, study.clip_seconds[first:last]
+def _measure(study: Study, clips: Flags) -> tuple[Floats, Floats, Flags]:
+    periods, ends = study.periods_of(clips), (study.clip_stop - study.clip_start + 1)[clips].cumsum()
+    window_s, seconds = study.recipe.window_s, study.clip_seconds[clips]
     rolling = (seconds != WHOLE) & (seconds <= window_s)
     recent_from = np.where(rolling, ends - patterns.recent_s(window_s) * FRAMES_PER_SECOND, 0)
 
@@ -78,7 +87,7 @@ def _patterns(clips: Clips, first: int, last: int) -> tuple[Floats, Floats, Flag
         clip = ends.searchsorted(frame)
         return 2 * clip + (frame >= recent_from[clip])
 
-    changes = ChangeFinder().push(periods.start, periods.state)
+    changes = patterns.ChangeFinder().push(periods.start, periods.state)
     halves = patterns.count_patterns(changes, periods, half_of, 2 * len(ends))
     window, recent = halves[::2] + halves[1::2], halves[1::2]
     weighted = patterns.by_recency(window, recent)
@@ -87,115 +96,49 @@ def _patterns(clips: Clips, first: int, last: int) -> tuple[Floats, Floats, Flag
     return features.astype(np.float32), patterns.evidence_s(weighted), enough
 
 
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """What the back ends of the other folds made of each clip."""
+def _fit_backends(study: Study, clips: Flags, inputs: Floats, evidence_s: Floats) -> list[Backend]:
+    """One for each penalty, not calibrated yet."""
+    from sklearn.linear_model import LogisticRegression
 
-    logits: Floats  # (penalties, clips, classes and the background)
-    distances: Floats
-
-
-def backend_inputs(
-    measured: ClipStatistics, log_likelihood: Floats, clips: Flags | slice
-) -> Floats:
-    scores = margins(log_likelihood[clips], measured.evidence_s[clips])
-    return np.concatenate((measured.features[clips], scores), axis=1, dtype=np.float32)
-
-
-def fit_backends(
-    measured: ClipStatistics, log_likelihood: Floats, examples: Flags
-) -> list[Backend]:
-    """A back end for each penalty, not calibrated yet."""
-    study = measured.study
-    clips = examples[study.clip_example] & measured.enough & (study.clip_seconds != WHOLE)
-    label, evidence_s = study.clip_label[clips], measured.evidence_s[clips]
-    weight = balanced(label, study.clip_seconds[clips])
-    inputs = backend_inputs(measured, log_likelihood, clips)
-    backend = unfitted_backend(inputs, label, weight, evidence_s, study.recipe.order)
-    standard = (backend.standardise(inputs) * shrinkage(evidence_s)).astype(np.float32)
-    fits = (fit_logistic(standard, label, weight / penalty) for penalty in _PENALTIES)
-    return [replace(backend, weights=weights, bias=bias) for weights, bias in fits]
-
-
-def unfitted_backend(
-    inputs: Floats,
-    label: Ints,
-    weight: Floats,
-    evidence_s: Floats,
-    order: SpeakerOrder = SpeakerOrder.UNORDERED,
-) -> Backend:
-    """A back end that knows where these clips lie, and has no weights yet."""
-    classes = label.max() + 1
-    weight = normalised(weight * shrinkage(evidence_s)[:, 0] ** 2).astype(np.float32)
-    centre = weight @ inputs
-    scale = np.sqrt(weight @ (inputs - centre) ** 2)
+    label, classes = study.clip_label[clips], len(study.classes)
+    weight, shrinkage = balanced(label, study.clip_seconds[clips]), patterns.shrinkage(evidence_s)
+    typical = normalised(weight * shrinkage[:, 0] ** 2).astype(np.float32)
+    centre = typical @ inputs
+    scale = np.sqrt(typical @ (inputs - centre) ** 2)
     scale += 0.3 * scale.mean() + 0.01  # a pattern that hardly occurs must not be magnified
-    scale[:-classes] /= feature_emphasis(order is not SpeakerOrder.UNORDERED)
+    scale[:-classes] /= patterns.feature_emphasis(study.recipe.order is not SpeakerOrder.UNORDERED)
     standard = (inputs - centre) / scale
-    variances, axes = np.linalg.eigh((standard.T * weight @ standard).astype(float))
-    return Backend(
-        centre.astype(float),
-        scale.astype(float),
-        np.zeros((len(scale), classes)),
-        np.zeros(classes),
-        np.eye(classes, classes + 1),
-        np.ones(len(EVIDENCE_S)),
-        0.0,
-        normalised(np.eye(classes)[label].T * weight) @ standard,
-        axes[:, -_AXES:],
-        np.sqrt(np.maximum(variances[-_AXES:], 1e-4)),
-        np.ones((len(EVIDENCE_S), DISTANCES)),
-    )
+    variances, axes = np.linalg.eigh((standard.T * typical @ standard).astype(float))
+    # With two classes, scikit-learn fits only the difference of their logits.
+    sides = np.array([-0.5, 0.5] if classes == 2 else [1.0])
+    shrunk, backends = (standard * shrinkage).astype(np.float32), []
+    for penalty in _PENALTIES:
+        fit = LogisticRegression(solver="newton-cg", tol=1e-3)
+        fit.fit(shrunk, label, weight / penalty * len(sides))
+        backend = Backend(
+            centre=centre.astype(float),
+            scale=scale.astype(float),
+            weights=fit.coef_.T * sides,
+            bias=fit.intercept_ * sides,
+            members=np.eye(classes, classes + 1),
+            class_centres=normalised(np.eye(classes)[label].T * typical) @ standard,
+            axes=axes[:, -_AXES:],
+            spreads=np.sqrt(np.maximum(variances[-_AXES:], 1e-4)),
+            inverse_temperature=np.ones(len(EVIDENCE_S)),
+            label_smoothing=0,
+            limits=np.ones((len(EVIDENCE_S), 3)),
+        )
+        backends.append(backend)
+    return backends
 
 
-def hold_out(measured: ClipStatistics, progress: Progress) -> tuple[HeldOut, list[Backend]]:
-    """Fit back ends without each fold and apply them to that fold. Also returns the last ones."""
-    study, count = measured.study, len(measured.enough)
-    held_out = HeldOut(
-        np.zeros((len(_PENALTIES), count, len(study.classes) + 1)), np.zeros((count, DISTANCES))
-    )
-    for fold in range(study.folds):
-        training, clips = study.fold != fold, study.clip_fold == fold
-        log_likelihood = measured.log_likelihood(measured.fit_influence(training))
-        backends = fit_backends(measured, log_likelihood, training)
-        standard = backends[0].standardise(backend_inputs(measured, log_likelihood, clips))
-        held_out.distances[clips] = backends[0].distances(standard)
-        for logits, backend in zip(held_out.logits, backends, strict=True):
-            logits[clips] = backend.logits(standard, measured.evidence_s[clips])
-        progress("Cross-validating", fold + 1, study.folds)
-    return held_out, backends
-
-
-def calibrate(
-    backends: list[Backend], measured: ClipStatistics, held_out: HeldOut, examples: Flags
-) -> tuple[Backend, Floats]:
-    """Choose and calibrate a back end by these examples' held-out results; also its logits."""
-    study, classes = measured.study, len(measured.study.classes)
-    clips = examples[study.clip_example] & measured.enough
-    label, evidence_s = study.clip_label[clips], measured.evidence_s[clips]
-    weight, knots = balanced(label, study.clip_seconds[clips]), knot_weights(evidence_s, EVIDENCE_S)
-    fits = [
-        fit_calibration(logits[clips, :classes], label, weight, knots, platt_bound(examples.sum()))
-        for logits in held_out.logits
-    ]
-    best = int(np.argmin([fit.loss for fit in fits]))
-    _, factor, smoothing = fits[best]
-    backend = replace(backends[best], inverse_temperature=factor, label_smoothing=smoothing)
-    return replace(
-        backend, limits=limits(held_out.distances[clips], evidence_s, label)
-    ), held_out.logits[best]
-
-
-def limits(distances: Floats, evidence_s: Floats, label: Ints) -> Floats:
+def _limits(distances: Floats, evidence_s: Floats, label: Ints) -> Floats:
     """For each amount of evidence, the distances within which nearly all of every class lies."""
     found = []
     # The last amount borrows its limit: a long session is steady, but no more like the training.
     for seconds in np.minimum(EVIDENCE_S, EVIDENCE_S[-2]):
         remoteness = np.abs(np.log(evidence_s / seconds))
         near = remoteness <= max(np.log(1.7), np.quantile(remoteness, 0.1))
-        by_class = [
-            np.quantile(distances[near & (label == each)], _FAMILIAR_SHARE, axis=0)
-            for each in set(label[near])
-        ]
-        found.append(np.max(by_class, axis=0))
+        by_class = (distances[near & (label == each)] for each in set(label[near]))
+        found.append(np.max([np.quantile(own, _FAMILIAR_SHARE, 0) for own in by_class], axis=0))
     return np.asarray(_LIMIT_MARGIN * np.array(found) + 1e-3)

@@ -14,7 +14,7 @@ from livedialog.models.style import STYLES, StyleModel, StyleScorer, is_dialog
 from livedialog.models.style import rates as rates_of
 from livedialog.training.corpus import Corpus
 from livedialog.training.evaluation import calibration_error
-from livedialog.training.regression import fit_temperature
+from livedialog.training.calibration import fit_temperature
 from livedialog.training.study import FOLDS, deal_folds
 from livedialog.training.traits import associations, mixture, mixture_interval
 
@@ -117,14 +117,13 @@ def train_style_model(
     card = Card(
         f"Says which turn-taking style a person's recent talk resembles: {', '.join(classes)}.",
         tuple(f"{each}: {n} people" for each, n in zip(classes, styles.sizes, strict=True)),
-        "Those of its training data.",
-        tuple(_figures(length_s, person, scores, styles, seed)),
-        (
+        accuracy=tuple(_figures(length_s, person, scores, styles, seed)),
+        limits=(
             "Styles are clusters on a continuum, not types of people.",
             "Overlap and silence belong to both speakers, so a partner moves a person's score.",
         ),
     )
-    calibration = fit_temperature(scores, label, np.ones(len(label)), priors)[0]
+    calibration = fit_temperature(scores, label, np.ones(len(label)), priors)[1]
     return StyleModel(
         name=name,
         classes=tuple(classes),
@@ -164,7 +163,7 @@ def _figures(
     fold = deal_folds(np.arange(len(styles.members)), seed)[person]
     probability = np.zeros_like(scores)
     for tested in (fold == each for each in range(FOLDS)):
-        calibration = fit_temperature(scores, label, 1.0 * ~tested, priors)[0]
+        calibration = fit_temperature(scores, label, 1.0 * ~tested, priors)[1]
         probability[tested] = calibration.probability(scores[tested], priors)
     for seconds in _WINDOWS_S[1:]:
         found, truth = probability[length_s == seconds], label[length_s == seconds]

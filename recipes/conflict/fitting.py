@@ -118,24 +118,24 @@ class Fitter:
         """Fitted without one fold of debates, and without one friendly corpus."""
         p = self.parameters
         contests, totals = self._contests((self._fold != fold) & (self._source != corpus))
-        fitted = discriminate(
+        models, inverse_temperature, bias = discriminate(
             totals, self._durations, True, contests, p.likelihood_weight, True, p.rounds
         )
-        calm, lively, heated = (fitted.bias - fitted.bias[_DISPUTE]) * (1, p.friends_share, 1)
+        calm, lively, heated = (bias - bias[_DISPUTE]) * (1, p.friends_share, 1)
         lively -= p.benefit_of_doubt
-        flat, temperature = max(calm, lively), 1 / fitted.inverse_temperature
+        flat, temperature = max(calm, lively), 1 / inverse_temperature
         varieties = (
             Variety(
-                0, self._durations, fitted.models[_CALM], (calm - flat) * temperature, "calm debate"
+                0, self._durations, models[_CALM], (calm - flat) * temperature, "calm debate"
             ),
             Variety(
                 0,
                 self._durations,
-                fitted.models[_FRIENDS],
+                models[_FRIENDS],
                 (lively - flat) * temperature,
                 "friends",
             ),
-            Variety(1, self._durations, fitted.models[_DISPUTE]),
+            Variety(1, self._durations, models[_DISPUTE]),
         )
         return Classifier(
             name="conflict",

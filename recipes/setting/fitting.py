@@ -14,9 +14,9 @@ from livedialog.models.base import Calibration, Status, normalised
 from livedialog.models.classifier import Classifier, Variety
 from livedialog.models.oim import HEARD
 from livedialog.models.quantizer import DurationEdges
-from livedialog.training.oim_fitting import OimTrainer, least_fit, maximum_likelihood
-from livedialog.training.regression import balanced
-from livedialog.training.study import Clips, Example, Recipe, Study
+from livedialog.training.oim_fitting import classifier, clip_sums, least_fit, maximum_likelihood
+from livedialog.training.calibration import balanced
+from livedialog.training.study import Example, Recipe, Study
 from livedialog.turns.smoothing import TimingRules
 from recipes.setting.corpora import INSTRUCTION, REAL
 
@@ -30,8 +30,8 @@ _SLOW_WEIGHT = -1.5
 
 class Fitter:
     def __init__(self, examples: list[Example]) -> None:
-        study = self.study = Study.of(examples, RECIPE)
-        self._trainer = OimTrainer(Clips.of(study), _EDGES[-1], _LONGEST_SILENCE)
+        study = self.study = Study(examples, RECIPE).in_pieces(_EDGES[-1], _LONGEST_SILENCE)
+        self._counts = study.symbol_steps(DurationEdges(_EDGES, _EDGES))
         self.classes = study.classes[:-1]
         self._group = np.array([example.group for example in examples])
         self._real = np.array([each.timings.name == REAL for each in examples])
@@ -43,7 +43,7 @@ class Fitter:
         for source in sorted(set(self._group[self._real]) - {left_out}):
             clips = (self._real & (self._group == source))[study.clip_example]
             model = self._uncalibrated(source)
-            sums = self._trainer.sums(model, clips)
+            sums = clip_sums(model, [self._counts[clips]] * len(model.varieties))
             scores = model.scores(sums)
             found = scores.log_likelihood[:, 0], sums[:, HEARD, 0], study.clip_label[clips]
             parts.append(
@@ -58,13 +58,13 @@ class Fitter:
 
     def _fit(self, left_out: str) -> Classifier:
         durations, count = DurationEdges(_EDGES, _EDGES), len(self.classes)
-        members = self._trainer.clips.members(self._group != left_out)
-        totals = members @ self._trainer.counts(durations)[0]
+        training = self._group != left_out
+        totals = self.study.members(training) @ self._counts
         *models, slow = maximum_likelihood(totals, durations, shared=True)
         varieties = [Variety(label, durations, model) for label, model in enumerate(models)]
         task = self.classes.index(INSTRUCTION)
         varieties.insert(task + 1, Variety(task, durations, slow, _SLOW_WEIGHT, "slow adults"))
-        model = self._trainer.classifier(varieties)
+        model = classifier(self.study, training, varieties)
         return replace(
             model, name="setting", classes=self.classes, priors=normalised(np.ones(count))
         )

@@ -15,9 +15,9 @@ from livedialog.models.episodes import StretchFinder
 from livedialog.models.model_files import load_model
 from livedialog.models.oim import InfluenceModel
 from livedialog.models.quantizer import DurationEdges
-from livedialog.training.classifiers import train_examples
-from livedialog.training.oim_fitting import OimTrainer
-from livedialog.training.study import Clips, Recipe, Study
+from livedialog.training.oim_fitting import clip_sums
+from tests.labelled import evaluate_examples, train_examples
+from livedialog.training.study import Recipe, Study
 from livedialog.turns.activity import MISSING, reorder
 from livedialog.turns.periods import segment
 from livedialog.turns.smoothing import TimingRules
@@ -31,7 +31,7 @@ FIELDS = ("probability", "log_likelihood", "status")
 
 @pytest.fixture(scope="module")
 def model():
-    return train_examples(examples(), Recipe(), "mood").model
+    return train_examples(examples(), Recipe())
 
 
 def assert_same(first, second):
@@ -131,10 +131,10 @@ def test_a_built_in_probability_follows_from_the_logged_scores_alone(name):
 
 
 def test_training_scores_a_clip_as_the_scorer_does(model):
-    clips = Clips.of(Study.of(examples(each=2), Recipe(rules=TimingRules(min_pause=1))))
-    study, running = clips.study, replace(model, rules=clips.study.recipe.rules)
-    chosen = study.clip_seconds == 30
-    expected = running.scores(OimTrainer.default(clips).sums(running, chosen)).log_likelihood
+    study = Study(examples(each=2), Recipe(rules=TimingRules(min_pause=1)))
+    running, chosen = replace(model, rules=study.recipe.rules), study.clip_seconds == 30
+    counts = study.in_pieces(model.longest_period).symbol_steps(model.varieties[0].durations)
+    expected = running.scores(clip_sums(running, [counts[chosen]] * 2)).log_likelihood
     for clip, scores in zip(chosen.nonzero()[0], expected, strict=True):
         timings, scorer = study.examples[study.clip_example[clip]].timings, running.scorer(60)
         scorer.push(timings.activity(study.clip_start[clip], study.clip_stop[clip]))
@@ -203,9 +203,7 @@ def test_a_model_of_each_person_follows_a_swap():
             for example in examples(each=2, lead=3)
             for label, order in (("leader", (0, 1)), ("listener", (1, 0)))
         ],
-        Recipe(SpeakerOrder.PER_PERSON),
-        "lead",
-    ).model
+        Recipe(SpeakerOrder.PER_PERSON))
     activity = talk("calm", 60, 77, lead=3)
     scores, swapped = (people.scorer(60).push(a) for a in (activity, reorder(activity, (1, 0))))
     assert scores.probability[-1].argmax(axis=1).tolist() == [0, 1]

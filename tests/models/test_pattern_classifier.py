@@ -7,7 +7,7 @@ from livedialog.models.base import Status
 from livedialog.models.model_files import load_model
 from livedialog.models.patterns import ChangeFinder
 from livedialog.training.pattern_fitting import measure
-from livedialog.training.study import Clips, Recipe, Study, no_progress
+from livedialog.training.study import Recipe, Study, no_progress
 from livedialog.turns.periods import segment
 from livedialog.turns.smoothing import TimingRules
 from tests.helpers import drawn
@@ -19,15 +19,15 @@ MODEL = load_model(VERSION_1)
 
 def test_training_measures_a_clip_as_the_scorer_does():
     recipe = Recipe(rules=TimingRules(min_pause=1))
-    study = Study.of(examples(each=2), recipe)
-    measured = measure(Clips.of(study), no_progress)
+    study = Study(examples(each=2), recipe)
+    measured = measure(study)[0]
     running = replace(MODEL, rules=recipe.rules)
     for clip in (study.clip_seconds == 60).nonzero()[0]:
         timings = study.examples[study.clip_example[clip]].timings
         activity = timings.activity(study.clip_start[clip], study.clip_stop[clip])
         inputs = running.inputs(running.scorer(60).rolling_sums(activity))[1]
         features = inputs[-1, : -len(running.classes)]
-        np.testing.assert_allclose(measured.features[clip], features, atol=1e-4)
+        np.testing.assert_allclose(measured[clip], features, atol=1e-4)
 
 
 def test_changes_know_both_speakers_histories():

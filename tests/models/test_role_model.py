@@ -47,7 +47,7 @@ def test_casts_follow_the_roles_that_were_seen():
 
 @settings(max_examples=10)
 @given(
-    activities(states=(*range(16), MISSING)), st.permutations(range(4)), st.sampled_from(METHODS)
+    activities(states=(*range(16), MISSING)), st.permutations(range(4)), st.sampled_from([*METHODS])
 )
 def test_the_order_of_speakers_does_not_matter(activity, order, method):
     meeting = meeting_of(np.concatenate((activity, np.ones(3000, np.int16))))
@@ -147,5 +147,5 @@ def test_a_hand_broken_file_is_refused(tmp_path):
 
 def test_roles_are_told_in_held_out_teams_of_ami(shared_data):
     meetings = corpora.split(corpora.ami(shared_data), "train", "dev")
-    accuracy = cross_validate(meetings, Casting.seen_in(meetings), "default").accuracy()
-    assert accuracy.value > 0.55  # chance is 0.25
+    accuracy = cross_validate(meetings, Casting.seen_in(meetings), "default").accuracy
+    assert accuracy > 0.55  # chance is 0.25

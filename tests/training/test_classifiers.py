@@ -14,9 +14,10 @@ from livedialog.inputs.recording import Selection
 from livedialog.models.base import Calibration, SpeakerOrder, softmax
 from livedialog.models.model_files import load_model, save_model
 from livedialog.session.labelling import label_recording
-from livedialog.training.classifiers import evaluate, evaluate_examples, train_examples
+from livedialog.training.classifiers import evaluate
 from livedialog.training.evaluation import accuracy_interval, calibration_error
 from livedialog.training.labelled import Screening, read_examples
+from tests.labelled import evaluate_examples, train_examples
 from livedialog.training.study import Recipe, Study, no_progress
 from tests.helpers import read_json, write_conversation
 from tests.labelled import MEAN_GAP, examples, talk
@@ -64,7 +65,7 @@ def test_training_is_seeded_and_overwrites_nothing(run, data, tmp_path):
 
 @pytest.mark.parametrize("method", ["default", "paper", "patterns"])
 def test_each_trainable_method_runs_live_and_only_an_oim_follows_from_its_scores(method, tmp_path):
-    trained = train_examples(examples(each=3), Recipe(method=method, most_clips=200), "m").model
+    trained = train_examples(examples(each=3), Recipe(method=method, most_clips=200))
     save_model(trained, tmp_path / "m.json")
     model = load_model(tmp_path / "m.json")
     scores = model.scorer(60).push(talk("heated", 60, 9))
@@ -112,7 +113,7 @@ def test_evaluate_reports_accuracy_against_seconds_heard(run, data):
 def test_class_sizes_are_priors_only_when_asked():
     calm = [replace(e, label="rare" if n < 2 else "usual") for n, e in enumerate(examples(8)[:8])]
     even, sized = (
-        train_examples(calm, Recipe(method="oim", class_priors=asked), "m").model.priors
+        train_examples(calm, Recipe(method="oim", class_priors=asked)).priors
         for asked in (False, True)
     )
     np.testing.assert_allclose([even, sized], [[0.5, 0.5], [0.25, 0.75]])
@@ -130,7 +131,7 @@ def test_ordered_order_tell_who_leads_and_unordered_ones_cannot():
 
 def test_a_group_stays_in_one_fold_and_every_fold_has_every_class():
     many = [replace(e, group=f"{e.label} {n // 2}") for n, e in enumerate(examples(each=40))]
-    study = Study.of(many, Recipe())
+    study = Study(many, Recipe())
     assert study.folds == 5
     assert (study.fold[::2] == study.fold[1::2]).all()
     assert np.bincount(study.fold * 2 + study.label).tolist() == [8] * 10

@@ -7,9 +7,11 @@ import soundfile
 
 from livedialog.errors import InputError
 from livedialog.models.base import SpeakerOrder
-from livedialog.training.classifiers import METHODS, evaluate_examples
+from livedialog.training.classifiers import prepare
 from livedialog.training.comparison import brady_states, frame_cues, voice_cues
-from livedialog.training.study import Clips, Example, Recipe, Study, no_progress
+from tests.labelled import evaluate_examples, train_examples
+from livedialog.training.study import Example, Recipe, Study, no_progress
+from livedialog.turns.activity import MISSING
 from livedialog.turns.periods import segment
 from livedialog.turns.timings import Timings
 from simulation.dialogs import CATEGORIES, SCENARIOS, Voice, Voiced, scenario
@@ -36,14 +38,13 @@ def test_bradys_states_remember_who_had_the_floor():
 
 
 def test_clips_hold_the_periods_of_their_windows(examples):
-    study = Study.of(examples, RECIPE)
-    clips = Clips.of(study)
+    study = Study(examples, RECIPE)
     for clip in range(0, len(study.clip_example), 7):
         timings = study.examples[study.clip_example[clip]].timings
-        timings = timings.pick((1, 0)) if clips.swapped[clip] else timings
-        dialog = clips.dialog(clip)
-        expected = timings.activity(study.clip_start[clip], study.clip_stop[clip])
-        assert np.array_equal(dialog.state.repeat(dialog.length), expected)
+        dialog = study.periods_of(np.arange(len(study.clip_example)) == clip)
+        whole = RECIPE.rules.apply(timings.activity(), 2)
+        expected = whole[study.clip_start[clip] : study.clip_stop[clip]]
+        assert np.array_equal(dialog.state.repeat(dialog.length), np.append(MISSING, expected))
 
 
 @pytest.mark.parametrize("method", TIMING_METHODS)
@@ -51,8 +52,8 @@ def test_without_roles_the_channel_order_does_not_matter(examples, method):
     swapped = [replace(example, timings=example.timings.pick((1, 0))) for example in examples]
     scores = []
     for each in (examples, swapped):
-        study = Study.of(each, RECIPE)
-        prepared = METHODS[method](Clips.of(study), no_progress)
+        study = Study(each, RECIPE)
+        prepared = prepare(study, method)
         scores.append(prepared.predict(study.fold > 0, study.clip_seconds == 0)[0])
     np.testing.assert_allclose(*scores, atol=1e-3)
 
