@@ -10,7 +10,7 @@ from livedialog.formats.spreadsheets import TableRow, read_table
 from livedialog.formats.timing_files import read_timings
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.role_features import Meeting
-from livedialog.training.corpus import Corpus, Described, corpus_of, meetings_of, read_described
+from livedialog.training.corpus import Corpus, Described, meetings_of, read_described
 from livedialog.training.study import Example
 from livedialog.turns.timings import Timings
 
@@ -55,7 +55,7 @@ def map_task(data: Path) -> list[tuple[Timings, TableRow]]:
 
 
 def switchboard(data: Path) -> Corpus:
-    return corpus_of(read_described(data / "switchboard"))
+    return Corpus(read_described(data / "switchboard"))
 
 
 def ami(data: Path) -> list[Described]:

@@ -1,11 +1,11 @@
 """Synthetic conversations of two made-up classes."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from livedialog.training.classifiers import prepare
 from livedialog.training.evaluation import cross_validate
 from livedialog.training.study import Example, Study
-from msgspec.structs import replace
 from livedialog.turns.timings import Timings
 
 MEAN_GAP = {"calm": 90, "heated": -10}  # frames

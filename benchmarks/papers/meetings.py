@@ -17,9 +17,9 @@ from livedialog.models.role_model import (
     pooled,
 )
 from livedialog.training.corpus import Described, meetings_of
+from livedialog.training.evaluation import accuracy_interval
 from livedialog.training.role_fitting import cross_validate, groups_of
 from livedialog.training.study import deal_folds
-from livedialog.training.evaluation import accuracy_interval
 
 ROLES = ("ID", "ME", "PM", "UI")
 PAPER_CONFUSION = ((8, 4, 1, 7), (2, 12, 2, 4), (1, 2, 17, 0), (7, 3, 0, 10))

@@ -48,7 +48,7 @@ _RESAMPLES = 200
 def figures(corpus: Corpus) -> dict[str, str]:
     sums = corpus.statistics(history=0)  # the same sums serve a history of 1
     styles = find_styles(sums)
-    traits = {trait.name: trait for trait in corpus.all_traits()}
+    traits = {trait.name: trait for trait in corpus.traits}
     random = np.random.default_rng(0)
     resampled = (sums[random.integers(len(sums), size=len(sums))] for _ in range(_RESAMPLES))
     low, high = np.quantile(
@@ -188,7 +188,7 @@ def _proportions(corpus: Corpus, sums: Floats, traits: dict[str, Trait]) -> dict
     steps = np.zeros((len(sums), 16, 3))
     for dialog in corpus.dialogs:
         for speaker, person in enumerate(dialog.people):
-            steps[person] += step_sums(dialog.perspective(speaker))
+            steps[person] += step_sums(dialog.timings.against_rest(speaker).activity())
     features, errors, covered = profile(steps), [], []
     for run in runs:
         fit = regression().fit(features[run.training], sex.values[run.training])

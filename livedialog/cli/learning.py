@@ -3,13 +3,14 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
+from click import IntRange
 
 from livedialog.cli import options
 from livedialog.cli.options import PATH
@@ -50,19 +51,13 @@ _shared = options.together(
 )
 
 
-def _with_settings(config: Path | None, flags: dict[str, Any]) -> dict[str, Any]:
-    """The flags that were given, over the settings that bear on training."""
+@contextmanager
+def _training_options(config: Path | None, **flags: Any) -> Iterator[dict[str, Any]]:
+    """The flags over the settings that bear on training, and progress on standard error."""
     from livedialog.session.config import configure
 
-    settings = configure(config, {})
-    chosen = {"window_s": settings.window_s, "min_pause_ms": max(settings.min_pause_ms, 200)}
-    return chosen | options.given(**flags)
-
-
-@contextmanager
-def _progress_line() -> Iterator[Callable[[str, int, int], None]]:
-    """On standard error: one changing line in a terminal, else a line every few seconds."""
-    in_terminal, last_line = sys.stderr.isatty(), time.monotonic()
+    settings, in_terminal, last_line = configure(config, {}), sys.stderr.isatty(), time.monotonic()
+    usual = {"window_s": settings.window_s, "min_pause_ms": max(settings.min_pause_ms, 200)}
 
     def show(stage: str, done: int, total: int) -> None:
         nonlocal last_line
@@ -73,7 +68,7 @@ def _progress_line() -> Iterator[Callable[[str, int, int], None]]:
             last_line = time.monotonic()
 
     try:
-        yield show
+        yield usual | options.given(**flags) | {"progress": show}
     finally:
         if in_terminal:
             click.echo("\r\x1b[K", err=True, nl=False)
@@ -89,7 +84,7 @@ def _progress_line() -> Iterator[Callable[[str, int, int], None]]:
 )
 @_shared
 def train_model(
-    data: Path, out: Path | None, name: str | None, config: Path | None, as_json: bool, **flags: Any
+    data: Path, out: Path | None, name: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Make a model of your own classes, and say how well it tells them apart.
 
@@ -103,8 +98,8 @@ def train_model(
 
     out = out or Path(f"{data.resolve().stem}.json")
     check_destination(out)
-    with _progress_line() as progress:
-        trained = train(data, name or out.stem, progress=progress, **_with_settings(config, flags))
+    with _training_options(**flags) as chosen:
+        trained = train(data, name or out.stem, **chosen)
     save_model(trained.model, out)
     if as_json:
         saved = {"model": str(out), "name": trained.model.name}
@@ -123,7 +118,7 @@ def train_model(
     "brady, joint, scp, ttim, mog1, mog2.",
 )
 @_shared
-def evaluate_classes(data: Path, config: Path | None, as_json: bool, **flags: Any) -> None:
+def evaluate_classes(data: Path, as_json: bool, **flags: Any) -> None:
     """Cross-validate: can these classes be told apart from their timing?
 
     DATA is as for train. A recording, and a group, is never in training and testing at once.
@@ -131,8 +126,8 @@ def evaluate_classes(data: Path, config: Path | None, as_json: bool, **flags: An
     from livedialog.training.classifiers import evaluate
     from livedialog.views.models import evaluation_text
 
-    with _progress_line() as progress:
-        evaluation = evaluate(data, progress=progress, **_with_settings(config, flags))
+    with _training_options(**flags) as chosen:
+        evaluation = evaluate(data, **chosen)
     click.echo(json.dumps(asdict(evaluation)) if as_json else evaluation_text(evaluation))
 
 
@@ -146,12 +141,10 @@ def models(name: str | None, as_json: bool) -> None:
 
     if name is None:
         models = [read_model(each) for each in builtin_names()]
-        click.echo(json.dumps([describe(m) for m in models]) if as_json else list_text(models))
+        click.echo(json.dumps([*map(describe, models)]) if as_json else list_text(models))
     else:
         model = read_model(name)
-        click.echo(
-            json.dumps(describe(model, matrices=True)) if as_json else model_card_text(model)
-        )
+        click.echo(json.dumps(describe(model, True)) if as_json else model_card_text(model))
 
 
 @click.command("roles")
@@ -187,14 +180,7 @@ def models(name: str | None, as_json: bool) -> None:
 )
 @options.path("--out", "FILE", "For --train: the model file.")
 @options.as_json
-def roles(
-    paths: tuple[Path, ...],
-    train: bool,
-    table: Path | None,
-    out: Path | None,
-    as_json: bool,
-    **chosen: Any,
-) -> None:
+def roles(paths: tuple[Path, ...], train: bool, as_json: bool, **flags: Any) -> None:
     """Tell each participant's role in a meeting, and who influences whom.
 
     FILE is a timing file, or a recording with a channel a person. Give several meetings of one
@@ -204,83 +190,50 @@ def roles(
     """
     from livedialog.views.models import roles_text, training_text
 
-    chosen = options.given(**chosen)
-    if train:
-        if chosen or not out or len(paths) > 1:
-            raise InputError("--train takes one folder or file, --out FILE and, if needed, --table")
-        results, as_text = _train(paths[0], table, out), training_text
-    else:
-        if table or out:
-            raise InputError("--table and --out go with --train; add it, or leave them out")
-        results, as_text = _find(paths, **chosen), roles_text
-    click.echo(json.dumps(results) if as_json else as_text(results))
+    chosen = options.given(**flags)
+    if train and (chosen.keys() - {"table"} != {"out"} or len(paths) > 1):
+        raise InputError("--train takes one folder or file, --out FILE and, if needed, --table")
+    if not train and chosen.keys() & {"table", "out"}:
+        raise InputError("--table and --out go with --train; add it, or leave them out")
+    results = _train_roles(paths[0], **chosen) if train else _find_roles(paths, **chosen)
+    click.echo(
+        json.dumps(results) if as_json else (training_text if train else roles_text)(results)
+    )
 
 
-def _find(
+def _find_roles(
     paths: tuple[Path, ...], model: str = "roles", method: str = "default", **selection: Any
 ) -> dict[str, Any]:
     from livedialog.models.model_files import read_model
     from livedialog.models.role_model import RoleModel, describe_team
     from livedialog.training.corpus import read_team
 
-    loaded = read_model(model)
-    if not isinstance(loaded, RoleModel):
+    if not isinstance(loaded := read_model(model), RoleModel):
         raise InputError(f"{model} is no model of roles; make one with `livedialog roles --train`")
     return describe_team(loaded, read_team(paths, **selection), method)
 
 
-def _train(data: Path, table: Path | None, out: Path) -> dict[str, Any]:
-    from livedialog.models.model_files import check_destination, check_label, save_model
-    from livedialog.training.corpus import meetings_of, read_described
-    from livedialog.training.labelled import Screening
-    from livedialog.training.role_fitting import train_roles
+def _train_roles(data: Path, out: Path, table: Path | None = None) -> dict[str, Any]:
+    from livedialog.models.model_files import check_destination, save_model
+    from livedialog.training import corpus, labelled, role_fitting
 
     check_destination(out)
-    screening = Screening()
-    meetings = meetings_of(read_described(data, table, True, screening))
-    for name in (out.stem, *(role for meeting in meetings for role in meeting.roles)):
-        check_label(name)
-    model = train_roles(out.stem, meetings)
-    save_model(model, out)
-    return {
-        "model": str(out),
-        "roles": model.classes,
-        "accuracy": model.card.accuracy,
-        "warnings": screening.warnings(),
-    }
+    screening = labelled.Screening()
+    meetings = corpus.meetings_of(corpus.read_described(data, table, True, screening))
+    save_model(model := role_fitting.train_roles(out.stem, meetings), out)
+    results = {"model": str(out), "roles": model.classes, "accuracy": model.card.accuracy}
+    return results | {"warnings": screening.warnings()}
 
 
-@click.command("styles")
+@click.command("styles", context_settings={"show_default": True})
 @click.argument("data", type=PATH)
 @options.path(
     "--table", "CSV", "The speakers and their traits.  [default: speakers.csv in or beside DATA]"
 )
-@click.option(
-    "-k",
-    "--styles",
-    "count",
-    type=click.IntRange(2, 10),
-    default=2,
-    show_default=True,
-    help="How many styles to find.",
-)
-@click.option(
-    "--history",
-    type=click.IntRange(0, 3),
-    default=0,
-    show_default=True,
-    help="How many earlier states a state and its duration depend on.",
-)
-@click.option(
-    "--restarts",
-    type=click.IntRange(1, 1000),
-    default=20,
-    show_default=True,
-    help="Random starts for each split.",
-)
-@click.option(
-    "--seed", type=click.IntRange(0), default=0, show_default=True, help="For the starts."
-)
+@click.option("-k", "--styles", "count", type=IntRange(2, 10), default=2, help="How many to find.")
+@click.option("--history", type=IntRange(0, 3), default=0, help="How many earlier states count.")
+@click.option("--restarts", type=IntRange(1, 1000), default=20, help="Random starts a split.")
+@click.option("--seed", type=IntRange(0), default=0, help="For the starts.")
 @click.option(
     "--trait", "traits", multiple=True, metavar="COLUMN", help="A column to test.  [default: all]"
 )
@@ -297,47 +250,41 @@ def _train(data: Path, table: Path | None, out: Path) -> dict[str, Any]:
 def styles(
     data: Path,
     table: Path | None,
-    count: int,
-    history: int,
-    restarts: int,
-    seed: int,
     traits: tuple[str, ...],
     group: Path | None,
     labels: tuple[str, ...],
     out: Path | None,
     as_json: bool,
+    **search: int,
 ) -> None:
     """Find turn-taking styles in a corpus, and the traits that go with them.
 
     DATA is a folder of recordings, timing files or sessions, or one RTTM file with many dialogs.
     """
     from livedialog.models.model_files import check_destination, check_label, save_model
-    from livedialog.training.corpus import corpus_of, read_described
-    from livedialog.training.labelled import Screening
-    from livedialog.training.style_fitting import describe_group, describe_styles, find_styles
+    from livedialog.training import labelled, style_fitting
+    from livedialog.training.corpus import Corpus, read_described
     from livedialog.views.models import styles_text
 
+    count, history, seed = search["count"], search["history"], search["seed"]
     names = labels or tuple(f"style-{style}" for style in range(count))
-    if len(set(names)) != len(names) or len(names) != count:
+    if not len(set(names)) == len(names) == count:
         raise InputError(f"give --label {count} times, with a different name for each style")
-    for name in names:
-        check_label(name)
+    check_label(*names, *([out.stem] if out else []))
     if out:
         check_destination(out)
-        check_label(out.stem)
-    screening = Screening()
-    newcomers = corpus_of(read_described(group, screening=screening)) if group else None
-    corpus = corpus_of(read_described(data, table, screening=screening), traits)
-    sums = corpus.statistics(history)
-    styles = find_styles(sums, history, count, restarts, seed)
-    results = describe_styles(corpus, sums, styles, names) | {"warnings": screening.warnings()}
+    screening = labelled.Screening()
+    newcomers = Corpus(read_described(group, screening=screening)) if group else None
+    corpus = Corpus(read_described(data, table, screening=screening), traits)
+    found = style_fitting.find_styles(sums := corpus.statistics(history), **search)
+    results = style_fitting.describe_styles(corpus, sums, found, names)
+    results["warnings"] = screening.warnings()
     if newcomers:
-        members = styles.assign(newcomers.statistics(history))
-        results["group"] = describe_group(corpus, styles, names, members, seed)
+        members = found.assign(newcomers.statistics(history))
+        results["group"] = style_fitting.describe_group(corpus, found, names, members, seed)
     if out:
-        from livedialog.training.style_fitting import train_style_model
-
-        model = train_style_model(out.stem, names, corpus, styles, seed)
-        save_model(model, out)
+        save_model(
+            model := style_fitting.train_style_model(out.stem, names, corpus, found, seed), out
+        )
         results["model"] = {"path": str(out), "accuracy": model.card.accuracy}
     click.echo(json.dumps(results) if as_json else styles_text(results))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 3
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 MAX_CLASSES = 30
-MAX_LABEL_LENGTH = 100
+_LONGEST_LABEL = 100
 _MAX_MEGABYTES = 20
 _DIGITS = 7
 _LARGEST = 1e12  # leaves room to multiply without overflow
@@ -134,12 +134,13 @@ def save_model(model: "Model | RoleModel", path: str | Path, overwrite: bool = F
         raise
 
 
-def check_label(label: str) -> None:
+def check_label(*labels: str) -> None:
     """Refuse a name of a model or a class that a model file could not hold."""
-    if not label.strip() or label != printable(label) or len(label) > MAX_LABEL_LENGTH:
-        raise InputError(
-            f"The name {label[:40]!r} must be one line of 1 to {MAX_LABEL_LENGTH} characters"
-        )
+    for label in labels:
+        if not label.strip() or label != printable(label) or len(label) > _LONGEST_LABEL:
+            raise InputError(
+                f"The name {label[:40]!r} must be one line of 1 to {_LONGEST_LABEL} characters"
+            )
 
 
 def _upgraded(table: dict[str, Any]) -> dict[str, Any]:
@@ -171,8 +172,7 @@ def _parse(kind: str, document: dict[str, Any]) -> "Model | RoleModel":
     model: Model | RoleModel = validated(struct, document, kind, _array)
     distinct = len(set(model.classes)) == len(model.classes)
     require(distinct and 2 <= len(model.classes) <= MAX_CLASSES, "it needs distinct classes")
-    for label in (model.name, *model.classes):
-        check_label(label)
+    check_label(model.name, *model.classes)
     check_parameters(model, {})
     return model
 

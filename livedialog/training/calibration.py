@@ -80,7 +80,7 @@ def fit_at_knots(
         value, by_factor, by_smoothing = log_loss(knots @ free[:-1], free[-1])
         rises = np.diff(free[:-1])  # a knot that the data lacks follows its neighbours
         slope = by_factor @ knots - 2 * _STIFFNESS * np.diff(rises, prepend=0, append=0)
-        return value + _STIFFNESS * rises @ rises, np.append(slope, by_smoothing)
+        return value + _STIFFNESS * float(rises @ rises), np.append(slope, by_smoothing)
 
     bounds = [*[(0, _MAX_INVERSE_TEMPERATURE)] * count, _smoothing_range(recordings)]
     start = np.append(np.full(count, 3), max(bounds[-1][0], 0.1))

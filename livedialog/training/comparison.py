@@ -13,10 +13,10 @@ from livedialog.audio.source import AudioSource
 from livedialog.errors import InputError
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.base import SpeakerOrder, normalised
-from livedialog.models.semi_markov import OTHER, SELF
 from livedialog.models.classifier import Classifier, Variety
 from livedialog.models.oim import InfluenceModel
 from livedialog.models.quantizer import Quantizer
+from livedialog.models.semi_markov import OTHER, SELF
 from livedialog.training.oim_fitting import classifier, clip_sums
 from livedialog.training.study import PAPER_DURATIONS, FoldScores, Study
 from livedialog.turns.activity import MISSING, Activity
@@ -45,7 +45,9 @@ class PaperClassifier:
             if not self._shared:
                 own = Quantizer.fit([study.periods_of(clips)], 2, self._components, False)
             durations = own.edges()
-            totals = study.class_totals([self._steps(durations, order) for order in (0, 1)], training)
+            totals = study.class_totals(
+                [self._steps(durations, order) for order in (0, 1)], training
+            )
             model = InfluenceModel.of_counts(totals[label], durations.symbol_labels)
             varieties.append(Variety(label, durations, model))
         return classifier(study, training, varieties)
@@ -216,10 +218,10 @@ def gaussians(study: Study, cues_used: int) -> FoldScores:
         usable = training[study.clip_example] & np.isfinite(cues).all(axis=(1, 2))
         if len(set(study.clip_label[usable])) < len(study.classes):
             raise InputError("a class has too little voiced speech from both; add recordings")
-        everyone, found = np.vstack(orders[fitted, usable]), []
+        everyone, found = np.concatenate(orders[fitted, usable]), []
         standard = (orders - everyone.mean(axis=0)) / (everyone.std(axis=0) + 1e-6)
         for label in range(len(study.classes)):
-            own = np.vstack(standard[fitted, usable & (study.clip_label == label)])
+            own = np.concatenate(standard[fitted, usable & (study.clip_label == label)])
             covariance = np.cov(own.T, bias=True) + _RIDGE * np.eye(own.shape[1])
             # A speaker with too little speech to measure counts as an average one.
             density = multivariate_normal(own.mean(axis=0), covariance)

@@ -1,10 +1,11 @@
 """People, the dialogs that they took part in, and the communication graph between them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,96 +14,81 @@ from livedialog.errors import InputError
 from livedialog.formats.spreadsheets import TableRow, read_table
 from livedialog.inputs.discovery import inputs_under
 from livedialog.inputs.opening import choose_speakers, open_recordings
-from livedialog.inputs.recording import Selection
+from livedialog.inputs.recording import Recording, Selection
 from livedialog.models.role_features import Meeting
 from livedialog.models.semi_markov import RULES, statistics, statistics_shape
 from livedialog.session.labelling import label_recording
 from livedialog.text import folded
 from livedialog.training.labelled import Screening, is_error_cell, refuse_error_cells
-from livedialog.training.traits import MAX_CATEGORIES, Trait
-from livedialog.turns.activity import Activity, reorder
-from livedialog.turns.periods import Periods, segment
+from livedialog.training.traits import Cells, Trait, column_name, traits_in
+from livedialog.turns.periods import segment
 from livedialog.turns.timings import Timings
-
-
-@dataclass(frozen=True)
-class Dialog:
-    """An edge of the communication graph."""
-
-    timings: Timings
-    people: tuple[int, ...]  # for each speaker, an index into Corpus.people
-    initiator: int | None = None  # likewise, where it is known
-
-    def perspective(self, speaker: int) -> Activity:
-        """This speaker first, and everyone else as the second."""
-        return self.timings.against_rest(speaker).activity()
-
-    def periods(self) -> list[Periods]:
-        """Each speaker's perspective, under the paper's timing rules."""
-        if len(self.people) > 2:
-            return [segment(RULES.apply(self.perspective(s), 2)) for s in range(len(self.people))]
-        first = segment(RULES.apply(self.timings.activity(), 2))
-        return [first, replace(first, state=reorder(first.state, (1, 0)))]
-
-
-@dataclass(frozen=True)
-class Corpus:
-    people: tuple[str, ...]
-    dialogs: tuple[Dialog, ...]
-    traits: tuple[Trait, ...] = ()
-    unlisted: tuple[str, ...] = ()  # people who have no row in the table
-
-    def statistics(self, history: int) -> Floats:
-        """Each person's semi-Markov statistics, over all of their dialogs."""
-        sums = np.zeros((len(self.people), *statistics_shape(history)))
-        for dialog in self.dialogs:
-            for person, periods in zip(dialog.people, dialog.periods(), strict=True):
-                sums[person] += statistics(periods, history)
-        return sums
-
-    def participation(self) -> Ints:
-        """Each person's degree: the number of their dialogs."""
-        return self._count([person for dialog in self.dialogs for person in dialog.people])
-
-    def initiation(self) -> Ints | None:
-        """Each person's out-degree; None if no dialog names who started it."""
-        initiators = [dialog.initiator for dialog in self.dialogs if dialog.initiator is not None]
-        return self._count(initiators) if initiators else None
-
-    def all_traits(self) -> list[Trait]:
-        """The table's traits and the graph's, where people differ in them."""
-        degrees = [str(degree) for degree in self.participation()]
-        traits = [*self.traits, Trait.from_cells("participation", degrees)]
-        started = self.initiation()
-        if started is not None:
-            named = [dialog for dialog in self.dialogs if dialog.initiator is not None]
-            known = self._count([person for dialog in named for person in dialog.people])
-            cases = [known == 0, started == 0, started == known]
-            levels = np.select(cases, ["", "never", "always"], "sometimes")
-            traits.append(Trait.from_cells("initiation", levels.tolist()))
-        return [trait for trait in traits if len(trait.categories) > 1]
-
-    def _count(self, people: list[int]) -> Ints:
-        return np.bincount(people, minlength=len(self.people))
-
 
 SPEAKERS_TABLE = "speakers.csv"
 DIALOGS_TABLE = "dialogs.csv"
-_NOT_TRAITS = ("dialog_id", "speaker", "person_id", "channel")
 _IDENTIFIERS = ("dialog_id", "speaker", "person_id", "role", "group", "series", "phase")
 _INITIATORS = ("caller", "initiator")
-_MOST_CONFLICTS = 0.1  # beyond this share of people, a column describes dialogs, not people
-
-Cells = dict[str, str]
 
 
-@dataclass(frozen=True)
-class Described:
+class Described(NamedTuple):
     """A recording, with its row and each speaker's from the tables; empty where there is none."""
 
     timings: Timings
     about: Cells
     speakers: tuple[Cells, ...]
+
+
+class Dialog(NamedTuple):
+    """An edge of the communication graph."""
+
+    timings: Timings
+    people: tuple[int, ...]  # for each speaker, an index into Corpus.people
+    initiator: int | None  # likewise, where it is known
+
+
+class Corpus:
+    """A person is a `person_id`, or else a speaker's name. Any fit column is a trait by default."""
+
+    def __init__(self, recordings: Sequence[Described], traits: Sequence[str] = ()) -> None:
+        has_ids = any(row.get("person_id") for each in recordings for row in each.speakers)
+        casts = [_people(recording, has_ids) for recording in recordings]
+        self.people = sorted({person for cast in casts for person in cast})
+        places = {person: place for place, person in enumerate(self.people)}
+        rows: list[list[Cells]] = [[] for _ in self.people]
+        self.dialogs = []
+        for recording, cast in zip(recordings, casts, strict=True):
+            people, initiator = tuple(places[person] for person in cast), None
+            for person, row in zip(people, recording.speakers, strict=True):
+                rows[person].append(row)
+                if initiator is None and folded(row.get("role", "")) in _INITIATORS:
+                    initiator = person
+            self.dialogs.append(Dialog(recording.timings, people, initiator))
+        self.unlisted = [person for person in self.people if not any(rows[places[person]])]
+        # Each person's degree, and their out-degree among the dialogs whose initiator is known.
+        named = [dialog for dialog in self.dialogs if dialog.initiator is not None]
+        self.participation = self._count(dialog.people for dialog in self.dialogs)
+        self.initiation = self._count([dialog.initiator] for dialog in named)
+        chances = self._count(dialog.people for dialog in named)
+        cases = [chances == 0, self.initiation == 0, self.initiation == chances]
+        of_graph = (
+            Trait.from_cells("participation", [*map(str, self.participation)]),
+            Trait.from_cells(
+                "initiation", np.select(cases, ["", "never", "always"], "sometimes").tolist()
+            ),
+        )
+        self.traits = traits_in(rows, traits) + [t for t in of_graph if len(t.categories) > 1]
+
+    def statistics(self, history: int) -> Floats:
+        """Each person's semi-Markov statistics, over all of their dialogs."""
+        sums = np.zeros((len(self.people), *statistics_shape(history)))
+        for timings, people, _ in self.dialogs:
+            for speaker, person in enumerate(people):
+                activity = RULES.apply(timings.against_rest(speaker).activity(), 2)
+                sums[person] += statistics(segment(activity), history)
+        return sums
+
+    def _count(self, people: Iterable[Iterable[Any]]) -> Ints:
+        return np.bincount(np.fromiter(chain(*people), int), minlength=len(self.people))
 
 
 def read_described(
@@ -115,18 +101,11 @@ def read_described(
     table = table or (folder / SPEAKERS_TABLE if (folder / SPEAKERS_TABLE).is_file() else None)
     speakers = _index(table, "speaker") if table else {}
     has_dialogs = about and (folder / DIALOGS_TABLE).is_file()
-    dialogs = _index(folder / DIALOGS_TABLE, "dialog_id") if has_dialogs else {}
-    described = [
-        Described(
-            timings,
-            dialogs.get(_key(timings.name, ""), {}),
-            tuple(
-                speakers.get(_key("", name), {}) | speakers.get(_key(timings.name, name), {})
-                for name in timings.speakers
-            ),
-        )
-        for timings in _recordings(path, screening or Screening())
-    ]
+    dialogs, described = _index(folder / DIALOGS_TABLE, "dialog_id") if has_dialogs else {}, []
+    for timings in _recordings(path, screening or Screening()):
+        dialog, names = folded(timings.name), map(folded, timings.speakers)
+        rows = (speakers.get(("", name), {}) | speakers.get((dialog, name), {}) for name in names)
+        described.append(Described(timings, dialogs.get((dialog, ""), {}), tuple(rows)))
     if table and not any(any(recording.speakers) for recording in described):
         first = described[0].timings
         raise InputError(
@@ -136,31 +115,17 @@ def read_described(
     return described
 
 
-def corpus_of(recordings: Sequence[Described], traits: Sequence[str] = ()) -> Corpus:
-    """A person is a `person_id`, or else a speaker's name. Any fit column is a trait by default."""
-    rows = defaultdict(list)
-    has_ids = any(row.get("person_id") for each in recordings for row in each.speakers)
-    casts = [_people(recording, has_ids) for recording in recordings]
-    for recording, cast in zip(recordings, casts, strict=True):
-        for person, row in zip(cast, recording.speakers, strict=True):
-            rows[person].append(row)
-    index = {person: place for place, person in enumerate(sorted(rows))}
-    dialogs = []
-    for recording, cast in zip(recordings, casts, strict=True):
-        people = tuple(index[person] for person in cast)
-        roles = [folded(row.get("role", "")) for row in recording.speakers]
-        started = (p for p, role in zip(people, roles, strict=True) if role in _INITIATORS)
-        dialogs.append(Dialog(recording.timings, people, next(started, None)))
-    unlisted = tuple(person for person in index if not any(rows[person]))
-    return Corpus(tuple(index), tuple(dialogs), _traits([rows[p] for p in index], traits), unlisted)
+def _opened(
+    paths: Iterable[Path], selection: Selection, ids: Sequence[str] = ()
+) -> Iterator[Recording]:
+    for path in paths:
+        for each in open_recordings([path], selection, pair=False):
+            if not ids or each.name in ids:
+                yield choose_speakers(each, selection.speakers, pair=False)
 
 
 def _recordings(path: Path, screening: Screening) -> list[Timings]:
-    inputs = (open_recordings([file], Selection(), pair=False) for file in inputs_under(path))
-    found = [
-        label_recording(choose_speakers(each, (), pair=False))
-        for each in chain.from_iterable(inputs)
-    ]
+    found = [*map(label_recording, _opened(inputs_under(path), Selection()))]
     if not found:
         raise InputError(f"{path} holds no audio files, timing files or session folders")
     name, count = Counter(timings.name for timings in found).most_common(1)[0]
@@ -171,23 +136,14 @@ def _recordings(path: Path, screening: Screening) -> list[Timings]:
     return sorted(found, key=lambda timings: timings.name)
 
 
-def _key(dialog: str, speaker: str) -> tuple[str, str]:
-    return folded(dialog), folded(speaker)
-
-
-def _column(name: str) -> str:
-    """So that "Person ID" is person_id."""
-    return "_".join(name.lower().split())
-
-
 def _index(table: Path, required: str) -> dict[tuple[str, str], Cells]:
     rows: dict[tuple[str, str], TableRow] = {}
     for read in read_table(table, [required]):
-        cells = {_column(name): cell for name, cell in read.items()}
+        cells = {column_name(name): cell for name, cell in read.items()}
         refuse_error_cells(cells, _IDENTIFIERS, f"{table}, line {read.line}")
         row = TableRow({k: "" if is_error_cell(c) else c for k, c in cells.items()}, read.line)
-        first = rows.setdefault(_key(row.get("dialog_id", ""), row.get("speaker", "")), row)
-        if first != row:
+        key = folded(row.get("dialog_id", "")), folded(row.get("speaker", ""))
+        if (first := rows.setdefault(key, row)) != row:
             raise InputError(
                 f"{table}: lines {first.line} and {row.line} describe the same {required} "
                 "differently; keep one, or tell them apart in a dialog_id column"
@@ -202,30 +158,6 @@ def _people(recording: Described, has_ids: bool) -> list[str]:
     return [row.get("person_id") or place + name for name, row in named]
 
 
-def _traits(people: list[list[Cells]], wanted: Sequence[str]) -> tuple[Trait, ...]:
-    columns = dict.fromkeys(column for rows in people for row in rows for column in row)
-    traits = {}
-    for column in columns:
-        answers = [
-            {folded(row[column]): row[column] for row in rows if row.get(column)} for rows in people
-        ]
-        conflicts = sum(len(given) > 1 for given in answers)
-        asked = not wanted or column in map(_column, wanted)
-        if asked and column not in _NOT_TRAITS and conflicts <= _MOST_CONFLICTS * len(people):
-            cells = ["".join(given.values()) if len(given) == 1 else "" for given in answers]
-            trait = Trait.from_cells(column, cells)
-            if 2 <= len(trait.categories) <= MAX_CATEGORIES:
-                traits[column] = trait
-    for name in wanted:
-        if _column(name) not in traits:
-            raise InputError(
-                f"{name} is not a trait: it needs a column with one value a person and 2 to "
-                f"{MAX_CATEGORIES} categories, or numbers. "
-                f"The table has: {', '.join(c for c in columns if c not in _NOT_TRAITS) or 'none'}"
-            )
-    return tuple(traits[name] for name in dict.fromkeys(map(_column, wanted or list(traits))))
-
-
 def read_team(
     paths: Sequence[Path],
     recordings: Sequence[str] = (),
@@ -236,14 +168,10 @@ def read_team(
     """Meetings of the same speakers, who are put in the same order in each."""
     selection = Selection(tuple(channels), tuple(speakers))
     distinct = {path.resolve(): path for path in paths}.values()
-    found = [each for path in distinct for each in open_recordings([path], selection, pair=False)]
-    for wanted in set(recordings) - {each.name for each in found}:
-        raise InputError(f"there is no recording '{wanted}'; one that is there is {found[0].name}")
-    chosen = [
-        choose_speakers(each, speakers, pair=False)
-        for each in found
-        if not recordings or each.name in recordings
-    ]
+    chosen = [*_opened(distinct, selection, recordings)]
+    for wanted in set(recordings) - {each.name for each in chosen}:
+        known = next(_opened(distinct, Selection(selection.channels))).name
+        raise InputError(f"there is no recording '{wanted}'; one that is there is {known}")
     team = chosen[0].speakers
     for other in chosen:
         if set(other.speakers) != set(team):

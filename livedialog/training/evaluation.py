@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from livedialog.arrays import Flags, Floats, Ints
+from livedialog.arrays import Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.training.calibration import balanced
 from livedialog.training.study import WHOLE, Method, Study

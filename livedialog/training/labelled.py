@@ -1,15 +1,14 @@
-"""Keeps faulty input out of training: labels with findings, and cells that hold an error."""
+"""Reads labelled recordings, from folders or a table, and keeps faulty input out of training."""
 
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.cluster.hierarchy import DisjointSet
 
 from livedialog.audio.speaker_channels import is_audio_file
 from livedialog.diarization.attribution import ONE_MICROPHONE
@@ -33,6 +32,11 @@ from livedialog.turns.timings import Timings
 # As Excel and LibreOffice write them in any language: #VALUE!, #N/A, #NV, #¡DIV/0!, Err:502
 _ERROR_CELL = re.compile(r"#[^\s#]+[!?]|#N[/.]?[ADBV]|#{3,}|Err:\d+", re.IGNORECASE)
 _NAMED = 3  # recordings, for each finding
+_LAYOUT = "give a folder with a subfolder for each class, or a CSV with the columns path,label"
+# A timing file ends with its last speech, so a labelled part may run on for a while.
+_MOST_OVERRUN = 30 * FRAMES_PER_SECOND
+
+Labelled = dict[str, tuple[Recording, Timings]]  # by name
 
 
 class Screening:
@@ -82,9 +86,6 @@ def refuse_error_cells(row: Mapping[str, str], columns: Sequence[str], place: st
             raise InputError(f"{place}: the {column} is {row[column]}; repair the cell's formula")
 
 
-_LAYOUT = "give a folder with a subfolder for each class, or a CSV with the columns path,label"
-
-
 def list_entries(data: Path) -> list[ManifestRow]:
     if data.is_dir():
         return _from_folder(data)
@@ -115,14 +116,7 @@ def _from_folder(data: Path) -> list[ManifestRow]:
     return entries
 
 
-# A timing file ends with its last speech, so a labelled part may run on for a while.
-_MOST_OVERRUN = 30 * FRAMES_PER_SECOND
-
-Labelled = dict[str, tuple[Recording, Timings]]  # by name
-
-
-@dataclass(frozen=True)
-class _Part:
+class _Part(NamedTuple):
     entry: ManifestRow
     example: Example
     recording: Hashable
@@ -157,8 +151,7 @@ def read_examples(
         progress("Reading", done, len(files))
     screening.allow_one_microphone([part.labels for part in parts])
     parts = _without_repeats([p for p in parts if screening.passes(p.labels, *p.span)], order)
-    groups = _groups(parts) if parts else []
-    return [replace(part.example, group=group) for part, group in zip(parts, groups, strict=True)]
+    return _grouped(parts)
 
 
 def _read(entries: Sequence[ManifestRow], selection: Selection) -> Labelled:
@@ -207,17 +200,15 @@ def _example(
     timings = Timings.from_activity(whole.name, whole.speakers, whole.activity(start, end))
     first = names.index(whole.speakers[0])
     second = names.index(whole.speakers[1]) if whole.speakers[1] in names else int(not first)
-    return Example(timings, label, "", audio=audio, channels=(first, second), start=start)
+    return Example(timings, label, entry.cells.get("group", ""), audio, (first, second), start)
 
 
 def _without_repeats(parts: Sequence[_Part], order: SpeakerOrder) -> list[_Part]:
     """Sorted, with a repeated row dropped. One moment cannot have two labels."""
 
     def subject(part: _Part) -> tuple[str, list[str]]:
-        speakers = part.example.timings.speakers
-        return str(part.recording), sorted(speakers) if order is SpeakerOrder.UNORDERED else [
-            *speakers
-        ]
+        speakers = [*part.example.timings.speakers]
+        return str(part.recording), sorted(speakers) if order == "unordered" else speakers
 
     ordered = sorted(parts, key=lambda part: (subject(part), part.span))
     kept = ordered[:1]
@@ -229,26 +220,25 @@ def _without_repeats(parts: Sequence[_Part], order: SpeakerOrder) -> list[_Part]
                 f"{later.example.timings.name} is labelled both '{earlier.example.label}' and "
                 f"'{later.example.label}'; keep one (for a label a person, give --per-person)"
             )
-        if not overlap or (earlier.span, earlier.entry.cells.get("group")) != (
-            later.span,
-            later.entry.cells.get("group"),
+        if not (
+            overlap and earlier.span == later.span and earlier.example.group == later.example.group
         ):
             kept.append(later)
     return kept
 
 
-def _groups(parts: Sequence[_Part]) -> list[str]:
+def _grouped(parts: Sequence[_Part]) -> list[Example]:
     """Joins the parts that share a group, a recording, a file's stem or their very timings."""
-    links = []
-    for index, part in enumerate(parts):
+    linked, names = DisjointSet(), dict[Hashable, str]()
+    for part in parts:
         path, timings = part.entry.paths[0], part.example.timings
-        keys: list[Hashable] = [part.recording, frozenset(s.tobytes() for s in timings.spurts)]
-        if timings.name == recording_stem(path):  # a recording, and the labels made from it
-            keys.append(path.parent / timings.name)
-        if group := part.entry.cells.get("group"):
-            keys.append(group.casefold())
-        links += [(index, key) for key in keys]
-    first_with = {key: index for index, key in reversed(links)}
-    pairs = np.array([(index, first_with[key]) for index, key in links]).T
-    graph = coo_array((np.ones(len(links)), pairs), (len(parts), len(parts)))
-    return [f"{group:06}" for group in connected_components(graph, directed=False)[1]]
+        # A recording and the labels made from it have one stem.
+        stem = path.parent / timings.name if timings.name == recording_stem(path) else None
+        spurts = frozenset(each.tobytes() for each in timings.spurts)
+        for key in filter(None, (part.recording, spurts, stem, part.example.group.casefold())):
+            linked.add(key)
+            linked.merge(part.recording, key)
+    return [
+        replace(part.example, group=names.setdefault(linked[part.recording], f"{len(names):06}"))
+        for part in parts
+    ]

@@ -1,6 +1,7 @@
 """Fits `train --method patterns`, and calibrates it on clips that it did not see."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -31,7 +32,9 @@ def pattern_method(study: Study) -> Method:
         influence = tuple(InfluenceModel.of_counts(row, quantizer.symbol_labels) for row in totals)
         tables = StepTable([(quantizer, model) for model in influence]).amounts[ORDERINGS]
         scores = study.best_order([steps[0] @ each.reshape(len(totals), -1).T for each in tables])
-        inputs = np.concatenate((features, margins(scores, evidence_s)), axis=1, dtype=np.float32)
+        inputs: Any = np.concatenate(
+            (features, margins(scores, evidence_s)), axis=1, dtype=np.float32
+        )
         clips = training[study.clip_example] & enough & (study.clip_seconds != WHOLE)
         return influence, inputs, _fit_backends(study, clips, inputs[clips], evidence_s[clips])
 
@@ -50,8 +53,12 @@ def pattern_method(study: Study) -> Method:
         weight = balanced(label, study.clip_seconds[known])
         fits = [fit_at_knots(x[known, :-1], label, weight, knots, training.sum()) for x in logits]
         best = int(np.argmin([fit[0] for fit in fits]))
-        backend = replace(backends[best], limits=_limits(distances[known], evidence_s[known], label))
-        return best, replace(backend, inverse_temperature=fits[best][1], label_smoothing=fits[best][2])
+        backend = replace(
+            backends[best], limits=_limits(distances[known], evidence_s[known], label)
+        )
+        return best, replace(
+            backend, inverse_temperature=fits[best][1], label_smoothing=fits[best][2]
+        )
 
     def predict(training: Flags, tested: Flags) -> tuple[Floats, Flags]:
         best, backend = choose(backends, training)  # of the last fold; their weights play no part
@@ -62,7 +69,9 @@ def pattern_method(study: Study) -> Method:
     def fit(training: Flags) -> PatternClassifier:
         influence, _, backends = uncalibrated(training)
         backend, fields = choose(backends, training)[1], study.model_fields(training)
-        return PatternClassifier(quantizer=quantizer, influence=influence, backend=backend, **fields)
+        return PatternClassifier(
+            quantizer=quantizer, influence=influence, backend=backend, **fields
+        )
 
     return Method(enough, predict, fit)
 
@@ -78,14 +87,17 @@ def measure(study: Study) -> tuple[Floats, Floats, Flags]:
 
 
 def _measure(study: Study, clips: Flags) -> tuple[Floats, Floats, Flags]:
-    periods, ends = study.periods_of(clips), (study.clip_stop - study.clip_start + 1)[clips].cumsum()
+    periods, ends = (
+        study.periods_of(clips),
+        (study.clip_stop - study.clip_start + 1)[clips].cumsum(),
+    )
     window_s, seconds = study.recipe.window_s, study.clip_seconds[clips]
     rolling = (seconds != WHOLE) & (seconds <= window_s)
     recent_from = np.where(rolling, ends - patterns.recent_s(window_s) * FRAMES_PER_SECOND, 0)
 
     def half_of(frame: Ints) -> Ints:
         clip = ends.searchsorted(frame)
-        return 2 * clip + (frame >= recent_from[clip])
+        return np.asarray(2 * clip + (frame >= recent_from[clip]))
 
     changes = patterns.ChangeFinder().push(periods.start, periods.state)
     halves = patterns.count_patterns(changes, periods, half_of, 2 * len(ends))

@@ -9,6 +9,7 @@ import numpy as np
 from livedialog.arrays import Ints
 from livedialog.errors import InputError
 from livedialog.models.base import Card, calibrated
+from livedialog.models.model_files import check_label
 from livedialog.models.role_features import Casting, Meeting
 from livedialog.models.role_model import METHODS, Assignment, RoleModel
 from livedialog.training.calibration import fit_at_knots
@@ -50,6 +51,7 @@ def cross_validate(meetings: Sequence[Meeting], casting: Casting, method: str) -
 def train_roles(name: str, meetings: Sequence[Meeting]) -> RoleModel:
     _check_enough(meetings)
     casting = Casting.seen_in(meetings)
+    check_label(name, *casting.roles)
     chance = np.mean([np.mean(casting.casts(m.size) == casting.cast_of(m)) for m in meetings])
     accuracy = [f"Roles right in held-out groups (95% interval), where chance is {chance:.0%}:"]
     tests, fits = dict.fromkeys(METHODS, HeldOut()), dict[str, Any]()

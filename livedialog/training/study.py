@@ -240,6 +240,8 @@ def _cut(frames: Ints, label: Ints, recipe: Recipe) -> Ints:
         rows = np.array([example, 0 * example + seconds, start, stop])
         quota = recipe.most_clips // (1 if seconds >= min(recipe.window_s, 15) else 3) // classes
         for each in range(classes):
-            clips.append(rows[:, random.permutation(np.flatnonzero(label[example] == each))[:quota]])
+            clips.append(
+                rows[:, random.permutation(np.flatnonzero(label[example] == each))[:quota]]
+            )
     joined = np.concatenate(clips, axis=1)
     return joined[:, joined[0].argsort(kind="stable")]

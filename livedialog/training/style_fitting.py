@@ -1,20 +1,19 @@
 """Divisive clustering of people into styles (Grothendieck et al.), and a live model of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from livedialog.arrays import Floats, Ints
 from livedialog.errors import InputError
 from livedialog.models.base import Card, normalised
 from livedialog.models.semi_markov import OVERLAP, SECONDS, STATE_NAMES, SemiMarkov
-from livedialog.models.style import STYLES, StyleModel, StyleScorer, is_dialog
-from livedialog.models.style import rates as rates_of
+from livedialog.models.style import STYLES, StyleModel, StyleScorer, is_dialog, rates
+from livedialog.training.calibration import fit_temperature
 from livedialog.training.corpus import Corpus
 from livedialog.training.evaluation import calibration_error
-from livedialog.training.calibration import fit_temperature
 from livedialog.training.study import FOLDS, deal_folds
 from livedialog.training.traits import associations, mixture, mixture_interval
 
@@ -27,8 +26,7 @@ _MAX_ROUNDS = 100
 _FEWEST_PEOPLE = 3  # for each style asked for
 
 
-@dataclass(frozen=True, eq=False)
-class Styles:
+class Styles(NamedTuple):
     """A model a style, and each person's style. Style 0 has the least overlap."""
 
     models: tuple[SemiMarkov, ...]
@@ -107,60 +105,49 @@ def train_style_model(
     name: str, classes: Sequence[str], corpus: Corpus, styles: Styles, seed: int = 0
 ) -> StyleModel:
     """Styles are kinds of people in a population, so their sizes do act as priors."""
-    length_s, person, scores, rates = _windows(corpus, styles, seed)
-    label, priors = styles.members[person], normalised(styles.sizes.astype(float))
+    priors = normalised(styles.sizes.astype(float))
+    model = StyleModel(name=name, classes=tuple(classes), styles=styles.models, priors=priors)
+    length_s, person, sums = _windows(corpus, model, seed)
+    label, scores = styles.members[person], sums[..., STYLES].sum(axis=1)
     if np.bincount(label, minlength=len(classes)).min() < _FEWEST_WINDOWS:
         raise InputError("too little dialog of each style for a live model; add recordings")
     # A long session is steadier than a minute, but no more like the training data.
-    minutes = rates[length_s == length_s[length_s <= 60].max()]
+    minutes = rates(sums[length_s == length_s[length_s <= 60].max()])
     familiar = np.quantile(minutes, (_UNFAMILIAR_TAIL, 1 - _UNFAMILIAR_TAIL), axis=0)
+    fold = deal_folds(np.arange(len(styles.members)), seed)[person]
     card = Card(
         f"Says which turn-taking style a person's recent talk resembles: {', '.join(classes)}.",
         tuple(f"{each}: {n} people" for each, n in zip(classes, styles.sizes, strict=True)),
-        accuracy=tuple(_figures(length_s, person, scores, styles, seed)),
+        accuracy=tuple(_figures(scores, label, priors, length_s, fold)),
         limits=(
             "Styles are clusters on a continuum, not types of people.",
             "Overlap and silence belong to both speakers, so a partner moves a person's score.",
         ),
     )
     calibration = fit_temperature(scores, label, np.ones(len(label)), priors)[1]
-    return StyleModel(
-        name=name,
-        classes=tuple(classes),
-        styles=styles.models,
-        card=card,
-        priors=priors,
-        familiar=familiar,
-        calibration=calibration,
-    )
+    return replace(model, card=card, familiar=familiar, calibration=calibration)
 
 
-def _windows(corpus: Corpus, styles: Styles, seed: int) -> tuple[Ints, Ints, Floats, Floats]:
-    """Windows as the live scorer sees them: their lengths, people, scores and rates."""
-    sides = [(dialog, side) for dialog in corpus.dialogs for side in range(len(dialog.people))]
-    model, parts = StyleModel(classes=(), styles=styles.models), []
+def _windows(corpus: Corpus, model: StyleModel, seed: int) -> tuple[Ints, Ints, Floats]:
+    """Windows as the live scorer sees them: their lengths, people and sums."""
+    sides = [(d.timings, *side) for d in corpus.dialogs for side in enumerate(d.people)]
+    lengths, people, windows = [], [], []
     for index in np.random.default_rng(seed).permutation(len(sides))[:_MOST_SIDES]:
-        dialog, side = sides[index]
-        activity = dialog.perspective(side)
+        timings, speaker, person = sides[index]
+        activity = timings.against_rest(speaker).activity()
         for length_s in _WINDOWS_S:
-            windows = StyleScorer(model, length_s).rolling_sums(activity)
-            full = np.arange(length_s, len(windows), length_s)
-            full = full[:: len(full) // _WINDOWS_A_SIDE + 1]
-            full = full[is_dialog(windows)[full, 0]]
-            about = np.full(len(full), length_s), np.full(len(full), dialog.people[side])
-            parts.append(
-                (*about, windows[full, 0, :, STYLES].sum(axis=1), rates_of(windows[full, 0]))
-            )
-    lengths, people, scores, rates = map(np.concatenate, zip(*parts, strict=True))
-    return lengths, people, scores, rates
+            sums = StyleScorer(model, length_s).rolling_sums(activity)[length_s::length_s, 0]
+            sums = sums[:: len(sums) // _WINDOWS_A_SIDE + 1]
+            windows.append(sums[is_dialog(sums)])
+            lengths += [length_s] * len(windows[-1])
+            people += [person] * len(windows[-1])
+    return np.array(lengths), np.array(people, int), np.concatenate(windows)
 
 
 def _figures(
-    length_s: Ints, person: Ints, scores: Floats, styles: Styles, seed: int
+    scores: Floats, label: Ints, priors: Floats, length_s: Ints, fold: Ints
 ) -> Iterator[str]:
     """How well a window tells the style of all of a person's dialogs, calibrated without them."""
-    label, priors = styles.members[person], normalised(styles.sizes.astype(float))
-    fold = deal_folds(np.arange(len(styles.members)), seed)[person]
     probability = np.zeros_like(scores)
     for tested in (fold == each for each in range(FOLDS)):
         calibration = fit_temperature(scores, label, 1.0 * ~tested, priors)[1]
@@ -197,35 +184,32 @@ def state_table(sums: Floats) -> dict[str, dict[str, float]]:
 def describe_styles(
     corpus: Corpus, sums: Floats, styles: Styles, names: Sequence[str]
 ) -> dict[str, Any]:
-    traits = corpus.all_traits()
-    participation, initiation = corpus.participation(), corpus.initiation()
+    people, members = corpus.people, styles.members
+    started = corpus.initiation.tolist() if corpus.initiation.any() else [None] * len(people)
+    rows = zip(people, members, corpus.participation.tolist(), started, strict=True)
     return {
         "history": styles.models[0].history,
         "styles": [
             {
                 "name": name,
-                "people": int(styles.sizes[style]),
-                "states": state_table(sums[styles.members == style].sum(axis=0)),
+                "people": int(size),
+                "states": state_table(sums[members == style].sum(0)),
             }
-            for style, name in enumerate(names)
+            for style, (name, size) in enumerate(zip(names, styles.sizes, strict=True))
         ],
-        "associations": [asdict(row) for row in associations(traits, styles.members, len(names))],
+        "associations": [row._asdict() for row in associations(corpus.traits, members, len(names))],
         "unlisted": corpus.unlisted,
         "people": {
-            person: {
-                "style": names[styles.members[index]],
-                "participation": int(participation[index]),
-                "initiation": None if initiation is None else int(initiation[index]),
-            }
-            for index, person in enumerate(corpus.people)
+            person: {"style": names[style], "participation": dialogs, "initiation": initiated}
+            for person, style, dialogs, initiated in rows
         },
         "dialogs": [
             {
-                "name": dialog.timings.name,
-                "people": [corpus.people[person] for person in dialog.people],
-                "initiator": None if dialog.initiator is None else corpus.people[dialog.initiator],
+                "name": timings.name,
+                "people": [people[person] for person in cast],
+                "initiator": None if initiator is None else people[initiator],
             }
-            for dialog in corpus.dialogs
+            for timings, cast, initiator in corpus.dialogs
         ],
     }
 
@@ -237,7 +221,7 @@ def describe_group(
     random = np.random.default_rng(seed)
     group = np.bincount(members, minlength=len(names))
     traits = {}
-    for trait in corpus.all_traits():
+    for trait in corpus.traits:
         counts = trait.counts(styles.members, len(names))
         overall = counts.sum(axis=0) / counts.sum()
         columns = (mixture(counts, group), *mixture_interval(counts, group, random), overall)

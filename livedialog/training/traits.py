@@ -1,41 +1,31 @@
 """People's traits: how they go with styles, and their shares in a new group (eq. 1)."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from livedialog.arrays import Floats, Ints
 from livedialog.errors import InputError
 from livedialog.models.base import normalised
-from livedialog.text import folded
+from livedialog.text import folded, listed
 
 SMALLEST_GROUP = 10  # below this, an estimate for the group is a guess about its members
 MAX_CATEGORIES = 20
 _MAX_NUMBERS = 10  # with more distinct numbers than this, a trait is cut into quarters
 _DRAWS = 4000
 _FEW_CODES = 5  # so few numbers beside words are codes of categories
-_NO_NUMBER = (
-    "",
-    "na",
-    "n/a",
-    "n.a",
-    "nan",
-    "null",
-    "none",
-    "unknown",
-    "missing",
-    "-",
-    "–",
-    "—",
-    "?",
-)
+_NO_NUMBER = re.compile(r"|n[/.]?a|nan|null|none|unknown|missing|[-–—?]")
+_NOT_TRAITS = ("dialog_id", "speaker", "person_id", "channel")
+_MOST_CONFLICTS = 0.1  # beyond this share of people, a column describes dialogs, not people
+
+Cells = dict[str, str]
 
 
-@dataclass(frozen=True, eq=False)
-class Trait:
+class Trait(NamedTuple):
     """Each person's category, as an index; -1 where it is unknown."""
 
     name: str
@@ -45,7 +35,7 @@ class Trait:
     @classmethod
     def from_cells(cls, name: str, cells: Sequence[str]) -> "Trait":
         """Blank cells are unknown, and so are the likes of NA among numbers."""
-        stated = ["" if folded(cell) in _NO_NUMBER else cell for cell in cells]
+        stated = ["" if _NO_NUMBER.fullmatch(folded(cell)) else cell for cell in cells]
         words = [cell for cell in stated if cell and _numbers([cell]) is None]
         numbers = set(stated) - {"", *words}
         if words and len(numbers) > max(_FEW_CODES, len(words)):
@@ -66,8 +56,31 @@ class Trait:
         return np.bincount(cells, minlength=styles * len(self.categories)).reshape(styles, -1)
 
 
-@dataclass(frozen=True)
-class Association:
+def column_name(title: str) -> str:
+    """So that "Person ID" is person_id."""
+    return "_".join(title.lower().split())
+
+
+def traits_in(people: list[list[Cells]], wanted: Sequence[str]) -> list[Trait]:
+    """From each person's rows of a table: the `wanted` columns, or else all that are fit."""
+    every = dict.fromkeys(column for rows in people for row in rows for column in row)
+    columns, traits = [column for column in every if column not in _NOT_TRAITS], []
+    for column in dict.fromkeys(map(column_name, wanted or columns)):
+        answers = [{folded(r[column]): r[column] for r in rows if r.get(column)} for rows in people]
+        steady = sum(len(given) > 1 for given in answers) <= _MOST_CONFLICTS * len(people)
+        cells = ["".join(given.values()) if len(given) == 1 else "" for given in answers]
+        trait = Trait.from_cells(column, cells) if steady and column in columns else None
+        if trait and 2 <= len(trait.categories) <= MAX_CATEGORIES:
+            traits.append(trait)
+        elif wanted:
+            raise InputError(
+                f"{column} is not a trait: it needs a column with one value a person and 2 to "
+                f"{MAX_CATEGORIES} categories, or numbers, among: {listed(columns) or 'none'}"
+            )
+    return traits
+
+
+class Association(NamedTuple):
     """A row of the paper's Table 2."""
 
     trait: str

@@ -30,14 +30,9 @@ def list_text(models: Sequence[Model | RoleModel]) -> str:
 
 def model_card_text(model: Model | RoleModel) -> str:
     card = model.card
-    sections = {
-        "Data": card.data,
-        "Terms": (card.terms,),
-        "Accuracy": card.accuracy,
-        "Limits": card.limits,
-    }
     parts = [f"{_heading(model)}\n{_wrapped(card.summary)}"]
-    for title, lines in sections.items():
+    sections = card.data, (card.terms,), card.accuracy, card.limits
+    for title, lines in zip(("Data", "Terms", "Accuracy", "Limits"), sections, strict=True):
         if any(lines):
             parts.append("\n".join((title, *(_wrapped(line, "- ") for line in lines))))
     return "\n\n".join((*parts, *map(_matrix_text, model.matrices())))
@@ -74,8 +69,7 @@ def evaluation_text(evaluation: "Evaluation") -> str:
         verdict += f" With under {_FEW_RECORDINGS} recordings in a class, the figures are rough."
     parts = (
         "\n".join((_wrapped(data), *(_wrapped(each, "- ") for each in evaluation.warnings))),
-        f"{_wrapped(evaluation.headline)}\n"
-        f"Expected calibration error: {evaluation.calibration_error:.3f}.",
+        f"{_wrapped(evaluation.headline)}\n{evaluation.calibration}",
         f"Confusion matrix, in windows\n{columns(confusion)}",
         columns(curve),
         *map(_wrapped, filter(None, (verdict, evaluation.advice))),
@@ -87,14 +81,9 @@ def _heading(model: Model | RoleModel) -> str:
     return printable(f"{model.name}: {', '.join(model.classes)}")
 
 
-def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(
-        printable(text),
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=" " * len(indent),
-        break_on_hyphens=False,
-    )
+def _wrapped(text: str, bullet: str = "") -> str:
+    indents: dict[str, Any] = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
+    return textwrap.fill(printable(text), _WIDTH, break_on_hyphens=False, **indents)
 
 
 def _matrix_text(matrix: Matrix) -> str:
@@ -122,9 +111,8 @@ def roles_text(results: dict[str, Any]) -> str:
 
 
 def training_text(results: dict[str, Any]) -> str:
-    return "\n".join(
-        map(printable, (*results["warnings"], *results["accuracy"], f"Wrote {results['model']}"))
-    )
+    lines = *results["warnings"], *results["accuracy"], f"Wrote {results['model']}"
+    return "\n".join(map(printable, lines))
 
 
 def styles_text(results: dict[str, Any]) -> str:
@@ -156,9 +144,8 @@ def styles_text(results: dict[str, Any]) -> str:
 def _states(styles: list[dict[str, Any]]) -> str:
     rows = [["style", "people", *(f"{state} {words}" for state, words in _STATES.items())]]
     for style in styles:
-        cells = (
-            "{time:.0%} ({mean_s:.1f}, {deviation_s:.1f})".format(**style["states"][state])
-            for state in _STATES
+        cells = map(
+            "{time:.0%} ({mean_s:.1f}, {deviation_s:.1f})".format_map, style["states"].values()
         )
         rows.append([style["name"], str(style["people"]), *cells])
     return columns(rows)

@@ -125,9 +125,7 @@ class Fitter:
         lively -= p.benefit_of_doubt
         flat, temperature = max(calm, lively), 1 / inverse_temperature
         varieties = (
-            Variety(
-                0, self._durations, models[_CALM], (calm - flat) * temperature, "calm debate"
-            ),
+            Variety(0, self._durations, models[_CALM], (calm - flat) * temperature, "calm debate"),
             Variety(
                 0,
                 self._durations,

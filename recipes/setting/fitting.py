@@ -14,8 +14,8 @@ from livedialog.models.base import Calibration, Status, normalised
 from livedialog.models.classifier import Classifier, Variety
 from livedialog.models.oim import HEARD
 from livedialog.models.quantizer import DurationEdges
-from livedialog.training.oim_fitting import classifier, clip_sums, least_fit, maximum_likelihood
 from livedialog.training.calibration import balanced
+from livedialog.training.oim_fitting import classifier, clip_sums, least_fit, maximum_likelihood
 from livedialog.training.study import Example, Recipe, Study
 from livedialog.turns.smoothing import TimingRules
 from recipes.setting.corpora import INSTRUCTION, REAL

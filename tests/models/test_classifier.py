@@ -16,13 +16,12 @@ from livedialog.models.model_files import load_model
 from livedialog.models.oim import InfluenceModel
 from livedialog.models.quantizer import DurationEdges
 from livedialog.training.oim_fitting import clip_sums
-from tests.labelled import evaluate_examples, train_examples
 from livedialog.training.study import Recipe, Study
 from livedialog.turns.activity import MISSING, reorder
 from livedialog.turns.periods import segment
 from livedialog.turns.smoothing import TimingRules
 from tests.helpers import activities, drawn, random_blocks
-from tests.labelled import examples, talk
+from tests.labelled import examples, talk, train_examples
 
 SETTING = load_model("setting")
 SHAPES = (2, 2, 4, 4), (2, 2), (2, 4)
@@ -203,7 +202,8 @@ def test_a_model_of_each_person_follows_a_swap():
             for example in examples(each=2, lead=3)
             for label, order in (("leader", (0, 1)), ("listener", (1, 0)))
         ],
-        Recipe(SpeakerOrder.PER_PERSON))
+        Recipe(SpeakerOrder.PER_PERSON),
+    )
     activity = talk("calm", 60, 77, lead=3)
     scores, swapped = (people.scorer(60).push(a) for a in (activity, reorder(activity, (1, 0))))
     assert scores.probability[-1].argmax(axis=1).tolist() == [0, 1]

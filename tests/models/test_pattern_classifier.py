@@ -7,7 +7,7 @@ from livedialog.models.base import Status
 from livedialog.models.model_files import load_model
 from livedialog.models.patterns import ChangeFinder
 from livedialog.training.pattern_fitting import measure
-from livedialog.training.study import Recipe, Study, no_progress
+from livedialog.training.study import Recipe, Study
 from livedialog.turns.periods import segment
 from livedialog.turns.smoothing import TimingRules
 from tests.helpers import drawn

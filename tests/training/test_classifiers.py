@@ -17,10 +17,9 @@ from livedialog.session.labelling import label_recording
 from livedialog.training.classifiers import evaluate
 from livedialog.training.evaluation import accuracy_interval, calibration_error
 from livedialog.training.labelled import Screening, read_examples
-from tests.labelled import evaluate_examples, train_examples
 from livedialog.training.study import Recipe, Study, no_progress
 from tests.helpers import read_json, write_conversation
-from tests.labelled import MEAN_GAP, examples, talk
+from tests.labelled import MEAN_GAP, evaluate_examples, examples, talk, train_examples
 
 
 @pytest.fixture

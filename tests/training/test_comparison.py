@@ -9,13 +9,13 @@ from livedialog.errors import InputError
 from livedialog.models.base import SpeakerOrder
 from livedialog.training.classifiers import prepare
 from livedialog.training.comparison import brady_states, frame_cues, voice_cues
-from tests.labelled import evaluate_examples, train_examples
-from livedialog.training.study import Example, Recipe, Study, no_progress
+from livedialog.training.study import Example, Recipe, Study
 from livedialog.turns.activity import MISSING
 from livedialog.turns.periods import segment
 from livedialog.turns.timings import Timings
 from simulation.dialogs import CATEGORIES, SCENARIOS, Voice, Voiced, scenario
 from tests.helpers import drawn
+from tests.labelled import evaluate_examples
 
 TIMING_METHODS = ("paper", "brady", "joint", "scp", "ttim")
 RECIPE = Recipe(most_clips=60)

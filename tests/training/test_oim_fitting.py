@@ -5,8 +5,13 @@ import pytest
 
 from livedialog.models.model_files import check_parameters
 from livedialog.models.oim import StepTable
-from livedialog.training.oim_fitting import Contests, discriminate, halving_edges, maximum_likelihood
 from livedialog.training.calibration import fit_temperature
+from livedialog.training.oim_fitting import (
+    Contests,
+    discriminate,
+    halving_edges,
+    maximum_likelihood,
+)
 from livedialog.training.study import Recipe, Study
 from tests.labelled import examples
 
@@ -33,9 +38,7 @@ def test_the_fit_lowers_the_cross_entropy_and_leaves_true_matrices(study, shared
     losses = []
     for models in (maximum_likelihood(totals, durations, shared), fitted):
         table = np.array([StepTable([(durations, model)]).amounts[0] for model in models])
-        losses.append(
-            fit_temperature(counts[short] @ table.T, label, contests.weight)[0]
-        )
+        losses.append(fit_temperature(counts[short] @ table.T, label, contests.weight)[0])
     assert losses[1] < 0.9 * losses[0]
     for model in fitted:
         check_parameters(model, {"chains": 2, "states": durations.states})

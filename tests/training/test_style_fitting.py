@@ -7,7 +7,7 @@ from livedialog.errors import InputError
 from livedialog.models.base import normalised
 from livedialog.models.model_files import load_model
 from livedialog.models.semi_markov import SemiMarkov, statistics
-from livedialog.training.corpus import corpus_of, read_described
+from livedialog.training.corpus import Corpus, read_described
 from livedialog.training.style_fitting import find_styles
 from livedialog.training.traits import Trait, associations, mixture, mixture_interval
 from simulation.markov import sample_periods
@@ -138,7 +138,7 @@ def test_a_table_that_does_not_fit_is_refused(corpus, tmp_path, rows, message):
 def ages(corpus, tmp_path, first, column="age"):
     rows = [f"p{n},{20 + n if n else first}" for n in range(12)]
     (tmp_path / "table.csv").write_text("\n".join((f"speaker,{column}", *rows)), "utf-8")
-    return corpus_of(read_described(corpus, tmp_path / "table.csv")).traits[0]
+    return Corpus(read_described(corpus, tmp_path / "table.csv")).traits[0]
 
 
 @pytest.mark.parametrize(
@@ -166,9 +166,9 @@ def test_people_without_a_row_are_named(run, corpus, tmp_path):
 
 
 def test_switchboard_has_the_papers_styles(shared_data):
-    corpus = corpus_of(read_described(shared_data / "switchboard"), ["sex"])
+    corpus = Corpus(read_described(shared_data / "switchboard"), ["sex"])
     styles = find_styles(corpus.statistics(0))
-    women = associations(corpus.traits, styles.members, 2)[0]
+    women = associations(corpus.traits[:1], styles.members, 2)[0]
     assert styles.sizes == pytest.approx([306, 214], abs=25)
     assert women.share_by_style == pytest.approx([0.31, 0.67], abs=0.06)
     assert women.p_adjusted < 1e-9
