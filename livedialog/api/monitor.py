@@ -13,6 +13,7 @@ from livedialog.arrays import Samples
 from livedialog.audio.alignment import alignment_details
 from livedialog.audio.alignment.realigner import Realigner
 from livedialog.audio.sound_file import decode_pcm
+from livedialog.audio.source import MAX_RATE, MIN_RATE
 from livedialog.engine.events import Event, EventStream
 from livedialog.errors import InputError
 from livedialog.frames import MAX_FRAMES, to_seconds
@@ -99,7 +100,6 @@ class Monitor:
         self._storage = arguments.as_storage(out, chosen.record, Details.checked(None, tags))
         self._events = EventStream(self._setup)
         self._way, self._finished, self._controls = "", False, Controls()
-        self._checked_rates: set[int] = set()
         self._unreturned: list[Event] = []
         self._assemble(_CHANNELS)
 
@@ -148,10 +148,10 @@ class Monitor:
                 raise InputError("PCM has two bytes a sample, and this block has an odd number")
             samples = np.frombuffer(samples, "<i2")
         mono = arguments.as_samples(samples, (1,))[:, 0]
-        if type(rate) is not int or rate not in self._checked_rates:
-            self._checked_rates.add(rate := arguments.as_rate(rate))
-            if self._may_narrow and not self._way and rate == _TELEPHONE_RATE:
-                self._rate = rate  # which saves a resampler, and half of the spectra
+        if type(rate) is not int or not MIN_RATE <= rate <= MAX_RATE:  # the full check is slow
+            rate = arguments.as_rate(rate)
+        if self._may_narrow and not self._way and rate == _TELEPHONE_RATE:
+            self._rate = rate  # which saves a resampler, and half of the spectra
         self._begin(_SIDES)
         return self._push(self._sides.push(speaker, mono, rate, float(time_s)))
 

@@ -1,6 +1,7 @@
 """Which voices are the people's, whose each is, and how far the talk shares may be off."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -68,8 +69,7 @@ class Cast:
         return self.people or self.most
 
 
-@dataclass(frozen=True)
-class Expectations:
+class Expectations(NamedTuple):
     unnamed: tuple[float, ...] = (0.5, 1, 0.15, 0.04)  # the prior odds of one to four people
     # The odds that a named person is silent: even for so many frames of talk, and never under this.
     silent_frames: int = 900
@@ -93,7 +93,7 @@ class Expectations:
 EXPECTED = Expectations()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Voices:
     """The likeliest account of who speaks."""
 
@@ -251,10 +251,19 @@ def activity_of(counts: Counts, start: int, pieces: Pieces) -> Activity:
         state = EXCLUDED if speaker == OTHER else 1 << speaker
         activity[max(first - start, 0) : max(end - start, 0)] = state
         after_other = end if speaker == OTHER else None
-    starts, speakers = pieces["start"] - start, pieces["speaker"].copy()
-    ends = starts + pieces["frames"]
-    for first, end in spans_of(counts == 2).tolist():
-        distances = np.maximum(starts - end, first - ends)
-        nearest = sorted(np.unique(speakers), key=lambda each: distances[speakers == each].min())
-        activity[first:end] = sum(1 << int(each) for each in nearest[:2] if each != OTHER)
+    overlaps, speakers = spans_of(counts == 2), np.unique(pieces["speaker"])
+    away = [_distances(overlaps + start, pieces[pieces["speaker"] == each]) for each in speakers]
+    for (first, end), distances in zip(overlaps, np.transpose(away), strict=False):
+        nearest = speakers[distances.argsort(kind="stable")[:2]].tolist()
+        activity[first:end] = sum(1 << each for each in nearest if each != OTHER)
     return np.where(counts < 0, counts, activity)
+
+
+def _distances(spans: Ints, pieces: Pieces) -> Floats:
+    """The frames between each span and the nearest piece."""
+    starts, ends = (
+        np.r_[pieces["start"], np.inf],
+        np.r_[-np.inf, pieces["start"] + pieces["frames"]],
+    )
+    following = starts.searchsorted(spans[:, 0])
+    return np.asarray(np.minimum(starts[following] - spans[:, 1], spans[:, 0] - ends[following]))

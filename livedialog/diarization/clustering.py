@@ -6,8 +6,7 @@ of the encoder. They are kept in memory for a session, and nowhere else.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from livedialog.arrays import Floats, Ints
 from livedialog.diarization.pieces import LINK_LAGS, MOST_PEOPLE, NOBODY, Pieces
 
 
-@dataclass(frozen=True)
-class Parameters:
+class Parameters(NamedTuple):
     stretch_frames: int = 120  # after which a stretch takes no more pieces
     sure_stay: float = 0.7  # a piece that is less sure to have the last one's voice starts one
     noise_frames: int = 30  # a stretch this long says as much of its words as of its voice
@@ -53,57 +51,39 @@ class Stretches:
                 so_far = 0
             so_far += length
         self.firsts = np.array(firsts, np.int64)
-        self.of_piece = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(pieces)))
         self.frames = self.total(pieces["frames"]).astype(np.float32)
         self.vectors = unit(self.total(pieces["vector"]))
+        self.youth = self.total(pieces["youth"] * pieces["frames"])  # summed over the frames
         self.known = pieces["known"][self.firsts]
+        self.links = _links(pieces, self.firsts.searchsorted(np.arange(len(pieces)), "right") - 1)
 
     def total(self, values: Floats) -> Floats:
         """For each stretch, the sum of a value of its pieces."""
         totals: Floats = np.add.reduceat(values, self.firsts)
         return totals
 
-    @cached_property
-    def links(self) -> tuple[Ints, Ints, Floats]:
-        """Pairs of stretches, and how much the segmentation hears one voice (+) or two (-)."""
-        starts, frames = self.pieces["start"], self.pieces["frames"]
-        then = (starts + frames // 2)[:, None] - LINK_LAGS
-        earlier = starts.searchsorted(then, "right") - 1
-        later, earlier_stretch = self.of_piece[:, None], self.of_piece[earlier]
-        found = (earlier >= 0) & (then < (starts + frames)[earlier]) & (later != earlier_stretch)
-        weights = self.pieces["links"] * frames[:, None] / 100
-        return np.broadcast_to(later, found.shape)[found], earlier_stretch[found], weights[found]
+
+def _links(pieces: Pieces, stretch_of: Ints) -> tuple[Ints, Ints, Floats]:
+    """Pairs of stretches, and how much the segmentation hears one voice (+) or two (-)."""
+    starts, frames = pieces["start"], pieces["frames"]
+    then = (starts + frames // 2)[:, None] - LINK_LAGS
+    piece = starts.searchsorted(then, "right") - 1
+    later, earlier = np.broadcast_arrays(stretch_of[:, None], stretch_of[piece])
+    found = (piece >= 0) & (then < (starts + frames)[piece]) & (later != earlier)
+    return later[found], earlier[found], (pieces["links"] * frames[:, None] / 100)[found]
 
 
-@dataclass(frozen=True, eq=False)
 class Grouping:
-    """Stretches in groups, which may or may not be different people."""
+    """Stretches in groups, by their `labels`. The groups may or may not be different people."""
 
-    stretches: Stretches
-    groups: Ints  # of each stretch; they are numbered from 0, and none is empty
-
-    @cached_property
-    def members(self) -> Floats:
-        """(groups, stretches): the frames of each stretch, in its group's row."""
-        members: Floats = (self.groups == np.c_[: self.groups.max() + 1]) * self.stretches.frames
-        return members
-
-    @cached_property
-    def frames(self) -> Floats:
-        frames: Floats = self.members.sum(axis=1)
-        return frames
-
-    @cached_property
-    def sums(self) -> Floats:
-        sums: Floats = self.members @ self.stretches.vectors
-        return sums
-
-    @cached_property
-    def youth(self) -> Floats:
-        pieces = self.stretches.pieces
-        totals = self.stretches.total(pieces["youth"] * pieces["frames"])
-        youth: Floats = np.bincount(self.groups, totals) / self.frames
-        return youth
+    def __init__(self, stretches: Stretches, labels: Ints) -> None:
+        self.stretches = stretches
+        self.groups: Ints = np.unique(labels, return_inverse=True)[1]  # from 0; none is empty
+        # (groups, stretches): the frames of each stretch, in its group's row.
+        self.members: Floats = (self.groups == np.c_[: self.groups.max() + 1]) * stretches.frames
+        self.frames: Floats = self.members.sum(axis=1)
+        self.sums: Floats = self.members @ stretches.vectors
+        self.youth: Floats = np.bincount(self.groups, stretches.youth) / self.frames
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -117,7 +97,7 @@ class Grouping:
             nearest = np.where(stretches.known == NOBODY, nearest, grouping.groups)
             if (nearest == grouping.groups).all():
                 break
-            grouping = grouped(stretches, nearest)
+            grouping = Grouping(stretches, nearest)
         return grouping
 
     def linked(self) -> Floats:
@@ -171,10 +151,6 @@ class Grouping:
         return 1 / (1 + np.exp(odds)), both & ~shared
 
 
-def grouped(stretches: Stretches, labels: Ints) -> Grouping:
-    return Grouping(stretches, np.unique(labels, return_inverse=True)[1])
-
-
 def _many_groups(stretches: Stretches, seed: int) -> Grouping:
     """By k-means++, with a group for each known person."""
     rng, vectors, known = np.random.default_rng(seed), stretches.vectors, stretches.known
@@ -186,7 +162,7 @@ def _many_groups(stretches: Stretches, seed: int) -> Grouping:
         seeds = np.vstack((seeds, vectors[chances.searchsorted(rng.random() * chances[-1])]))
     nearest = (vectors @ seeds.T).argmax(axis=1)
     labels = np.where(known == NOBODY, nearest, people.searchsorted(known))
-    return grouped(stretches, labels).settled()
+    return Grouping(stretches, labels).settled()
 
 
 def accounts(stretches: Stretches, seed: int = 0) -> list[tuple[Grouping, float]]:
@@ -205,7 +181,7 @@ def accounts(stretches: Stretches, seed: int = 0) -> list[tuple[Grouping, float]
         harm = apart * np.minimum.outer(grouping.frames, grouping.frames) + 1e9 * said
         pair = harm[first, second].argmin()
         merged = np.where(grouping.groups == second[pair], first[pair], grouping.groups)
-        grouping = grouped(stretches, merged).settled()
+        grouping = Grouping(stretches, merged).settled()
     return [*found, (grouping, left)]
 
 

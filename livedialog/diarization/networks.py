@@ -29,6 +29,7 @@ MARGIN = (_SIZE - FRAME) // 2  # samples that a frame's spectrum needs on either
 SLOT = 2  # frames
 DIMENSIONS = 64  # of a voice's vector
 COUNTS = 3  # nobody, one, or two speak
+_FIRST, _STRIDE = 495, 270  # samples: the middle of the segmentation's first frame, and to the next
 
 
 @functools.cache
@@ -119,7 +120,14 @@ def encoder_inputs(features: Array) -> Array:
     return inputs
 
 
+def opinion(segmentation: Array, frames: int) -> tuple[Array, Array]:
+    """For each 10 ms frame, its probability of 0, 1 and 2 speakers, and of each voice alone."""
+    own_frames = np.rint(((np.arange(frames) + 0.5) * FRAME - _FIRST) / _STRIDE).astype(int)
+    found = np.exp(segmentation).take(own_frames, 0, mode="clip")
+    return np.add.reduceat(found, [0, 1, 4], axis=1), found[:, 1:4]
+
+
 def counter_inputs(features: Array, counts: Array) -> Array:
     """`counts` (frames, COUNTS) are the segmentation model's probabilities; all 0 if not asked."""
-    opinion = np.log1p(100 * counts) / 2
-    return np.hstack((features, opinion), dtype=np.float32).reshape(-1, COUNTER.inputs)
+    inputs = np.hstack((features, np.log1p(100 * counts) / 2), dtype=np.float32)
+    return inputs.reshape(-1, COUNTER.inputs)

@@ -1,7 +1,9 @@
 """Who speaks when in a whole recording, judged with the voices of all of it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,22 +11,12 @@ from livedialog.arrays import Samples
 from livedialog.diarization import attribution
 from livedialog.diarization.attribution import MIN_SPEECH, OTHER, Cast, find_voices
 from livedialog.diarization.clustering import TUNED, Stretches, unit
-from livedialog.diarization.pieces import (
-    NO_PIECES,
-    NOBODY,
-    Heard,
-    Listener,
-    Pace,
-    Pieces,
-    enrolled,
-    mono,
-)
+from livedialog.diarization.pieces import NO_PIECES, NOBODY, Heard, Listener, Pace, Pieces, enrolled
 from livedialog.diarization.pretrained import Models
 from livedialog.findings import Finding
 from livedialog.frames import spans_of
 from livedialog.turns.activity import Activity
 from livedialog.turns.smoothing import TimingRules
-from livedialog.vad.signal_checks import NoSignalCheck
 
 Span = tuple[int, int, int]  # a speaker, the first frame, and the frame after the last
 Moment = tuple[int, int]  # a speaker, and a frame at which they start to speak alone
@@ -35,8 +27,7 @@ _AGREEMENT = 0.5  # of what is said to be a person's must be the voice that gets
 _ROUNDS = 2
 
 
-@dataclass(frozen=True, eq=False)
-class Diarization:
+class Diarization(NamedTuple):
     activity: Activity
     speakers: int
     findings: list[Finding]
@@ -52,17 +43,13 @@ def listen(
 ) -> Heard:
     """The slow pass over blocks (samples, 1), the first of which is at the frame `start`."""
     listener, windows = Listener(rate, RECORDED, models), []
-    signal = NoSignalCheck(rate)
-    for block in blocks:
-        signal.push(block)
-        for window in listener.push(mono(block)):
-            windows.append(window)
-            progress(window.start)
-    windows += listener.finish()
+    for window in chain(chain.from_iterable(map(listener.push, blocks)), listener.finish()):
+        windows.append(window)
+        progress(window.start)
     counts = np.concatenate([np.zeros(start, np.int8), *(each.counts for each in windows)])
     pieces = np.concatenate([NO_PIECES, *(each.pieces for each in windows)])
     pieces["start"] += start
-    return Heard(0, counts, pieces, NO_PIECES, tuple(signal.findings()))
+    return Heard(0, counts, pieces, NO_PIECES, tuple(listener.signal.findings()))
 
 
 def introduced(heard: Heard, moment: Moment, around: Heard) -> Heard:
@@ -140,13 +127,14 @@ def _attribute(
     for _ in range(_ROUNDS):  # the voices are learnt again from the pieces, which are purer
         theirs = TUNED.known_weight * (known == voices.speakers)
         weights = np.where(known == NOBODY, voices.attribute(pieces), theirs)
-        voices = replace(voices, vectors=unit(weights.T @ pieces["vector"]))
+        voices.vectors = unit(weights.T @ pieces["vector"])
     voices.attribute(pieces)
     odd = pieces[(pieces["known"] != NOBODY) & (pieces["known"] != pieces["speaker"])]
     if trusted and len(odd):
         owners = np.unique(odd["known"])
-        vectors = np.r_[voices.vectors, unit((odd["known"] == owners[:, None]) @ odd["vector"])]
-        voices = replace(voices, vectors=vectors, speakers=np.r_[voices.speakers, owners])
+        vectors = unit((odd["known"] == owners[:, None]) @ odd["vector"])
+        voices.vectors = np.r_[voices.vectors, vectors]
+        voices.speakers = np.r_[voices.speakers, owners]
         voices.attribute(pieces)
     talk = pieces[pieces["start"] >= 0]
     other = talk["frames"] @ (talk["speaker"] == OTHER)

@@ -4,6 +4,7 @@ samples - listener - pieces - tracker - activity
 """
 
 from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from livedialog.arrays import Floats, Samples
 from livedialog.diarization import attribution
 from livedialog.diarization.attribution import MIN_SPEECH, OTHER, Cast, Voices, find_voices
 from livedialog.diarization.clustering import unit
-from livedialog.diarization.networks import Array
 from livedialog.diarization.pieces import (
     MOST_PEOPLE,
     NO_PIECES,
@@ -22,18 +22,14 @@ from livedialog.diarization.pieces import (
     Pace,
     Pieces,
     enrolled,
-    hear,
-    mono,
 )
 from livedialog.diarization.pretrained import Models
 from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
 from livedialog.turns.activity import NO_ACTIVITY, Activity
 from livedialog.turns.smoothing import Smoother, TimingRules
-from livedialog.vad.signal_checks import NoSignalCheck
 
-MAX_DELAY_FRAMES = 250  # from the start of a frame to its final label, at the default min_pause
-LIVE = Pace(length=600, hop=160, look_ahead=60)
+LIVE = Pace(length=600, hop=160, look_ahead=60)  # with smoothing, labels are up to 2.5 s late
 _ENROLLING = Pace(length=500, hop=60, look_ahead=30)
 _ENROLLED_PIECES = 200  # the latest of each person are kept: about a minute
 _LEAST_ENROLMENT = 100  # frames
@@ -53,7 +49,7 @@ class Tracker:
         self._floor_db, self._steps = -np.inf, 0
         # Frames by speaker, OTHER included: all that were given, and the excess in those forgotten.
         self._talk, self._surplus = np.zeros((2, MOST_PEOPLE + 2))
-        self._findings = [attribution.ONE_MICROPHONE]
+        self.findings = [attribution.ONE_MICROPHONE]
         self.stretches: deque[list[float]] = deque(maxlen=_MOST_STRETCHES)
 
     def enrol(self, speaker: int, pieces: Pieces) -> None:
@@ -77,9 +73,8 @@ class Tracker:
             self._steps += 1
             if self._steps % _SELDOM == 0:
                 self.review()
-        return attribution.activity_of(
-            heard.counts, heard.start, pieces[pieces["speaker"] != NOBODY]
-        )
+        given = pieces[pieces["speaker"] != NOBODY]
+        return attribution.activity_of(heard.counts, heard.start, given)
 
     def guess(self, pieces: Pieces) -> int:
         """Who speaks in these pieces, without learning from them."""
@@ -88,9 +83,6 @@ class Tracker:
             return 0 if len(pieces) else NOBODY
         likeness = self._voices.vectors @ unit(pieces["vector"].sum(axis=0))
         return int(self._voices.speakers[likeness.argmax()])
-
-    def findings(self) -> list[Finding]:
-        return list(self._findings)
 
     def review(self) -> None:
         """Judge the labels given so far by the voices as they now seem, and forget the oldest."""
@@ -103,7 +95,7 @@ class Tracker:
         talk = np.array([self._talk, self._talk - surplus])[:, :MOST_PEOPLE]
         shares = talk / np.maximum(talk.sum(axis=1, keepdims=True), 1)
         error = voices.share_error(hindsight, abs(shares[0] - shares[1]).max())
-        self._findings = voices.findings(self._cast, error, int(self._talk[OTHER]), len(before) > 0)
+        self.findings = voices.findings(self._cast, error, int(self._talk[OTHER]), len(before) > 0)
         if (excess := len(given) - _REMEMBERED) > 0:
             # Whoever has most gives up their oldest, so that a long silence forgets nobody.
             most = self._by_speaker(hindsight).argmax()
@@ -136,12 +128,9 @@ class Diarizer:
         self._rate, self._models = rate, models
         self._listener, self._tracker = Listener(rate, LIVE, models), Tracker(cast)
         self._smoother = Smoother(TimingRules(min_pause, MIN_SPEECH), cast.places)
-        self._signal = NoSignalCheck(rate)
         self._enrolling: dict[int, tuple[Listener, Pieces]] = {}
         self._enrolled_s = [0.0] * cast.places
-        self._latest: Array = np.zeros(0, np.float32)
-        self._unlit = 0  # samples since the light was worked out
-        self._lit = NOBODY
+        self._lit, self._lit_at = NOBODY, 0  # whose light is on, and the sample it was judged at
 
     def enrol(self, speaker: int, samples: Samples) -> float:
         """Take more of one person's voice, before the talk. Return the seconds of their speech.
@@ -150,7 +139,7 @@ class Diarizer:
         """
         fresh = Listener(self._rate, _ENROLLING, self._models), NO_PIECES
         listener, pieces = self._enrolling.get(speaker, fresh)
-        for heard in listener.push(mono(samples)):
+        for heard in listener.push(samples):
             pieces = np.concatenate((pieces, heard.pieces))[-_ENROLLED_PIECES:]
             self._enrolled_s[speaker] += to_seconds(heard.pieces["frames"].sum())
         self._enrolling[speaker] = listener, pieces
@@ -158,36 +147,32 @@ class Diarizer:
 
     def push(self, samples: Samples) -> Activity:
         """Return the activity that became final."""
-        sound = mono(samples)
-        self._signal.push(sound)
-        kept = _LIGHT_CONTEXT * self._rate // FRAMES_PER_SECOND
-        self._latest = np.concatenate((self._latest, sound[-kept:]))[-kept:]
-        self._unlit += len(sound)
-        return self._label(list(self._listener.push(sound)))
+        return self._label(self._listener.push(samples))
 
     def finish(self) -> Activity:
         """Return the rest. Nothing may be pushed afterwards."""
-        rest = self._label(list(self._listener.finish()))
+        rest = self._label(self._listener.finish())
         self._tracker.review()
         return np.concatenate((rest, self._smoother.finish()))
 
     @property
     def speaking(self) -> tuple[bool, ...]:
         """A guess for the latest audio, renewed three times a second. It changes no result."""
-        if self._unlit * FRAMES_PER_SECOND >= _LIGHT_FRAMES * self._rate:
-            heard = hear(self._latest, self._rate, None, slice(-2 * _LIGHT_FRAMES, None))
+        now = self._listener.received
+        if (now - self._lit_at) * FRAMES_PER_SECOND >= _LIGHT_FRAMES * self._rate:
+            heard = self._listener.glance(2 * _LIGHT_FRAMES, _LIGHT_CONTEXT)
             talking = (heard.counts[-_LIGHT_FRAMES:] > 0).mean() > 1 / 3
-            self._unlit, self._lit = 0, self._tracker.guess(heard.pieces) if talking else NOBODY
+            self._lit, self._lit_at = self._tracker.guess(heard.pieces) if talking else NOBODY, now
         return tuple(speaker == self._lit for speaker in range(len(self._enrolled_s)))
 
     def findings(self) -> list[Finding]:
-        return [*self._signal.findings(), *self._tracker.findings()]
+        return self._listener.signal.findings() + self._tracker.findings
 
     def details(self) -> dict[str, Any]:
         enrolled_s = [round(seconds, 2) for seconds in self._enrolled_s]
         return {"enrolled_s": enrolled_s, "stretches": list(self._tracker.stretches)}
 
-    def _label(self, heard: list[Heard]) -> Activity:
+    def _label(self, heard: Iterable[Heard]) -> Activity:
         while self._enrolling:
             speaker, (listener, pieces) = self._enrolling.popitem()
             rest = [each.pieces for each in listener.finish()]

@@ -9,17 +9,19 @@ pieces     [--][--][]  [--]  []
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from livedialog.arrays import Flags, Floats, Ints, Samples
+from livedialog.arrays import Flags, Floats, Ints, Samples, as_float
 from livedialog.diarization import networks
 from livedialog.diarization.networks import COUNTER, COUNTS, ENCODER, FRAME, RATE, SLOT, Array
 from livedialog.diarization.pretrained import Models
 from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND, spans_of
 from livedialog.turns.activity import MISSING
+from livedialog.vad.signal_checks import NoSignalCheck
 
 MOST_PEOPLE = 4
 NOBODY = -1
@@ -46,8 +48,7 @@ Counts = NDArray[np.int8]  # of each frame: 0, 1, 2 or MISSING
 NO_PIECES: Pieces = np.zeros(0, PIECE)
 
 
-@dataclass(frozen=True)
-class Pace:
+class Pace(NamedTuple):
     """In frames, all even. A window answers for `hop` frames that end `look_ahead` before it."""
 
     length: int
@@ -66,12 +67,6 @@ class Heard:
     findings: tuple[Finding, ...] = ()  # about the sound itself
 
 
-def mono(samples: Samples) -> Array:
-    """The first channel, which will do where all hear the same."""
-    scale = 1 / 32768 if samples.dtype == np.int16 else 1
-    return np.multiply(samples[:, 0] if samples.ndim > 1 else samples, scale, dtype=np.float32)
-
-
 def enrolled(pieces: Pieces, speaker: int, voice: Pieces) -> Pieces:
     """With some of a speaker's voice before them, at times below zero."""
     voice = voice.copy()
@@ -87,19 +82,27 @@ class Listener:
         self._rate, self._pace, self._models = rate, pace, models
         self._blocks: list[Array] = [np.zeros(0, np.float32)]
         self._offset = 0  # the frame at which the blocks start
-        self._received = 0  # samples
+        self.received = 0  # samples
         self._answered = 0  # frames
+        self.signal = NoSignalCheck(rate)
 
-    def push(self, sound: Array) -> Iterator[Heard]:
-        pace = self._pace
+    def push(self, samples: Samples) -> Iterator[Heard]:
+        """Of several channels it takes the first, which will do where all hear the same."""
+        pace, sound = self._pace, as_float(samples[:, 0] if samples.ndim > 1 else samples)
+        self.signal.push(sound)
         self._blocks.append(sound)
-        self._received += len(sound)
-        while self._received >= self._sample(end := self._answered + pace.hop + pace.look_ahead):
+        self.received += len(sound)
+        while self.received >= self._sample(end := self._answered + pace.hop + pace.look_ahead):
             yield self._window(end, pace.look_ahead)
 
     def finish(self) -> Iterator[Heard]:
-        if (end := self._received * FRAMES_PER_SECOND // self._rate) > self._answered:
+        if (end := self.received * FRAMES_PER_SECOND // self._rate) > self._answered:
             yield self._window(end, 0)
+
+    def glance(self, frames: int, context: int) -> Heard:
+        """A quick guess at the latest frames, which takes all speech to be one voice."""
+        sound = np.concatenate(self._blocks)[-context * self._rate // FRAMES_PER_SECOND :]
+        return _hear(sound, self._rate, None, slice(-frames, None))
 
     def _sample(self, frame: int) -> int:
         return -(-frame * self._rate // FRAMES_PER_SECOND)
@@ -112,14 +115,11 @@ class Listener:
         start, self._answered = self._answered - offset, end - ahead
         length = self._sample(end - offset)  # can be a sample more than there is, at 22,050 Hz
         sound = np.pad(sound[: self._sample(end) - self._sample(offset)], (0, 1), "edge")[:length]
-        return hear(sound, self._rate, self._models, slice(start, self._answered - offset), offset)
+        return _hear(sound, self._rate, self._models, slice(start, self._answered - offset), offset)
 
 
-def hear(sound: Array, rate: int, models: Models | None, answer: slice, offset: int = 0) -> Heard:
-    """The frames `answer` of a window that starts at the frame `offset`.
-
-    Without the models this is a quick guess, which takes all speech to be one voice.
-    """
+def _hear(sound: Array, rate: int, models: Models | None, answer: slice, offset: int = 0) -> Heard:
+    """The frames `answer` of a window that starts at the frame `offset`."""
     from scipy.ndimage import maximum_filter1d
 
     start, stop, _ = answer.indices(len(sound) * FRAMES_PER_SECOND // rate)
@@ -128,7 +128,7 @@ def hear(sound: Array, rate: int, models: Models | None, answer: slice, offset: 
     features = networks.features(power)
     opinion, voices = np.zeros((2, len(missing), COUNTS), np.float32)
     if models is not None:
-        opinion, voices = models.opinion(sound)
+        opinion, voices = networks.opinion(models(sound), len(missing))
     level_db = 10 * np.log10(power.sum(axis=1) + 1e-10)
     peak_db = maximum_filter1d(level_db, 81)
     counts = _counts(features, opinion, level_db > peak_db - _AUDIBLE_DB)

@@ -1,38 +1,16 @@
-"""The pretrained segmentation model, which tells who of three unnamed voices speaks in a window.
-
-It comes from the hub's cache, the hub, or the user's folder.
-"""
+"""Gets the pretrained segmentation model: from the hub's cache, the hub, or the user's folder."""
 
 import hashlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from livedialog.diarization.networks import FRAME, Array
+from livedialog.diarization.networks import Array
 from livedialog.errors import InputError, LivedialogError
 
-_FIRST, _STRIDE = 495, 270  # samples: the middle of the model's first frame, and to the next
-
-
-@dataclass(frozen=True)
-class Models:
-    """`segment` maps 16 kHz sound to log probabilities (model frames, 7), as pyannote's does.
-
-    The seven are nobody, each of three voices alone, and each pair of them.
-    """
-
-    segment: Callable[[Array], Array]
-
-    def opinion(self, sound: Array) -> tuple[Array, Array]:
-        """For each 10 ms frame, the probability of 0, 1 and 2 speakers, and of each voice alone."""
-        found = np.exp(self.segment(sound))
-        middles = (np.arange(len(sound) // FRAME) + 0.5) * FRAME
-        found = found.take(np.rint((middles - _FIRST) / _STRIDE).astype(int), 0, mode="clip")
-        return np.add.reduceat(found, [0, 1, 4], axis=1), found[:, 1:4]
-
+# From 16 kHz sound to log probabilities (its own frames, 7), as in pyannote. The seven are nobody,
+# each of three unnamed voices alone, and each pair of them.
+Models = Callable[[Array], Array]
 
 REPOSITORY = "onnx-community/pyannote-segmentation-3.0"
 REVISION = "733a93b6473d019a773298e08cefa686894b1854"
@@ -45,7 +23,7 @@ _BY_HAND = (
 
 
 def load_pretrained(folder: Path | None, announce: Callable[[str], None]) -> Models:
-    """The models that a `Diarizer` needs. The network is used only if they are not yet cached.
+    """The network is used only if the model is not yet cached.
 
     Args:
         folder: where the user keeps model.onnx, or None for the Hugging Face hub.
@@ -101,9 +79,4 @@ def _started(content: bytes) -> Models:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # more threads spin while they wait, beside live capture
     session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-
-    def segment(sound: Array) -> Array:
-        found: Array = session.run(None, {"input_values": sound[None, None]})[0][0]
-        return found
-
-    return Models(segment)
+    return lambda sound: session.run(None, {"input_values": sound[None, None]})[0][0]

@@ -17,6 +17,7 @@ from livedialog.diarization.networks import (
     RATE,
     SLOT,
     counter_inputs,
+    opinion,
 )
 from livedialog.diarization.pretrained import load_pretrained
 from recipes.diarizer.fitting import descend
@@ -115,7 +116,8 @@ def examples(data, scenes):
         sound = place.recorded(sound)[-FRAMES * FRAME :]
         if rng.random() < 0.3:
             sound = _gated(sound, truth, rng)
-        inputs[index] = counter_inputs(features_of(sound), models.opinion(sound)[0])
+        features = features_of(sound)
+        inputs[index] = counter_inputs(features, opinion(models(sound), len(features))[0])
         counts[index] = truth.reshape(-1, SLOT)
     return inputs, counts
 

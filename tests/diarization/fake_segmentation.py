@@ -3,8 +3,6 @@
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from livedialog.diarization.pretrained import Models
-
 
 def _segment(sound):
     """Loud sound is speech. After each pause it may be another voice."""
@@ -18,4 +16,4 @@ def _segment(sound):
     return np.log(found / found.sum(axis=1, keepdims=True))
 
 
-FAKE_MODELS = Models(_segment)
+FAKE_MODELS = _segment

@@ -66,7 +66,7 @@ def live(script, cast=PAIR, enrolled="", tracker=None):
         tracker.enrol(speaker, heard(letter * 4).pieces)
     activity = np.concatenate([tracker.push(step) for step in steps(script)])
     tracker.review()
-    return spelt(activity), by_kind(tracker.findings())
+    return spelt(activity), by_kind(tracker.findings)
 
 
 both_ways = pytest.mark.parametrize("label", [in_a_file, live])

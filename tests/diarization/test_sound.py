@@ -10,7 +10,7 @@ import soxr
 from livedialog.audio.source import AudioSource
 from livedialog.diarization.attribution import Cast
 from livedialog.diarization.offline import diarize, listen
-from livedialog.diarization.online import MAX_DELAY_FRAMES, Diarizer
+from livedialog.diarization.online import Diarizer
 from livedialog.session import one_microphone
 from livedialog.session.config import configure, named
 from livedialog.turns.activity import MISSING
@@ -64,7 +64,7 @@ def test_labels_are_never_later_than_promised_and_the_light_changes_none(mix):
     for frame, block in enumerate(np.split(mix, 1600), 1):
         labels += diarizer.push(block).tolist()
         lights.add(diarizer.speaking)
-        assert frame - len(labels) <= MAX_DELAY_FRAMES
+        assert frame - len(labels) <= 250
     assert lights == {(False, False), (True, False), (False, True)}
     assert labels == live([mix], 16000)[: len(labels)].tolist()
 
