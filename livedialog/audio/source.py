@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from livedialog.arrays import Samples, as_float, join_blocks
 from livedialog.errors import InputError
 from livedialog.findings import Finding, for_speakers
-from livedialog.frames import FRAMES_PER_SECOND
+from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES
 
 Audio = NDArray[np.float32]
 MIN_RATE = 8000
@@ -47,6 +47,11 @@ class AudioSource:
         return round(
             (self.samples / self.rate if self.samples else self.stated_s) * FRAMES_PER_SECOND
         )
+
+    def between(self, start: int, end: int | None) -> Iterator[Samples]:
+        """The audio of these frames, ten seconds at a time."""
+        ends = (frame * self.rate // FRAMES_PER_SECOND for frame in (start, end or MAX_FRAMES))
+        return crop(self.blocks(10 * self.rate), *ends)
 
 
 def from_array(audio: Samples, rate: int) -> AudioSource:

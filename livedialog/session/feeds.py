@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from queue import Empty, Queue
 from threading import Thread
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,50 @@ from livedialog.session.controls import Controls
 _TICK_S = 0.04
 _PIPE_BLOCKS = 32
 _PATIENCE_S = 0.2  # the longest that a read waits, so that a request to stop is soon seen
+
+Item = TypeVar("Item")
+
+
+class ReadAhead(Generic[Item]):
+    """Runs an iterator on a thread, up to `count` items ahead. An error comes after the items."""
+
+    def __init__(self, items: Iterator[Item], count: int) -> None:
+        self._queue: Queue[Item | None] = Queue(count)
+        self._closed = self._ended = False
+        self._error: Exception | None = None
+        # A daemon, as a read from an idle pipe cannot be interrupted.
+        Thread(target=self._run, args=(items,), daemon=True).start()
+
+    def __iter__(self) -> Iterator[Item]:
+        while items := self.take(1):
+            yield from items
+
+    def take(self, most: int, patience_s: float | None = None) -> list[Item] | None:
+        """What is ready, or else what comes first in that time; None at the end."""
+        items: list[Item] = []
+        with suppress(Empty):
+            while len(items) < most and not self._ended:
+                item = self._queue.get(not items, patience_s)
+                self._ended = item is None
+                items += [] if item is None else [item]
+        if self._ended and not items and self._error:
+            raise self._error
+        return None if self._ended and not items else items
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(Empty):
+            self._queue.get_nowait()  # the thread may be waiting for room
+
+    def _run(self, items: Iterator[Item]) -> None:
+        try:
+            for item in items:
+                self._queue.put(item)
+                if self._closed:
+                    return
+        except Exception as error:
+            self._error = error
+        self._queue.put(None)
 
 
 class Feed:
@@ -56,19 +101,15 @@ class RecordingFeed(Feed):
         # How much may be given out. What comes before the start is not waited for.
         self._due = start * self._per_second / FRAMES_PER_SECOND
         self._ticked = time.monotonic()
-        self._closed = self._ended = False
-        self._error: Exception | None = None
-        self._ahead: Queue[Samples | None] = Queue(_PIPE_BLOCKS if self._piped else 2)
-        # A daemon, as a read from an idle pipe cannot be interrupted.
-        Thread(target=self._read_ahead, args=(recording.blocks(),), daemon=True).start()
+        self._at_once = _PIPE_BLOCKS if self._piped else 1
+        self._ahead = ReadAhead(recording.blocks(), self._at_once)
+        self.close = self._ahead.close
 
     def read(self) -> Samples | None:
-        if not (len(self._held) or self._ended):
-            self._fetch(_PATIENCE_S)
-        if self._ended and not len(self._held):
-            if self._error:
-                raise self._error
-            return None
+        if not len(self._held):
+            if (blocks := self._ahead.take(self._at_once, _PATIENCE_S)) is None:
+                return None
+            self._held = join_blocks(blocks or [self._held])
         count = self._allowance()
         block, self._held = self._held[:count], self._held[count:]
         self._due -= len(block)
@@ -77,23 +118,7 @@ class RecordingFeed(Feed):
     def finish(self) -> Samples:
         if not self._piped:
             return self._held[:0]
-        self._fetch(0)
-        return self._held
-
-    def close(self) -> None:
-        self._closed = True
-        self._fetch(0)  # the thread may be waiting for room
-
-    def _fetch(self, patience_s: float) -> None:
-        """Hold the next block of a file, or all that have come through a pipe."""
-        blocks = [self._held] if len(self._held) else []
-        with suppress(Empty):
-            for _ in range(_PIPE_BLOCKS if self._piped else 1):
-                if (arrived := self._ahead.get(timeout=0 if blocks else patience_s)) is None:
-                    self._ended = True
-                    break
-                blocks.append(arrived)
-        self._held = join_blocks(blocks or [self._held])
+        return join_blocks([self._held, *(self._ahead.take(self._at_once, 0) or ())])
 
     def _allowance(self) -> int:
         speed = 0 if self._controls.paused else self._controls.speed
@@ -105,13 +130,3 @@ class RecordingFeed(Feed):
             # The cap keeps a suspended process from racing to catch up.
             self._due += min(self._ticked - before, 1) * speed * self._per_second
         return int(self._due)
-
-    def _read_ahead(self, blocks: Iterator[Samples]) -> None:
-        try:
-            for block in blocks:
-                self._ahead.put(block)
-                if self._closed:
-                    return
-        except Exception as error:
-            self._error = error
-        self._ahead.put(None)

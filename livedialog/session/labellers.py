@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -16,16 +16,13 @@ from livedialog.engine.summary import Json
 from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.inputs.recording import Source
-from livedialog.session.feeds import Feed
+from livedialog.session.feeds import Feed, ReadAhead
 from livedialog.turns.activity import NO_ACTIVITY, Activity
 from livedialog.turns.events import Level
 from livedialog.turns.smoothing import Smoother, TimingRules
 from livedialog.vad.detector import Detector, SpeechDetector
-from livedialog.vad.ratios import Features
 from livedialog.vad.signal_checks import Ringback
-from livedialog.vad.spectra import Spectra
 
-_BLOCKS_AHEAD = 2
 _LISTENED_S = 20  # at a time, which bounds the memory
 
 
@@ -183,44 +180,35 @@ class AudioLabeller(Labeller):
 class ParallelAudioLabeller(AudioLabeller):
     """For a file that nobody watches: the detector's first stages run ahead, on a thread each."""
 
-    _detector: Detector
-
     def __init__(self, feed: Feed, detector: Detector, speakers: int) -> None:
         super().__init__(feed, detector, speakers)
-        self._threads = ThreadPoolExecutor(1, "spectra"), ThreadPoolExecutor(1, "features")
-        self._ahead = deque(self._begin() for _ in range(_BLOCKS_AHEAD))
+        self._decide, self._stopped = detector.decide, False
+        analysed = ReadAhead(((each, detector.analyse(each)) for each in self._blocks()), 1)
+        self._extracted = ReadAhead(
+            ((samples, spectra and detector.extract(spectra)) for samples, spectra in analysed), 1
+        )
 
     def read(self) -> Block | None:
-        self._ahead.append(self._begin())
-        return self._next()
+        for samples, features in self._extracted:
+            return self._block(samples, self._decide(features) if features else NO_ACTIVITY)
+        return None
 
     def finish(self) -> Block:
-        return self._ended([block for _ in range(len(self._ahead)) if (block := self._next())])
+        self._stopped = True
+        return self._ended(list(iter(self.read, None)))
 
     def close(self) -> None:
-        for thread in self._threads:
-            thread.shutdown(cancel_futures=True)
+        """Let the threads run out."""
+        self._stopped = True
+        with suppress(Exception):
+            list(self._extracted)
 
     def speaking(self) -> None:
         return None
 
-    def _begin(self) -> Future[tuple[Samples | None, Features | None]]:
-        def analyse() -> tuple[Samples | None, Spectra | None]:
-            samples = self._feed.read()
-            return samples, None if samples is None else self._detector.analyse(samples)
-
-        def extract() -> tuple[Samples | None, Features | None]:
-            samples, spectra = analysed.result()
-            return samples, spectra and self._detector.extract(spectra)
-
-        analysed = self._threads[0].submit(analyse)
-        return self._threads[1].submit(extract)
-
-    def _next(self) -> Block | None:
-        samples, features = self._ahead.popleft().result()
-        if samples is None:
-            return None
-        return self._block(samples, self._detector.decide(features) if features else NO_ACTIVITY)
+    def _blocks(self) -> Iterator[Samples]:
+        while not self._stopped and (samples := self._feed.read()) is not None:
+            yield samples
 
 
 _PROBES = 10  # samples that stand for a frame: a level needs no more

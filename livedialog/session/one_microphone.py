@@ -1,75 +1,66 @@
-"""Sends people who share one channel, or channels with the same mix, to the diarizer."""
+"""The diarizer in a session, for people who share one channel or channels with the same mix."""
 
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from livedialog.arrays import Samples, join_blocks
 from livedialog.audio.source import AudioSource
+from livedialog.diarization.attribution import KINDS, Cast
+from livedialog.diarization.offline import MOMENT_REACH, diarize, introduced, listen, relabel
+from livedialog.diarization.online import Diarizer
+from livedialog.diarization.pieces import MOST_PEOPLE, Heard
+from livedialog.diarization.pretrained import Models, load_pretrained
 from livedialog.engine.updates import Scope
 from livedialog.errors import InputError, LivedialogError
 from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, to_frames, to_seconds
 from livedialog.inputs.opening import media_of, open_recording
 from livedialog.inputs.recording import Recording, Selection
-from livedialog.settings import Settings, checked_names
+from livedialog.settings import Settings
 from livedialog.store.reader import StoredSession
 from livedialog.text import folded, listed
 from livedialog.turns.activity import NO_ACTIVITY, Activity, letters
 from livedialog.turns.record import Assign, ByVoice, Record
 from livedialog.turns.timings import Timings
-from livedialog.vad.detector import Detector
-
-if TYPE_CHECKING:
-    from livedialog.diarization.attribution import Cast
-    from livedialog.diarization.online import Diarizer
-    from livedialog.diarization.pieces import Heard
-    from livedialog.diarization.pretrained import Models
+from livedialog.vad.detector import LONGEST_DOUBT, Detector
 
 Guide = Callable[[str, float], Literal["wait", "listen", "skip"]]
 _ENROLMENT_S, _PATIENCE_S = 5, 40
 _LEAD_FRAMES = 400  # before the first word, which the diarizer is given too
 _LASTING_FRAMES = 400  # after which a likely mix is taken for one
-_LONGEST_HOLD = 60 * FRAMES_PER_SECOND
 
 
 @cache
-def pretrained(folder: str) -> "Models":
+def pretrained(folder: str) -> Models:
     """From `pretrained_folder`, $LIVEDIALOG_PRETRAINED or else the hub, which is announced."""
-    from livedialog.diarization.pretrained import load_pretrained
-
     folder = folder or os.environ.get("LIVEDIALOG_PRETRAINED", "")
     return load_pretrained(
         Path(folder) if folder else None, lambda text: print(text, file=sys.stderr)
     )
 
 
-def _cast(settings: Settings) -> "Cast":
+def _cast(settings: Settings) -> Cast:
     """Names say how many people there are, and so does a preset that has two roles."""
-    from livedialog.diarization.attribution import Cast
-    from livedialog.diarization.pieces import MOST_PEOPLE
-
     if settings.people == 1 or settings.people > MOST_PEOPLE:
         raise InputError(f"names: one microphone tells 2 to {MOST_PEOPLE} people apart")
     child = next((n for n, role in enumerate(settings.roles) if "child" in map(folded, role)), None)
     return Cast(settings.people or 2 * (len(settings.roles) == 2), child)
 
 
-def new_diarizer(rate: int, settings: Settings) -> "Diarizer":
-    from livedialog.diarization.online import Diarizer
-
+def new_diarizer(rate: int, settings: Settings) -> Diarizer:
     cast = replace(_cast(settings), most=2)  # a live session cannot gain a speaker
     return Diarizer(rate, pretrained(settings.pretrained_folder), cast, settings.min_pause)
 
 
-def enrol(microphone: AudioSource, settings: Settings, guide: Guide) -> "Diarizer":
+def enrol(microphone: AudioSource, settings: Settings, guide: Guide) -> Diarizer:
     """A diarizer that has heard each person alone, but for a child. Nothing of it is stored.
 
     After each block, `guide(name, heard)` is told whose turn it is and how much of the speech that
@@ -94,31 +85,19 @@ def enrol(microphone: AudioSource, settings: Settings, guide: Guide) -> "Diarize
 
 def diarized(
     recording: Recording,
+    audio: AudioSource,
     settings: Settings,
     scope: Scope,
-    voices: Mapping[str, float] | None = None,
-    progress: Callable[[float], None] | None = None,
+    voices: Mapping[str, float],
+    progress: Callable[[float], None] | None,
 ) -> Recording:
-    """A mixed file as labels with its audio beside them; any other recording as it is.
-
-    `voices` gives, for some of the people, a time in seconds at which they speak.
-    `progress` is told what part of the work is done, from 0 to 1.
-    """
-    audio = recording.content
-    if isinstance(audio, Timings) or not recording.has_file or not _is_mixed(recording, scope):
-        if voices:
-            raise InputError("--voice is for a file in which people share one channel")
-        if recording.channels != 1:  # only a shared microphone can have more names than channels
-            checked_names(settings.names or recording.speakers, len(recording.speakers))
-        return recording
+    """A mixed file as labels, with its audio beside them."""
     sources = [recording.sources[0] | {"role": "labels"}, *recording.sources[1:]]
     if stored := recording.stored:  # told apart again, the people might change places
         labels = stored.timings().pick([*map(stored.speakers.index, recording.speakers)])
         return replace(recording, content=labels, audio=audio, sources=sources)
 
-    from livedialog.diarization.offline import MOMENT_REACH, diarize, introduced
-
-    cast, moments = _cast(settings), _moments(recording, settings.names, voices or {})
+    cast, moments = _cast(settings), _moments(recording, settings.names, voices)
     heard = _heard(audio, settings, scope, progress)
     for speaker, frame in [*moments]:
         if not scope.start <= frame < len(heard.counts):
@@ -141,9 +120,6 @@ def relabelled(stored: StoredSession, record: Record, audio: AudioSource | None 
 
     No voice is stored, so the session's audio is heard again: its own, or else `audio`.
     """
-    from livedialog.diarization.attribution import KINDS, Cast
-    from livedialog.diarization.offline import relabel
-
     if not any(finding.kind == "one_microphone" for finding in stored.findings):
         raise InputError(f"{stored.path} is not from one microphone, so voices do not label it")
     known = [
@@ -173,26 +149,12 @@ def _audio_of(stored: StoredSession) -> AudioSource:
     return audio
 
 
-def _blocks(audio: AudioSource, scope: Scope) -> Iterator[Samples]:
-    first, stop = (
-        f * audio.rate // FRAMES_PER_SECOND for f in (scope.start, scope.end or MAX_FRAMES)
-    )
-    for block in audio.blocks(10 * audio.rate):
-        if first < len(block):
-            yield block[max(first, 0) : stop]
-        first, stop = first - len(block), stop - len(block)
-        if stop <= 0:
-            return
-
-
 def _heard(
     audio: AudioSource,
     settings: Settings,
     scope: Scope,
     progress: Callable[[float], None] | None = None,
-) -> "Heard":
-    from livedialog.diarization.offline import listen
-
+) -> Heard:
     frames = min(scope.end or audio.rough_frames, audio.rough_frames) - scope.start
 
     def report(done: int) -> None:
@@ -200,27 +162,9 @@ def _heard(
             progress(min(done / frames, 1))
 
     models = pretrained(settings.pretrained_folder)
-    heard = listen(_blocks(audio, scope), audio.rate, models, scope.start, report)
+    heard = listen(audio.between(scope.start, scope.end), audio.rate, models, scope.start, report)
     report(frames)
     return heard
-
-
-def _is_mixed(recording: Recording, scope: Scope) -> bool:
-    if recording.stored:
-        return _has(recording.stored.findings, "one_microphone")
-    if isinstance(audio := recording.content, Timings) or audio.channels == 1:
-        return True
-    detector, speech = Detector(audio.rate, audio.channels), 0
-    for block in _blocks(audio, scope):
-        activity = detector.push(block)  # which finds no speech in a mix
-        speech += int(np.count_nonzero((activity > 0) | _has(detector.findings(), "same_mix")))
-        if detector.one_microphone is not None or speech > _LONGEST_HOLD:
-            break
-    return _has(detector.findings(), "same_mix")
-
-
-def _has(findings: Sequence[Finding], kind: str) -> bool:
-    return any(finding.kind == kind for finding in findings)
 
 
 def _moments(
@@ -262,8 +206,8 @@ class DetectorOrDiarizer:
             return activity
         self._held.append(samples)
         self._labels = np.concatenate((self._labels, activity))
-        is_open = self._chosen.one_microphone is None and len(self._labels) <= _LONGEST_HOLD
-        is_mix = _has(self._chosen.findings(), "same_mix")
+        is_open = self._chosen.one_microphone is None and len(self._labels) <= LONGEST_DOUBT
+        is_mix = self._chosen.is_same_mix
         self._mixed = is_mix * (self._mixed + len(activity))
         if is_mix and (not is_open or self._mixed >= _LASTING_FRAMES):
             return self._change_over()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from livedialog.audio.source import crop
 from livedialog.engine.summary import Json
@@ -21,14 +22,8 @@ from livedialog.session.labellers import (
     ParallelAudioLabeller,
     TimingLabeller,
 )
+from livedialog.session.labelling import diarized_if_mixed
 from livedialog.session.log import SessionLog
-from livedialog.session.one_microphone import (
-    DetectorOrDiarizer,
-    Guide,
-    diarized,
-    enrol,
-    new_diarizer,
-)
 from livedialog.session.run import Session
 from livedialog.session.sinks import Progress
 from livedialog.settings import Settings
@@ -36,6 +31,9 @@ from livedialog.store.details import Details
 from livedialog.store.layout import Folder
 from livedialog.turns.timings import Phase
 from livedialog.vad.detector import Detector, SpeechDetector
+
+if TYPE_CHECKING:
+    from livedialog.session.one_microphone import Guide
 
 # How often live audio is analysed, in seconds, by who waits for it. Each time costs much the same.
 FOR_LIGHTS, FOR_EVENTS, FOR_FOLDER = 0.0, 0.25, 0.5
@@ -62,13 +60,14 @@ def monitoring(
     storage: Storage | None = None,
     duration_s: float | None = None,
     period_s: float = FOR_EVENTS,
-    guide: Guide | None = None,
+    guide: "Guide | None" = None,
 ) -> Iterator[Session]:
     """A session on the microphones of the settings, which are open until the block ends.
 
     There is a speaker for each microphone. With only one, a `guide` first leads the enrolment.
     """
     from livedialog.audio.capture.microphones import Microphones
+    from livedialog.session.one_microphone import DetectorOrDiarizer, enrol
 
     settings, rate = setup.settings, setup.settings.sample_rate
     microphones = Microphones(settings.microphones, rate, settings.mic_offset_ms, period_s)
@@ -112,6 +111,8 @@ def stream_detector(
 ) -> SpeechDetector:
     """See `Detector` on `gated` and `far_ends`."""
     if channels == 1:
+        from livedialog.session.one_microphone import new_diarizer
+
         return new_diarizer(rate, settings)
     return Detector(rate, channels, settings.min_pause, gated, far_ends)
 
@@ -137,7 +138,7 @@ def replaying(
         raise InputError(f"--record stores audio, and {recording.name} has only timings")
     settings, scope, controls = setup.settings, recording.scope(selection), Controls(speed)
     recording = arranged(recording, setup.names[: len(recording.speakers)], settings.roles)
-    recording = diarized(recording, settings, scope, voices, progress)
+    recording = diarized_if_mixed(recording, settings, scope, voices, progress)
     if len(recording.speakers) != len(setup.names):  # as many as there were voices
         settings = replace(settings, names=recording.speakers)
     setup = replace(

@@ -5,17 +5,16 @@ exact in any order, and the result is the same for every block size and linear a
 """
 
 import functools
-import json
+import pkgutil
 from collections.abc import Callable
-from importlib import resources
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from livedialog.arrays import Ints
 from livedialog.vad.spectra import Array
 
-WEIGHTS = resources.files("livedialog.vad") / "weights"
 WEIGHT_STEP = 1 / 1024
 LOGIT_UNITS = 32  # of an output in one unit of log odds
 _AT_ONCE = 750  # times, which then stay in the processor's cache
@@ -36,7 +35,7 @@ def shipped_layers(name: str) -> tuple[ConvLayer, ...]:
             np.array(layer["weights"], np.float32) * np.float32(WEIGHT_STEP),
             np.array(layer["bias"], np.float32),
         )
-        for layer in json.loads((WEIGHTS / f"{name}.json").read_bytes())
+        for layer in msgspec.json.decode(pkgutil.get_data(__name__, f"weights/{name}.json") or b"")
     )
 
 

@@ -21,6 +21,7 @@ from livedialog.vad.signal_checks import CHECKS, ClippingCheck, ConditionCheck, 
 from livedialog.vad.spectra import HOP_FRAMES, Array, ChannelPairs, Spectra, SpectrumAnalyzer
 
 LOOK_AHEAD = 5  # hops heard after the one that is labelled
+LONGEST_DOUBT = 6000  # frames that are spent on whether two channels are one microphone
 _LONGEST_BLOCK_S = 120  # longer ones are taken in parts, which bounds the memory
 
 
@@ -222,8 +223,8 @@ class Detector:
 
     def push(self, samples: Samples) -> Activity:
         if len(samples) > self._longest:
-            parts = np.split(samples, range(self._longest, len(samples), self._longest))
-            return np.concatenate(list(map(self.push, parts)))
+            parts = range(0, len(samples), self._longest)
+            return np.concatenate([self.push(samples[at : at + self._longest]) for at in parts])
         spectra = self._analyzer.push(samples, self._due)
         return self.decide(self.extract(spectra)) if spectra else NO_ACTIVITY
 
@@ -273,6 +274,11 @@ class Detector:
         """Whether two channels are one mix, or two capsules of one device; None while unsure."""
         odds = self._conditions.odds_of_one
         return None if CHECKS.sure[0] < odds < CHECKS.sure[1] else odds > 0
+
+    @property
+    def is_same_mix(self) -> bool:
+        """The best guess so far."""
+        return self._conditions.odds_of_one > CHECKS.likely
 
     def findings(self) -> list[Finding]:
         silences = self._silence.findings(self._spoke, self._finished)

@@ -26,7 +26,7 @@ _BAND = slice(36, 51)  # 360 to 500 Hz, which holds the usual tones of most coun
 _FAINTEST = 1e-7  # power
 _PURE = 0.85  # of the power in the band, which speech seldom has
 _SHORTEST, _LONGEST = 2, 30  # windows in one ring
-_LISTENED = 120 * FRAMES_PER_SECOND
+_LISTENED, _AT_ONCE = 120 * FRAMES_PER_SECOND, 2 * FRAMES_PER_SECOND
 # Where each system hides the setting that turns a microphone, or the far end, into zeros.
 _SETTINGS = {
     "darwin": (
@@ -255,6 +255,10 @@ class Ringback:
         """Take audio, and the labels that follow a little behind it; clear those of pure rings."""
         if self._labelled >= self._until:
             return activity
+        if len(activity) > _AT_ONCE:  # in parts, as the first words end the listening
+            ahead = 2 * _AT_ONCE // _WINDOW * self._size
+            start = self.push(samples[:ahead], activity[:_AT_ONCE])
+            return np.concatenate((start, self.push(samples[ahead:], activity[_AT_ONCE:])))
         self._measure(samples[: (_LISTENED // _WINDOW - len(self._shares)) * self._size])
         first, self._labelled = self._labelled, self._labelled + len(activity)
         spoken = np.flatnonzero(activity[: self._until - first] > 0)

@@ -174,7 +174,7 @@ class SpectrumAnalyzer:
         """The whole hops, once there are `due` frames in all."""
         if len(samples) > self._chunk:
             keep_heap()
-            chunks = np.split(samples, range(self._chunk, len(samples), self._chunk))
+            chunks = (samples[at : at + self._chunk] for at in range(0, len(samples), self._chunk))
             parts = [spectra for chunk in chunks if (spectra := self.push(chunk, due))]
             return Spectra.join(parts) if parts else None
         start, stop = self._filled, self._filled + len(samples)

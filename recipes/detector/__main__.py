@@ -8,13 +8,15 @@ from pathlib import Path
 import jax.numpy as jnp
 import numpy as np
 
-from livedialog.vad.convnet import WEIGHTS, shipped_layers
+from livedialog import vad
+from livedialog.vad.convnet import shipped_layers
 from livedialog.vad.spectra import ChannelPairs
 from recipes.detector import examples
 from recipes.detector.fitting import fit
 from recipes.detector.scenes import FAMILIES, REPEATS, Scene, SceneMaker
 from simulation.voices import CACHE
 
+WEIGHTS = Path(vad.__file__).with_name("weights")
 SECONDS = 40
 # Each layer's taps and outputs.
 SEGMENTS = [((0,), 48), ((2, 1, 0), 32), ((9, 6, 3, 0), 24), ((0,), 6)]
