@@ -219,9 +219,7 @@ def test_a_permission_prompt_is_waited_for(monkeypatch, tmp_path):
 
 def test_an_unanswered_prompt_on_macos_names_the_setting(monkeypatch, tmp_path):
     fakes.microphones(monkeypatch, tmp_path, HISS, prompt_s=99)
-    monkeypatch.setattr(
-        "livedialog.audio.capture.device_choice.sys", SimpleNamespace(platform="darwin")
-    )
+    monkeypatch.setattr("livedialog.errors.sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(device_capture, "SLOWEST_START_S", 0)
     monkeypatch.setattr(microphones, "_WAKE_UP_S", 0.2)
     with pytest.raises(InputError, match=r"permission.*Privacy & Security > Microphone"):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from livedialog.audio.capture import device_choice
+from livedialog import errors
 from livedialog.audio.capture.device_capture import Stamp
 from livedialog.audio.capture.device_choice import LOOPBACK, Device
 from livedialog.audio.capture.input_levels import InputLevel
@@ -62,7 +62,7 @@ def test_each_fault_gets_its_remedy(audio, options, verdict, advice):
     ],
 )
 def test_zeros_name_the_systems_permission(monkeypatch, platform, host_api, setting):
-    monkeypatch.setattr(device_choice, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(errors, "sys", SimpleNamespace(platform=platform))
     assert setting in checked(SPEECH * 0, host_api=host_api).advice
 
 

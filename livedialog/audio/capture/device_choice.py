@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from livedialog.errors import InputError
+from livedialog.errors import InputError, permission_advice
 
 # ALSA numbers cards in the order in which they were plugged in, so the number is no identity.
 ALSA_CARD = re.compile(r"(?<=\(hw:)\d+")
@@ -23,14 +23,6 @@ _ARRAY = re.compile(
     r"|zestaw mikrofon|mikrofon dizisi|(набор|массив) микрофонов|阵列|陣列|配列|배열",
     re.IGNORECASE,
 )
-_MACOS_PRIVACY = (
-    "allow livedialog or your terminal in System Settings > Privacy & Security > {}, and restart it"
-)
-_PERMISSIONS = {  # by system, and whether it is for an output
-    ("darwin", False): _MACOS_PRIVACY.format("Microphone"),
-    ("darwin", True): _MACOS_PRIVACY.format("Screen & System Audio Recording"),
-    ("win32", False): "let desktop apps in, under Settings > Privacy & security > Microphone",
-}
 _NO_LOOPBACK = {
     "darwin": "update to macOS 14.2; or install BlackHole (brew install blackhole-2ch), and play "
     "the call to a Multi-Output Device with it and your headphones, made in Audio MIDI Setup",
@@ -73,17 +65,11 @@ class Device(NamedTuple):
 
     @property
     def permission(self) -> str:
-        """How to let this program hear it, where the system guards that."""
-        return _PERMISSIONS.get((sys.platform, self.host_api == LOOPBACK), "")
+        return permission_advice(self.host_api == LOOPBACK)
 
     def describe(self) -> dict[str, object]:
-        return {
-            "index": self.number,
-            "name": self.name,
-            "host_api": self.host_api,
-            "rate": self.rate,
-            "channels": self.channels,
-        }
+        keys = "name", "host_api", "rate", "channels"
+        return {"index": self.number} | {key: getattr(self, key) for key in keys}
 
     def __str__(self) -> str:
         return f"{self.number} = {self.name} ({self.host_api})"
@@ -127,23 +113,12 @@ def pick_microphones(choices: Sequence[str], devices: Sequence[Device]) -> list[
     picks = [pick_device(choice, devices) for choice in choices]
     # Alone, a virtual device such as BlackHole may carry both people, on a channel each.
     has_near_end = not all(device.is_loopback for device, _ in picks)
-    microphones = [
-        Microphone(
-            device,
-            channel or 0,
-            device.host_api == LOOPBACK
-            or (device.is_loopback and (has_near_end or _names_output(choice))),
-        )
-        for choice, (device, channel) in zip(choices, picks, strict=True)
-    ]
-    if len(picks) == 1 and picks[0][1] is None and not microphones[0].far_end:
-        device = picks[0][0]
-        if device.channels > 2 and not device.is_one_microphone:
-            raise InputError(
-                f"'{device.name}' has {device.channels} channels: choose those that you use, as in "
-                f"--mic {device.number}:1 --mic {device.number}:2"
-            )
-        microphones += [] if device.is_one_microphone else [Microphone(device, 1)]
+    microphones = []
+    for choice, (device, channel) in zip(choices, picks, strict=True):
+        is_call = has_near_end or device.host_api == LOOPBACK or _names_output(choice)
+        microphones.append(Microphone(device, channel or 0, device.is_loopback and is_call))
+        if len(picks) == 1 and channel is None and not microphones[0].far_end:
+            microphones += _second_channel(device)
     if not 0 < len(microphones) <= MAX_SPEAKERS:
         raise InputError(f"give --mic once for each person, up to {MAX_SPEAKERS} times")
     for microphone in microphones:
@@ -153,6 +128,15 @@ def pick_microphones(choices: Sequence[str], devices: Sequence[Device]) -> list[
                 "or different channels of one (X:1 and X:2)"
             )
     return microphones
+
+
+def _second_channel(device: Device) -> list[Microphone]:
+    if device.channels > 2 and not device.is_one_microphone:
+        raise InputError(
+            f"'{device.name}' has {device.channels} channels: choose those that you use, as in "
+            f"--mic {device.number}:1 --mic {device.number}:2"
+        )
+    return [] if device.is_one_microphone else [Microphone(device, 1)]
 
 
 def pick_device(choice: str, devices: Sequence[Device]) -> tuple[Device, int | None]:

@@ -142,36 +142,27 @@ class Microphones:
 
     def _details(self) -> dict[str, Any]:
         """For session.json. `capture`'s own offsets and drift: the second against the first."""
-        tracks, realigner = self._aligner.tracks, self._realigner
-        alignment = realigner.alignment()
-        opened = tracks[0].start or 0
-        microphones: list[dict[str, Any]] = [
-            {
-                "name": source["name"],
-                "start_offset_ms": round(1000 * ((track.start or 0) - opened) / self.rate, 1),
-                "offset_ms": aligned.offset_ms,
-                "drift_ppm": track.clock.drift_ppm,
-                "losses": dropouts.count,
-                "missing_s": to_seconds(dropouts.frames),
-            }
-            for source, track, aligned, dropouts in zip(
-                self.sources, tracks, alignment, self._dropouts, strict=True
-            )
-        ]
-        first, second = microphones[0], microphones[:2][-1]
-        against_first = {
-            key: None if None in (first[key], second[key]) else round(second[key] - first[key], 1)
-            for key in ("start_offset_ms", "drift_ppm", "offset_ms")
+        first, realigner = self._aligner.tracks[0], self._realigner
+        microphones, drifts, alignment = [], [], []
+        for (microphone, _, track), aligned, dropouts in zip(
+            self._channels, realigner.alignment(), self._dropouts, strict=True
+        ):
+            own, other = track.clock.drift_ppm, first.clock.drift_ppm
+            drifts.append(None if own is None or other is None else round(own - other, 1))
+            alignment.append(aligned._replace(drift_ppm=drifts[-1] or 0.0))
+            late_ms = 1000 * ((track.start or 0) - (first.start or 0)) / self.rate
+            offsets = {"start_offset_ms": round(late_ms, 1), "offset_ms": aligned.offset_ms}
+            losses = {"losses": dropouts.count, "missing_s": to_seconds(dropouts.frames)}
+            microphones.append({"name": microphone.name, **offsets, "drift_ppm": own, **losses})
+        capture = {
+            **{key: microphones[:2][-1][key] for key in offsets},
+            "drift_ppm": drifts[:2][-1],
+            "measured_error_ms": realigner.error_ms,
+            "corrections": list(realigner.corrections),
+            "microphones": microphones,
         }
-        leak = {"measured_error_ms": realigner.error_ms, "corrections": list(realigner.corrections)}
-        drifts = [(each["drift_ppm"] or 0) - (first["drift_ppm"] or 0) for each in microphones]
-        alignment = [
-            a._replace(drift_ppm=round(d, 1)) for a, d in zip(alignment, drifts, strict=True)
-        ]
-        return {
-            "time_zero": self._time_zero.isoformat(timespec="milliseconds"),
-            "capture": against_first | leak | {"microphones": microphones},
-        } | alignment_details(alignment)
+        time_zero = self._time_zero.isoformat(timespec="milliseconds")
+        return {"time_zero": time_zero, "capture": capture} | alignment_details(alignment)
 
     def _realigned(self, audio: Audio, last: bool = False) -> Audio:
         pieces = [self._part_of_frame, self._realigner.push(audio)]
