@@ -1,112 +1,55 @@
-"""The dashboard's panels: parts of the presenter's picture, as lines of styled text."""
+"""The dashboard's panels, as lines of styled text. Most are cached, as they seldom change.
+
+Every state has a shape of its own, so that colour is never needed.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from livedialog.arrays import Floats
+from livedialog.engine.alerts import describe
+from livedialog.engine.summary import Direction
+from livedialog.frames import to_frames, to_seconds
 from livedialog.models.base import Matrix
-from livedialog.session.state import HISTORY_S, Lane, Spans
+from livedialog.session.state import HISTORY_S, Reading, State
 from livedialog.text import printable
-from livedialog.views import wording
-from livedialog.views.presenter import GoalCard, InfluenceMatrix, Link, Person, ScoreCard
+from livedialog.turns.activity import overlaps, speaks, unknown
+from livedialog.views import presenter, wording
+from livedialog.views.presenter import GoalCard
 
-Piece = tuple[str, str]  # text, rich style
-Line = tuple[Piece, ...]
+Line = tuple[tuple[str, str], ...]  # pieces of text, each with its rich style
 BLANK: Line = ()
-SPEAKER_STYLES = ("cyan", "yellow", "green", "bright_blue", "bright_red", "white")
-OVERLAP_STYLE = "magenta"
-_LARGE = "0123456789+-."
-Markers = tuple[tuple[float, str], ...]
-CELL_S = 0.4  # of the timeline
-TILE, GOAL_LINE = 19, 38  # the least widths of a goal in large digits, and in a line
-_VISIBLE_S = 0.08  # of a cell; a backchannel must show, a boundary's stray frame need not
-_TICK_CELLS = 25
-_HISTORY_SHOWN_S = 120
-_METER = 5
+ASCII = str.maketrans("─▇·▒●○▼▲✓…▁▂▃▄▅▆█▀", '-#.X*ov^+~_.-,=*#"') | {ord("Θ"): "Theta"}
+LIGHT = "default"  # the style of the room that `people` leaves for a person's `light`
+TILE, _GOAL_LINE = 19, 38  # the least widths of a goal in large digits, and in a line
+_SPEAKER_STYLES = ("cyan", "yellow", "green", "bright_blue", "bright_red", "white")
 _GOAL_STYLES = {"met": "green", "above": "yellow", "below": "yellow", "shown": ""}
-
-
-@dataclass(frozen=True)
-class Glyphs:
-    """Every state has its own shape, so that colour is never needed."""
-
-    rule: str
-    full: str
-    empty: str
-    overlap: str
-    lit: str
-    unlit: str
-    marker: str
-    cut: str
-    heights: str
-    theta: str
-    verdicts: str  # met, above and below
-    digits: tuple[str, ...]  # three rows of `_LARGE`, with commas between
-
-
-_BLOCKS = (
+_GOAL_SIGNS = {"met": "✓ ", "above": "▲ ", "below": "▼ "}
+_MARK_STYLES = {"?": "red", "▒": "magenta", "·": "dim", " ": ""}
+_RAMP = "▁▂▃▄▅▆▇"
+_LARGE = "0123456789+-."
+_LARGE_ROWS = (
     "█▀█,▄█ ,▀▀█,▀▀█,█ █,█▀▀,█▀▀,▀▀█,█▀█,█▀█, ▄ ,   , ",
     "█ █, █ ,█▀▀, ▀█,▀▀█,▀▀█,█▀█,  █,█▀█,▀▀█,▀█▀,▀▀▀, ",
     "▀▀▀,▀▀▀,▀▀▀,▀▀▀,  ▀,▀▀▀,▀▀▀,  ▀,▀▀▀,▀▀▀,   ,   ,▀",
 )
-_STROKES = (
-    " _ ,   , _ , _ ,   , _ , _ , _ , _ , _ ,   ,   , ",
-    "| |,  |, _|, _|,|_|,|_ ,|_ ,  |,|_|,|_|, + , _ , ",
-    "|_|,  |,|_ , _|,  |, _|,|_|,  |,|_|, _|,   ,   ,.",
-)
-UNICODE = Glyphs("─", "▇", "·", "▒", "●", "○", "▼", "…", "▁▂▃▄▅▆▇", "Θ", "✓▲▼", _BLOCKS)
-ASCII = Glyphs("-", "#", ".", "X", "*", "o", "v", "~", "_.-=+*#", "Theta", "+^v", _STROKES)
+_CELL = to_frames(0.4)  # of the timeline
+_VISIBLE = to_frames(0.08)  # of a cell; a backchannel must show, a boundary's stray frame need not
+_TICK_CELLS = 25
+_SPARKLINE_S = 120
+_METER = 5
 
 
-def glyphs_for(encoding: str, ascii_only: bool) -> Glyphs:
-    return UNICODE if encoding.lower().startswith("utf") and not ascii_only else ASCII
-
-
-@dataclass(frozen=True)
-class Canvas:
-    """The width that a panel has, and how it draws."""
-
-    width: int
-    glyphs: Glyphs
-
-    def fit(self, text: str, width: int) -> str:
-        """Users' text in exactly this many cells."""
-        text = printable(text)
-        if cell_len(text) > width > 0:
-            return set_cell_size(text, width - 1) + self.glyphs.cut
-        return set_cell_size(text, max(width, 0))
-
-    def heading(self, title: str, right: str = "") -> Line:
-        rule = self.glyphs.rule * max(self.width - cell_len(title) - cell_len(right) - 2, 0)
-        return (
-            (title, "bold"),
-            (f" {rule}{' ' if right else self.glyphs.rule}", "dim"),
-            (right, ""),
-        )
-
-    def bar(self, share: float, width: int, style: str) -> Line:
-        filled = round(min(max(share, 0), 1) * width)
-        return ((self.glyphs.full * filled, style), (self.glyphs.empty * (width - filled), "dim"))
-
-    def meter(self, share: float, width: int) -> str:
-        """Rising steps, as for a signal's strength, so that it is not taken for a bar."""
-        steps = (level(n / width, self.glyphs.heights) for n in range(round(share * width)))
-        return "".join(steps).ljust(width)
-
-    def large(self, number: str) -> list[str]:
-        """A number in three rows."""
-        rows = (row.split(",") for row in self.glyphs.digits)
-        return ["".join(f"{row[_LARGE.index(each)]} " for each in number) for row in rows]
-
-
-def level(share: float | None, ramp: str) -> str:
-    """The character of a ramp for a value from 0 to 1; a space where there is none."""
-    return " " if share is None else ramp[min(int(share * len(ramp)), len(ramp) - 1)]
+@lru_cache(maxsize=512)
+def fit(words: str, width: int) -> str:
+    """Users' text in exactly this many cells."""
+    words = printable(words)
+    if cell_len(words) > width > 0:
+        return set_cell_size(words, width - 1) + "…"
+    return set_cell_size(words, max(width, 0))
 
 
 def text(words: str, style: str = "") -> Line:
@@ -117,225 +60,224 @@ def line_width(line: Line) -> int:
     return sum(cell_len(words) for words, _ in line)
 
 
-def side_by_side(left: list[Line], right: list[Line], column: int) -> list[Line]:
-    height = max(len(left), len(right))
-    left, right = (lines + [BLANK] * (height - len(lines)) for lines in (left, right))
-    return [
-        first + text(" " * (column - line_width(first))) + second
-        for first, second in zip(left, right, strict=True)
-    ]
+def heading(width: int, title: Line, right: str = "") -> Line:
+    rule = "─" * (width - line_width(title) - cell_len(right) - 2)
+    return (*title, (f" {rule}{' ' if right else '─'}", "dim"), (right, ""))
+
+
+def side_by_side(left: Sequence[Line], right: Sequence[Line], column: int) -> list[Line]:
+    pairs = zip_longest(left, right, fillvalue=BLANK)
+    return [first + text(" " * (column - line_width(first))) + second for first, second in pairs]
+
+
+def _bar(share: float, width: int, style: str) -> Line:
+    filled = round(min(max(share, 0), 1) * width)
+    return ("▇" * filled, style), ("·" * (width - filled), "dim")
+
+
+def _step(share: float) -> str:
+    return _RAMP[min(int(share * len(_RAMP)), len(_RAMP) - 1)]
 
 
 @lru_cache(maxsize=16)
-def goals(canvas: Canvas, cards: tuple[GoalCard, ...], large: int) -> list[Line]:
+def goals(width: int, cards: tuple[GoalCard, ...], large: int) -> list[Line]:
     """The first `large` in digits that read across a table, and the rest in a line each."""
-    across, abreast = max(canvas.width // TILE, 1), max(canvas.width // GOAL_LINE, 1)
+    across, abreast = max(min(width // TILE, large), 1), max(width // _GOAL_LINE, 1)
     lines: list[Line] = []
     for first in range(0, large, across):
-        width = canvas.width // min(across, large)
-        tiles = [_tile(canvas, card, width) for card in cards[first : min(first + across, large)]]
-        lines += [()] * bool(first) + [sum(row, ()) for row in zip(*tiles, strict=True)]
-    width = canvas.width // min(abreast, len(cards))
-    small = [_goal_line(canvas, card, width) for card in cards[large:]]
-    return lines + [sum(small[n : n + abreast], ()) for n in range(0, len(small), abreast)]
+        tiles = [_tile(width // across, card) for card in cards[first : min(first + across, large)]]
+        lines += [BLANK] * bool(first) + [sum(row, BLANK) for row in zip(*tiles, strict=True)]
+    small = [_goal_line(width // min(abreast, len(cards)), card) for card in cards[large:]]
+    return lines + [sum(small[n : n + abreast], BLANK) for n in range(0, len(small), abreast)]
 
 
-def _tile(canvas: Canvas, card: GoalCard, width: int) -> list[Line]:
+@lru_cache(maxsize=32)
+def _tile(width: int, card: GoalCard) -> list[Line]:
     style = _GOAL_STYLES.get(card.verdict, "dim")
     number = card.value.replace("%", " %").split()[0]
-    digits = canvas.large(number)
+    digits = ["".join(f"{row.split(',')[_LARGE.index(n)]} " for n in number) for row in _LARGE_ROWS]
     digits[1] += card.value.removeprefix(number).strip()
     digits[2] += card.bounds
-    return [
-        text(canvas.fit(card.title, width - 1) + " ", "bold"),
-        *(text(canvas.fit(row.rstrip(), width - 1) + " ", style) for row in digits),
-        text(canvas.fit(_cue(canvas, card), width - 1) + " ", f"bold {style}"),
-        text(canvas.fit(card.lately or card.band, width), "yellow" if card.lately else "dim"),
-    ]
+    rows = [(card.title, "bold"), *((row.rstrip(), style) for row in digits)]
+    rows.append((_GOAL_SIGNS.get(card.verdict, "") + card.cue, f"bold {style}"))
+    rows.append((card.lately, "yellow") if card.lately else (card.band, "dim"))
+    return [text(fit(words, width - 1) + " ", style) for words, style in rows]
 
 
-def _goal_line(canvas: Canvas, card: GoalCard, width: int) -> Line:
+@lru_cache(maxsize=64)
+def _goal_line(width: int, card: GoalCard) -> Line:
     """Where room is short the cue gives way first, and then the title."""
-    cue = _cue(canvas, card) * card.is_known
-    wordings = (
-        f": {card.figure} {cue} {card.lately}",
-        f": {card.value} {cue}",
-        f": {card.value} {cue[:1]}",
-    )
-    rest = next((w for w in wordings if cell_len(card.title + w) < width), wordings[-1]).rstrip()
-    words = canvas.fit(card.title, width - 1 - cell_len(rest)).rstrip() + rest
-    return text(canvas.fit(words, width - 1) + " ", _GOAL_STYLES.get(card.verdict, "dim"))
+    cue = (_GOAL_SIGNS.get(card.verdict, "") + card.cue) * card.is_known
+    forms = f"{card.figure} {cue} {card.lately}", f"{card.value} {cue}", f"{card.value} {cue[:1]}"
+    rest = next((w for w in forms if cell_len(card.title + w) + 2 < width), forms[-1]).rstrip()
+    words = f"{fit(card.title, width - 3 - cell_len(rest)).rstrip()}: {rest}"
+    return text(fit(words, width - 1) + " ", _GOAL_STYLES.get(card.verdict, "dim"))
 
 
-def _cue(canvas: Canvas, card: GoalCard) -> str:
-    sign = dict(zip(("met", "above", "below"), canvas.glyphs.verdicts, strict=True))
-    return f"{sign.get(card.verdict, '')} {card.cue}".strip()
-
-
-def people(canvas: Canvas, everyone: Sequence[Person], names: Sequence[str]) -> list[Line]:
+def people(width: int, state: State, names: Sequence[str]) -> list[Line]:
     """A heading, then a line a person. `names` are already fitted to one width."""
-    has_meters = everyone[0].level is not None and canvas.width >= 60
-    has_shares = any(each.share_text != wording.NOT_MEASURED for each in everyone)
-    word = "speaking" * (canvas.width >= 50)
-    left = cell_len(names[0]) + 5 + len(word)
-    share_width = max(cell_len(each.share_text) for each in everyone) + 1
-    room = canvas.width - left - (_METER + 2) * has_meters - share_width
-    widths: dict[str, int] = {}
-    for label in everyone[0].figures:
-        width = max(len(label), *(cell_len(each.figures[label]) for each in everyone)) + 2
-        if room - width >= (30 if len(widths) >= 2 else 14):
-            widths[label], room = width, room - width
-    titles = (
-        canvas.fit("Who speaks" if left > 10 else "", left),
-        "mic".ljust(_METER + 2) * has_meters,
-    )
-    shares = canvas.fit("share of the talk" * has_shares, room + share_width)
-    labels = "".join(label.lower().rjust(width) for label, width in widths.items())
-    lines: list[Line] = [((titles[0], "bold"), (titles[1] + shares + labels, "dim"))]
-    for name, style, person in zip(names, SPEAKER_STYLES, everyone, strict=False):
-        light = f"{canvas.glyphs.lit} {word}" if person.speaking else canvas.glyphs.unlit
-        lit = style if person.speaking else "dim"
-        line: Line = ((f"{name}  ", f"bold {style}"), (light.ljust(len(word) + 3), lit))
-        if has_meters:
-            line += text(canvas.meter(person.level or 0, _METER) + "  ", "dim")
-        bar = canvas.bar(person.share or 0, max(room, 0), style)
-        share = bar + text(person.share_text.rjust(share_width))
+    by_measure = {m: tuple(own[m] for own in state.figures) for m in state.figures[0]}
+    shares = by_measure.pop("talk_share")
+    written = [wording.bounded("talk_share", share) for share in shares]
+    has_shares = {*written} != {wording.NOT_MEASURED}
+    lamp, meter = 3 + 8 * (width >= 50), (_METER + 2) * (state.has_levels and width >= 60)
+    left, share_width = cell_len(names[0]) + 2 + lamp, max(map(len, written)) + 1
+    room, figures, count = width - left - meter - share_width, [""] * (len(names) + 1), 0
+    for column in filter(None, map(presenter.column, by_measure, by_measure.values())):
+        if room - (wide := max(map(len, column)) + 2) >= (30 if count >= 2 else 14):
+            figures = [row + cell.rjust(wide) for row, cell in zip(figures, column, strict=True)]
+            room, count = room - wide, count + 1
+    titles = fit("mic", meter) + fit("share of the talk" * has_shares, room + share_width)
+    lines = [text(fit("Who speaks" * (left > 10), left), "bold")]
+    lines[0] += text(titles + figures[0].lower(), "dim")
+    for place, (name, style) in enumerate(zip(names, _SPEAKER_STYLES, strict=False)):
+        share = _bar(shares[place].value or 0, max(room, 0), style)
+        share += text(written[place].rjust(share_width))
+        line: Line = ((f"{name}  ", f"bold {style}"), (" " * (lamp + meter), LIGHT))
         line += share if has_shares else text(" " * line_width(share))
-        cells = "".join(person.figures[label].rjust(width) for label, width in widths.items())
-        lines.append(line + text(cells))
+        lines.append(line + text(figures[place + 1]))
     return lines
 
 
-@lru_cache(maxsize=1)
-def timeline(
-    canvas: Canvas,
-    lanes: tuple[Lane, ...],
-    end_s: float,
-    markers: Markers,
-    names: tuple[str, ...],
-    lane_height: int,
-) -> list[Line]:
+@lru_cache(maxsize=128)
+def light(width: int, speaker: int, is_speaking: bool, level: int) -> Line:
+    """With a meter of rising steps, as for a signal's strength, that is not taken for a bar."""
+    word = "speaking" * (width > 3)
+    lamp = (f"● {word}" if is_speaking else "○").ljust(len(word) + 3)
+    meter = fit("".join(_step(n / _METER) for n in range(level)), width - len(lamp))
+    return (lamp, _SPEAKER_STYLES[speaker] if is_speaking else "dim"), (meter, "dim")
+
+
+def meter_steps(level_db: float) -> int:
+    return round(presenter.meter(level_db) * _METER)
+
+
+def timeline(width: int, state: State, names: Sequence[str], lane_height: int) -> list[Line]:
     """In whole cells of a fixed grid, so that it scrolls without shimmering."""
-    glyphs, margin = canvas.glyphs, cell_len(names[0]) + 2
-    cells = min(max(canvas.width - margin, 1), int(HISTORY_S / CELL_S) - 1)
-    first = int(end_s / CELL_S) - cells
-    frames = (np.arange(cells * 10) + 0.5 + first * 10) * CELL_S / 10  # ten moments a cell
-    talk = np.array([_within(frames, lane.speech) for lane in lanes])
-    lost = np.array([_within(frames, lane.unknown) for lane in lanes])
-    cases = np.array((lost, talk * (talk.sum(0) > 1), talk, talk * 0 + (frames > 0)))
-    shows = cases.reshape(4, len(names), cells, 10).mean(-1) >= _VISIBLE_S / CELL_S
-    kinds = np.select(list(shows), range(4), 4).tolist()
-
-    legend = {f"{glyphs.overlap} both at once": True, "? not heard": lost.any()}
-    legend[f"{glyphs.marker} marker"] = bool(markers)
-    lines = [canvas.heading("Timeline", "   ".join(key for key in legend if legend[key]))]
-    for name, style, own in zip(names, SPEAKER_STYLES, kinds, strict=False):
-        marks = "?", glyphs.overlap, glyphs.full, glyphs.empty, " "
-        styles = "red", OVERLAP_STYLE, style, "dim", ""
-        lane = tuple((marks[kind] * len(list(run)), styles[kind]) for kind, run in groupby(own))
-        solid = tuple((words.replace(glyphs.empty, " "), style) for words, style in lane)
-        lines += [text(" " * margin) + solid] * (lane_height - 1)
+    margin = cell_len(names[0]) + 2
+    count = min(max(width - margin, 1), to_frames(HISTORY_S) // _CELL - 1)
+    size, end = 2 * _CELL, len(state.labels) - 2 * (state.labelled % _CELL)  # in bytes
+    stops = range(end - (count - 1) * size, end + 1, size)
+    cells = [_marks(state.labels[max(n - size, 0) : max(n, 0)], len(names)) for n in stops]
+    legend = "▒ both at once" + "   ? not heard" * ("?" in "".join(cells))
+    lines = [heading(width, text("Timeline", "bold"), legend + "   ▼ marker" * bool(state.markers))]
+    for name, style, marks in zip(names, _SPEAKER_STYLES, zip(*cells, strict=True), strict=False):
+        lane = tuple(("".join(run), _MARK_STYLES.get(mark, style)) for mark, run in groupby(marks))
+        solid = ((run.replace("·", " "), style) for run, style in lane)
+        lines += [((" " * margin, ""), *solid)] * (lane_height - 1) if lane_height > 1 else []
         lines.append(text(f"{name}  ", f"bold {style}") + lane)
-    return [*lines, text(" " * margin + _axis(canvas, markers, first, cells), "dim")]
+    first = state.labelled // _CELL - count
+    return [*lines, text(" " * margin + _axis(state.markers, first, count), "dim")]
 
 
-def _within(moments: Floats, spans: Spans) -> Floats:
-    return np.asarray(np.searchsorted(np.ravel(spans), moments) % 2, float)
+@lru_cache(maxsize=1024)
+def _marks(labels: bytes, speakers: int) -> str:
+    """Each person's character for one cell's activity."""
+    activity, marks = np.frombuffer(labels, np.int16), ""
+    for speaker in range(speakers):
+        talks = speaks(activity, speaker)
+        kinds = {"?": unknown(activity, speaker), "▒": talks & overlaps(activity), "▇": talks}
+        visible = (mark for mark, flags in kinds.items() if np.count_nonzero(flags) >= _VISIBLE)
+        marks += next(visible, "·" if labels else " ")
+    return marks
 
 
-def _axis(canvas: Canvas, markers: Markers, first: int, cells: int) -> str:
-    marked = {min(int(time_s / CELL_S) - first, cells - 1) for time_s, _ in markers}
-    marks = [canvas.glyphs.marker if cell in marked else " " for cell in range(cells)]
-    for cell in range(max(-first % _TICK_CELLS, -first), cells, _TICK_CELLS):
-        label = f"|{wording.clock(round((first + cell) * CELL_S))}"
+def _axis(markers: Sequence[tuple[float, str]], first: int, count: int) -> str:
+    marked = {min(to_frames(time_s) // _CELL - first, count - 1) for time_s, _ in markers}
+    marks = ["▼" if cell in marked else " " for cell in range(count)]
+    for cell in range(max(-first % _TICK_CELLS, -first), count, _TICK_CELLS):
+        label = f"|{wording.clock(to_seconds((first + cell) * _CELL))}"
         if marks[cell : cell + len(label)] == [" "] * len(label):
             marks[cell : cell + len(label)] = label
     return "".join(marks)
 
 
-def scores(canvas: Canvas, cards: Sequence[ScoreCard], full: int, reasons: int) -> list[Line]:
-    """The first `full` cards with all their classes, and the first `reasons` with a reason."""
-    title_width = min(max(cell_len(card.title) for card in cards), canvas.width // 4)
-    room = canvas.width - title_width - 2
-    labels = [cell_len(bar.label) for card in cards for bar in card.bars]
-    label_width = min(max(labels, default=0), canvas.width // 4)
-    width = max(room - label_width - 8, 2) // 2
-    lines = [canvas.heading("The timing now resembles", "last 2 minutes" * (width >= 14))]
-    for place, card in enumerate(cards):
-        body = [] if card.bars else [text(canvas.fit(card.verdict, room), "italic")]
-        for index, bar in enumerate(card.bars):
-            leads = index == card.leader
-            if leads or place < full:
-                body.append(
-                    text(f"{canvas.fit(bar.label, label_width)} ", "bold" * leads)
-                    + canvas.bar(bar.probability, width, "green" if leads else "blue")
-                    + text(f" {bar.text:>4}  ", "bold" * leads)
-                    + text(_sparkline(canvas, bar.history, width), "blue")
-                )
-        if card.reasons and place < reasons:
-            said = [f"  because of {', '.join(card.reasons[:n])}" for n in (3, 2, 1)]
-            words = next((each for each in said if cell_len(each) <= room), said[-1])
-            body.insert(card.leader * (place < full) + 1, text(canvas.fit(words, room), "italic"))
-        for row, line in enumerate(body):
-            lines.append(text(canvas.fit(card.title * (row == 0), title_width) + "  ") + line)
+@lru_cache(maxsize=16)
+def scores(width: int, readings: tuple[Reading, ...], in_full: int) -> list[Line]:
+    """The first few `in_full`, with all their classes and a reason; the rest by their leader."""
+    titles = [describe(each.model, each.speaker) for each in readings]
+    labels = [label for each in readings for label, _ in presenter.classes(each)] or [""]
+    title_width, label_width = (min(max(map(cell_len, x)), width // 4) for x in (titles, labels))
+    room = width - title_width - 2
+    wide = max(room - label_width - 8, 2) // 2
+    title = text("The timing now resembles", "bold")
+    lines = [heading(width, title, "last 2 minutes" * (wide >= 14))]
+    for place, reading in enumerate(readings):
+        body = _score(reading, place < in_full, room, label_width, wide)
+        lines += [
+            text(fit(titles[place] * (not row), title_width) + "  ") + line
+            for row, line in enumerate(body)
+        ]
     return lines
 
 
-def _sparkline(canvas: Canvas, history: Sequence[float | None], width: int) -> str:
-    ages = (round(cell * _HISTORY_SHOWN_S / width) for cell in reversed(range(width)))
-    values = (history[-1 - age] if age < len(history) else None for age in ages)
-    return "".join(level(value, canvas.glyphs.heights) for value in values)
+@lru_cache(maxsize=32)
+def _score(reading: Reading, in_full: bool, room: int, label_width: int, wide: int) -> list[Line]:
+    if reading.leader is None:
+        return [text(fit(presenter.resemblance({}, reading.status), room), "italic")]
+    ages = (round(cell * _SPARKLINE_S / wide) for cell in reversed(range(wide)))
+    past = [reading.history[-1 - age] if age < len(reading.history) else () for age in ages]
+    lines = []
+    for index, (label, probability) in enumerate(presenter.classes(reading)):
+        if (leads := index == reading.leader) or in_full:
+            lines.append(
+                text(f"{fit(label, label_width)} ", "bold" * leads)
+                + _bar(probability, wide, "green" if leads else "blue")
+                + text(f" {wording.probability(probability):>4}  ", "bold" * leads)
+                + text("".join(_step(row[index]) if row else " " for row in past), "blue")
+            )
+        if leads and in_full and reading.reasons:
+            said = [f"  because of {', '.join(reading.reasons[:n])}" for n in (3, 2, 1)]
+            words = next((each for each in said if cell_len(each) <= room), said[-1])
+            lines.append(text(fit(words, room), "italic"))
+    return lines
 
 
 @lru_cache(maxsize=1)
-def influence(canvas: Canvas, matrix: InfluenceMatrix, names: tuple[str, ...]) -> list[Line]:
-    """The sentence, then how strongly each row's timing responds to each column's."""
-    words = canvas.fit(matrix.sentence, canvas.width - 12).rstrip()
-    rule = canvas.heading(f"Influence: {words}")[1:]
-    margin = cell_len(f"{names[0]} responds to  ")
-    width = min((canvas.width - margin) // len(names), 32)
-    corner = canvas.fit("how strongly", margin)
-    sources = "".join(canvas.fit(name.strip(), width - 1) + " " for name in names)
-    lines = [(("Influence: ", "bold"), (words, ""), *rule), text(corner + sources, "dim")]
-    for name, style, row in zip(names, SPEAKER_STYLES, matrix.links, strict=False):
-        cells = (_link(canvas, link, width) for link in row)
-        lines.append(sum(cells, text(f"{name} responds to  ", style)))
+def influence(width: int, directions: tuple[Direction, ...], *names: tuple[str, str]) -> list[Line]:
+    """A sentence, then the matrix; nothing if it is not known. Each name has its fitted form."""
+    if not (words := fit(presenter.influence_words(directions), width - 12).rstrip()):
+        return []
+    own, fitted = zip(*names, strict=True)
+    margin = cell_len(f"{fitted[0]} responds to  ")
+    wide = min((width - margin) // len(names), 32)
+    sources = "".join(fit(name.strip(), wide - 1) + " " for name in fitted)
+    lines = [heading(width, (("Influence: ", "bold"), (words, "")))]
+    lines.append(text(fit("how strongly", margin) + sources, "dim"))
+    rows = zip(fitted, _SPEAKER_STYLES, presenter.links(directions, own), strict=False)
+    for name, style, row in rows:
+        lines.append(sum((_link(wide, link) for link in row), text(f"{name} responds to  ", style)))
     return lines
 
 
-def _link(canvas: Canvas, link: Link | None, width: int) -> Line:
-    if link is None:
-        return text(canvas.fit(wording.NOT_MEASURED, width), "dim")
-    words = f" {wording.percent(link.strength)} {link.words}" * (width >= 20)
-    bar = canvas.bar(link.strength, max(width - 17 * bool(words) - 1, 0), "blue")
-    rest = canvas.fit(words, min(17 * bool(words) + 1, width))
-    return (*bar, (rest, "" if link.is_clear else "dim"))
+def _link(width: int, link: Direction | None) -> Line:
+    if link is None or link.strength is None:
+        return text(fit(wording.NOT_MEASURED, width), "dim")
+    words = f" {wording.percent(link.strength)} {presenter.link_words(link)}"
+    rest = fit(words, 18) if width >= 20 else fit("", min(width, 1))
+    bar = _bar(link.strength, max(width - len(rest), 0), "blue")
+    return (*bar, (rest, "" if link.beats_chance else "dim"))
 
 
-def matrices(canvas: Canvas, pair: Sequence[Matrix]) -> list[Line]:
+def matrices(width: int, pair: Sequence[Matrix]) -> list[Line]:
     """One or two, side by side. What their titles say after a colon is said once."""
-    half = Canvas(canvas.width // 2 - 1, canvas.glyphs)
     titles = dict.fromkeys(each.title.partition(": ")[2] or each.title for each in pair)
-    words = (title.replace("Θ", canvas.glyphs.theta) for title in titles)
-    heading = "".join(
-        canvas.fit(each, (canvas.width + 1) // len(titles) - 1) + " " for each in words
-    )
-    left, *right = (_matrix(half, each) for each in pair)
-    body = side_by_side(left, right[0], half.width + 2) if right else left
-    return [text(heading.rstrip(), "bold"), *body]
+    title = " ".join(fit(each, (width + 1) // len(titles) - 1) for each in titles)
+    left, *right = (_matrix(width // 2 - 1, each) for each in pair)
+    return [text(title, "bold"), *side_by_side(left, right[0] if right else [], width // 2 + 1)]
 
 
-def _matrix(canvas: Canvas, shown: Matrix) -> list[Line]:
+def _matrix(width: int, shown: Matrix) -> list[Line]:
     """In percent. Columns without room for their names have the numbers of the rows."""
-    count, margin = len(shown.columns), min(max(map(cell_len, shown.rows)) + 3, canvas.width // 2)
-    cell = min(max((canvas.width - margin) // count, 3), 12)
+    count, margin = len(shown.columns), min(max(map(cell_len, shown.rows)) + 3, width // 2)
+    cell = min(max((width - margin) // count, 3), 12)
     is_numbered = max(map(cell_len, shown.columns)) >= cell and shown.rows == shown.columns
-    margin = max(min(margin, canvas.width - cell * count), 2)
+    margin = max(min(margin, width - cell * count), 2)
     columns = [str(n + 1) for n in range(count)] if is_numbered else shown.columns
-    heads = "".join(canvas.fit(each, cell - 1).rstrip().rjust(cell) for each in columns)
+    heads = "".join(fit(each, cell - 1).rstrip().rjust(cell) for each in columns)
     lines = [text(" " * margin + heads, "dim")]
     for number, (name, row) in enumerate(zip(shown.rows, shown.values.tolist(), strict=True), 1):
-        line = text(canvas.fit(f"{number} " * is_numbered + name, margin), "dim")
+        line = text(fit(f"{number} " * is_numbered + name, margin), "dim")
         for share in row:
             figure = "-" if np.isnan(share) else f"{100 * share:.0f}" + "%" * (cell > 4)
             line += text(figure.rjust(cell), "bold" if share >= 0.3 else "dim" * (share < 0.1))

@@ -15,6 +15,10 @@ def clock(seconds: float) -> str:
     return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
 
 
+def span(start_s: float, end_s: float) -> str:
+    return f"{clock(start_s)} to {clock(end_s)}"
+
+
 def length(seconds: float) -> str:
     """Seconds while they are few, then minutes and hours."""
     if seconds < 60:
