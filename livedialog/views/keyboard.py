@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 ReadKeys = Callable[[], str]
 _SAME_KEYS = str.maketrans("\n\b", "\r\x7f", "\0")
@@ -68,16 +68,14 @@ if sys.platform == "win32":
         """Has the classic console obey ANSI sequences. Enter it before making a rich Console."""
         kernel, mode = ctypes.windll.kernel32, ctypes.c_ulong()
         handle = ctypes.c_void_p(msvcrt.get_osfhandle(1))
-        is_console = kernel.GetConsoleMode(handle, ctypes.byref(mode))
-        if is_console:
+        if kernel.GetConsoleMode(handle, ctypes.byref(mode)):
             kernel.SetConsoleMode(handle, mode.value | _ANSI_PROCESSING)
             if not _obeys_ansi(handle):  # with the mode off, rich draws through the console's API
                 kernel.SetConsoleMode(handle, mode.value)
         try:
             yield
         finally:
-            if is_console:
-                kernel.SetConsoleMode(handle, mode.value)
+            kernel.SetConsoleMode(handle, mode.value)  # which does nothing to a pipe or a file
 
 else:
     import select
@@ -105,7 +103,4 @@ else:
             with suppress(termios.error):  # the terminal is gone
                 termios.tcsetattr(terminal, termios.TCSANOW, saved)
 
-    @contextmanager
-    def ansi_sequences() -> Iterator[None]:
-        """Other terminals always obey them."""
-        yield
+    ansi_sequences = nullcontext  # other terminals always obey them

@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import TextIO
 
 from livedialog.engine import events
@@ -19,7 +18,6 @@ from livedialog.findings import Finding
 from livedialog.frames import to_seconds
 from livedialog.models.base import Status
 from livedialog.session.controls import stopping_on_signals
-from livedialog.session.log import SessionLog
 from livedialog.session.run import Session
 from livedialog.session.sinks import LightChange, Lights, Sink, Snapshot, Worker
 from livedialog.text import listed, printable, shell_command
@@ -27,6 +25,7 @@ from livedialog.views import presenter, wording
 
 _EVERY_S = 5
 _REMINDER_S = 15
+_REMINDER = Finding("reminder", "This call is being analysed: make sure that the others know.")
 _OVERALL = {
     "missing_s": "{} missing",
     "silence_share": "{} silence",
@@ -54,50 +53,47 @@ def own_stdout() -> TextIO:
     return open(sys.stdout.fileno(), "w", 2**16, sys.stdout.encoding, "replace", closefd=False)
 
 
-class _LineView(Sink):
+class _Lines(Sink):
     """Writes from a worker, so that a blocked pipe costs no audio."""
 
     essential = True
 
     def __init__(self, session: Session) -> None:
-        self._setup, self._output = session.setup, own_stdout()
+        self._session, self._output = session, own_stdout()
         self._worker = Worker(self._write, session)
         self._warned: set[tuple[str, int | None, bool]] = set()
 
     def _print(self, lines: Iterable[str], last: bool = False) -> None:
-        self._worker.put("".join(f"{line}\n" for line in lines), always=last)
+        if text := "".join(f"{line}\n" for line in lines):
+            self._worker.put(text, always=last)
         if last:
             self._worker.close()
 
     def _write(self, text: str) -> None:
         try:
             if not self._output.closed:
-                self._output.write(text)
-                self._output.flush()
+                print(text, end="", file=self._output, flush=True)
         except OSError as error:
             with suppress(OSError):
                 self._output.close()  # or what it still holds would fail again at exit
             # A reader may leave, and the session goes on. Windows calls that EINVAL.
             if error.errno not in (errno.EPIPE, errno.EINVAL, errno.EIO):
-                raise LivedialogError(
-                    f"the output could not be written ({error.strerror})"
-                ) from None
+                words = f"the output could not be written ({error.strerror})"
+                raise LivedialogError(words) from None
 
     def _new_warnings(self, snapshot: Snapshot) -> list[str]:
         """A finding's figures grow, so it is told once for each time that it comes up."""
         current = {(f.kind, f.speaker, f.ongoing): f for f in snapshot.notices()}
         fresh = [f for key, f in current.items() if key not in self._warned]
         self._warned = {*current, *((kind, who, False) for kind, who, _ in current)}
-        return [finding.sentence(self._setup.names) for finding in fresh]
+        return [finding.sentence(self._session.setup.names) for finding in fresh]
 
 
-class JsonLines(_LineView):
+class JsonLines(_Lines):
     def __init__(self, session: Session, light: bool) -> None:
         super().__init__(session)
         self._events = events.EventStream(session.setup)
         self._lights = Lights(session.setup.names if light else ())
-
-    def start(self, session: Session) -> None:
         first = {
             "type": "start",
             "time_zero": session.snapshot().details().get("time_zero"),
@@ -111,19 +107,16 @@ class JsonLines(_LineView):
     def push(self, update: Update, snapshot: Snapshot) -> None:
         news = *self._lights.of(snapshot), *self._events.of(update)
         rows = [{"type": _TYPES[type(event)], **vars(event)} for event in news]
-        now = to_seconds(update.end)
-        rows += [
-            {"type": "warning", "time_s": now, "text": w} for w in self._new_warnings(snapshot)
-        ]
-        if rows:
-            self._print(map(json.dumps, rows))
+        warning = {"type": "warning", "time_s": to_seconds(update.end)}
+        rows += [warning | {"text": text} for text in self._new_warnings(snapshot)]
+        self._print(map(json.dumps, rows))
 
-    def conclude(self, summary: Summary, folder: Path) -> None:
-        row = {"type": "summary", "folder": str(folder), **summary.as_json()}
+    def conclude(self, summary: Summary) -> None:
+        row = {"type": "summary", "folder": str(self._session.folder), **summary.as_json()}
         self._print([json.dumps(row)], last=True)
 
 
-class PlainLines(_LineView):
+class PlainLines(_Lines):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._models = presenter.shown_models(session.setup)
@@ -135,21 +128,20 @@ class PlainLines(_LineView):
             + describe(change.alert, change.speaker)
             for change in update.alerts
         ]
-        now, seconds = wording.clock(to_seconds(update.end)), update.seconds
+        now = wording.clock(to_seconds(update.end))
         lines += [f"{now}  warning: {warning}" for warning in self._new_warnings(snapshot)]
-        if seconds and seconds[-1] // _EVERY_S > (seconds[0] - 1) // _EVERY_S:
-            lines.append(f"{now}  {' | '.join(self._state(update, snapshot))}")
-        if lines:
-            self._print(map(printable, lines))
+        if any(second % _EVERY_S == 0 for second in update.seconds):
+            lines.append(f"{now}  {' | '.join(filter(None, self._state(update, snapshot)))}")
+        self._print(map(printable, lines))
 
-    def conclude(self, summary: Summary, folder: Path) -> None:
-        lines = closing_lines(summary, self._models)
-        command = shell_command(["livedialog", "report", str(folder)])
+    def conclude(self, summary: Summary) -> None:
+        lines, folder = _closing_lines(summary, self._models), str(self._session.folder)
+        command = shell_command(["livedialog", "report", folder])
         lines += [f"Session folder: {folder}", f"Next, for a page to read: {command}"]
         self._print(map(printable, lines), last=True)
 
     def _state(self, update: Update, snapshot: Snapshot) -> Iterable[str]:
-        setup = self._setup
+        setup = self._session.setup
         yield "talk " + ", ".join(
             f"{name} {wording.bounded('talk_share', snapshot.figure('talk_share', speaker))}"
             for speaker, name in enumerate(setup.names)
@@ -163,10 +155,10 @@ class PlainLines(_LineView):
                 status = Status(scores.status[-1, subject]).name.lower()
                 if status in presenter.SCORED:
                     yield f"{describe(model.name, name)}: {presenter.resemblance(by_class, status)}"
-        yield from filter(None, [presenter.influence_words(snapshot.influence())])
+        yield presenter.influence_words(snapshot.influence())
 
 
-def closing_lines(summary: Summary, models: set[str]) -> list[str]:
+def _closing_lines(summary: Summary, models: set[str]) -> list[str]:
     """Short, and nothing twice: a goal stands for its measure, and a warning for what it voids."""
     as_goals = {(goal.measure, goal.speaker) for goal in summary.goals}
     episodes = {f"{each.model}.episode_s" for each in summary.classes if each.episodes}
@@ -179,7 +171,6 @@ def closing_lines(summary: Summary, models: set[str]) -> list[str]:
             if presenter.says_something(measure, figure) and (measure, name) not in as_goals
         )
 
-    length = wording.clock(summary.value("duration_s") or 0)
     lines = [f"{name}: {own}" for name in summary.names if (own := phrases(name, _OWN))]
     lines += [
         f"{describe(result.model, result.speaker)}: {presenter.overall(result)}"
@@ -193,15 +184,13 @@ def closing_lines(summary: Summary, models: set[str]) -> list[str]:
     lines += [f"goal: {card.line()}" for card in cards if card.cue not in summary.warnings]
     if voided := [card.title for card in cards if card.cue in summary.warnings]:
         lines.append(f"goals not measured: {listed(voided)}")
-    lines += [
-        f"{phase.name}, {wording.clock(phase.start_s)} to {wording.clock(phase.end_s)}: talk "
-        + ", ".join(f"{n} {wording.percent(phase.value('talk_share', n))}" for n in phase.names)
-        for phase in summary.phases
-    ]
+    for phase in summary.phases:
+        shares = (f"{n} {wording.percent(phase.value('talk_share', n))}" for n in phase.names)
+        span = wording.span(phase.start_s, phase.end_s)
+        lines.append(f"{phase.name}, {span}: talk {', '.join(shares)}")
     lines += [f"warning: {warning}" for warning in summary.warnings]
-    lines += presenter.alert_lines(
-        [each for each in summary.alerts if each.measure not in episodes]
-    )
+    lines += presenter.alert_lines([e for e in summary.alerts if e.measure not in episodes])
+    length = wording.clock(summary.value("duration_s") or 0)
     overview = f"{length} of conversation: {phrases(None, _OVERALL)}"
     return [overview.rstrip(": "), *(f"  {line}" for line in lines)]
 
@@ -210,27 +199,26 @@ def shows_dashboard(as_json: bool) -> bool:
     return not as_json and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 
-class _Reminder(Sink):
-    """Shows some words among the notices, for the first seconds."""
+class _ConsentReminder(Sink):
+    """For the first seconds of a session that hears people who cannot see that it runs."""
 
-    def __init__(self, words: str) -> None:
-        self._words, self._until = words, time.monotonic() + _REMINDER_S
+    def start(self, session: Session) -> None:
+        is_call = any(part.get("far_end") for part in session.source.parts)
+        self._until = time.monotonic() + _REMINDER_S * is_call
 
     def findings(self) -> list[Finding]:
-        return [Finding("reminder", self._words)] * (time.monotonic() < self._until)
+        return [_REMINDER] * (time.monotonic() < self._until)
 
 
-def present(session: Session, as_json: bool, light: bool = False, reminder: str = "") -> None:
-    if reminder:
-        session.attach(_Reminder(reminder))
-    log = next(sink for sink in session.sinks if isinstance(sink, SessionLog))
+def present(session: Session, stores_audio: bool, as_json: bool, light: bool) -> None:
+    session.attach(_ConsentReminder())
     with stopping_on_signals(session.controls):
         lines = JsonLines(session, light) if as_json else PlainLines(session)
-        if not shows_dashboard(as_json):
-            summary = session.run(lines)
-        else:
+        if shows_dashboard(as_json):
             from livedialog.views.dashboard import dashboard
 
-            with dashboard(session, log.stores_audio):
+            with dashboard(session, stores_audio):
                 summary = session.run()
-        lines.conclude(summary, log.path)
+        else:
+            summary = session.run(lines)
+        lines.conclude(summary)

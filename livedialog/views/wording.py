@@ -1,5 +1,6 @@
 """How every view writes a figure, a time and a count. The units come from the catalogue."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -59,9 +60,9 @@ def sentence(words: str) -> str:
 
 
 def without_options(words: str) -> str:
-    """A finding without the part of its advice that only a user of the commands can follow."""
-    text, colon, advice = words.rpartition(": ")
-    return text if colon and " --" in f" {advice}" else words
+    """A message without the last clauses of its advice, if they take the command line."""
+    clause, command = "(; |(?<!try): |, or )", r"(--\w|replay |livedialog (?!or)\w|give a number)"
+    return re.sub(rf"{clause}((?!{clause}).)*{command}.*?(?=\. When: |\.?$)", "", words)
 
 
 def written(measure: str, value: float | None, digits: int = 0) -> str:
@@ -85,13 +86,10 @@ def written(measure: str, value: float | None, digits: int = 0) -> str:
         return f"{number(value, sign='+')} {unit.symbol}"
     if unit is Unit.SECONDS_PER_MIN:
         return f"{number(value, size < 10)} {unit.symbol}"
-    if size >= 60 and digits <= 0 and measure in _TOTALS:
+    if size >= 60 and digits <= 0 and is_amount(measure):
         return length(value)
     shown = number(size, (size < 10) + (size < 60) if size else -digits)
     return f"{shown} s" + " early" * (value < 0 < float(shown))
-
-
-_TOTALS = {name for name, each in MEASURES.items() if each.pooling is Pooling.AMOUNT}
 
 
 def limit(measure: str, value: float) -> str:
