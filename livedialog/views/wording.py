@@ -86,7 +86,8 @@ def written(measure: str, value: float | None, digits: int = 0) -> str:
         return f"{number(value, sign='+')} {unit.symbol}"
     if unit is Unit.SECONDS_PER_MIN:
         return f"{number(value, size < 10)} {unit.symbol}"
-    if size >= 60 and digits <= 0 and is_amount(measure):
+    is_total = measure in MEASURES and MEASURES[measure].pooling is Pooling.AMOUNT
+    if is_total and size >= 60 and digits <= 0:
         return length(value)
     shown = number(size, (size < 10) + (size < 60) if size else -digits)
     return f"{shown} s" + " early" * (value < 0 < float(shown))

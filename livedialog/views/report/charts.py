@@ -2,119 +2,81 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
-from livedialog.arrays import Flags, Floats, Ints
+from livedialog.arrays import Floats, Ints
 from livedialog.engine.alerts import describe
 from livedialog.engine.summary import ClassResult
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
-from livedialog.models.influence_tracker import InfluenceTracker
-from livedialog.models.oim import transition_cells
-from livedialog.models.quantizer import Mixture
-from livedialog.turns.activity import MISSING, jointly, speaks
-from livedialog.turns.periods import segment
-from livedialog.turns.tally import BASELINE_S
+from livedialog.progress.session import PERIOD_BINS, QUANTIZER, Review, bin_means, histogram
 from livedialog.views import wording
-from livedialog.views.report.review import Review
 
 Writer = Callable[[float], str]
 TIME_STEPS_S = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
+STATES = QUANTIZER.state_names
 _SERIES = 6  # line styles in the style sheet
 _POINTS = 300
 _MOST_NUMBERED_BARS = 14
-_FEWEST_LEVELS = 3  # seconds of speech behind a point
-STATES = InfluenceTracker.state_names
-_FEWEST_TO_FIT = 10
-_LONGEST_PERIOD_S = 60
-# Bins of whole frames, about evenly wide on the log axis.
-_PERIOD_EDGES = np.unique(np.geomspace(1, _LONGEST_PERIOD_S * FRAMES_PER_SECOND, 30).round()) - 0.5
 
 
-class Label(NamedTuple):
-    """`x` and `y` are percentages of the plot, from its top left."""
-
-    text: str
-    x: float
-    y: float
-    css: str
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Values from `low` to `high`, as percentages."""
-
-    low: float
-    high: float
-
-    def __call__(self, value: float) -> float:
-        return round(100 * (value - self.low) / (self.high - self.low), 2)
-
-    @classmethod
-    def around(cls, values: Iterable[float], most: int) -> tuple["Scale", list[float]]:
-        """The round range that holds the values in about `most` steps, and its ticks."""
-        known = [value for value in values if not math.isnan(value)]
-        low, high = min(known), max(known)
-        least = (high - low or 1) / most
-        power = 10.0 ** math.floor(math.log10(least))
-        step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
-        first = math.floor(low / step + 1e-9)
-        last = max(math.ceil(high / step - 1e-9), first + 1)
-        return cls(first * step, last * step), [n * step for n in range(first, last + 1)]
+def round_ticks(values: Iterable[float], most: int) -> list[float]:
+    """Those of the round range that holds the values in about `most` steps."""
+    known = [value for value in values if not math.isnan(value)]
+    least = (max(known) - min(known) or 1) / most
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
+    first, last = math.floor(min(known) / step + 1e-9), math.ceil(max(known) / step - 1e-9)
+    return [n * step for n in range(first, max(last, first + 1) + 1)]
 
 
 def time_step(span_s: float, most: int) -> int:
     return next((step for step in TIME_STEPS_S if step * most >= span_s), TIME_STEPS_S[-1])
 
 
-def clock_ticks(start_s: float, end_s: float, most: int = 6) -> list[tuple[float, str]]:
-    step = time_step(end_s - start_s, most)
+def clock_ticks(start_s: float, end_s: float) -> dict[float, str]:
+    step = time_step(end_s - start_s, 6)
     times = range(math.ceil(start_s / step) * step, math.floor(end_s) + 1, step)
-    return [(time_s, wording.clock(time_s)) for time_s in times]
+    return {time_s: wording.clock(time_s) for time_s in times}
 
 
-@dataclass
 class Chart:
-    """Shapes are given in the data's units; their colours are in the style sheet.
+    """Runs across `x`, with a round y axis that holds the `values`.
 
-    >>> chart = Chart("Talk", Scale(0, 60), Scale(0, 1))
-    >>> chart.curve([(0, 0.2), (60, 0.7)], "person0")
+    Shapes are given in the data's units, and their colours are in the style sheet.
     """
 
-    title: str
-    x: Scale
-    y: Scale
-    is_over_time: bool = False  # a click on it is a time in the session
-    paths: list[tuple[str, str]] = field(default_factory=list)  # CSS classes and SVG outline
-    labels: list[Label] = field(default_factory=list)
-    legend: list[tuple[str, str]] = field(default_factory=list)  # CSS classes and words
-
-    @classmethod
-    def around(
-        cls, title: str, x: Scale, values: Iterable[float], write: Writer = "{:g}".format
-    ) -> "Chart":
-        """With a round y axis that holds these values."""
-        y, ticks = Scale.around(values, 4)
-        chart = cls(title, x, y)
+    def __init__(
+        self, title: str, x: Sequence[float], values: Iterable[float], write: Writer = "{:g}".format
+    ) -> None:
+        ticks = round_ticks(values, 4)
+        self.title, self.left, self.right = title, x[0], x[-1]
+        self.bottom, self.top = ticks[0], ticks[-1]
+        self.is_over_time = False  # if so, a click on it is a time in the session
+        self.paths: list[tuple[str, str]] = []  # CSS classes and SVG outline
+        self.labels: list[tuple[str, float, float, str]] = []  # words, x, y and CSS class
+        self.legend: dict[str, str] = {}  # words, by CSS classes
         for value in ticks:
-            chart.curve([(x.low, value), (x.high, value)], "grid")
-            chart.label(write(value), x.low, value, "left")
-        return chart
+            self.curve([(self.left, value), (self.right, value)], "grid")
+            self.label(write(value), self.left, value, "left")
+
+    def _place(self, x: float, y: float) -> tuple[float, float]:
+        """In percent of the plot, from its top left."""
+        across = (x - self.left) / (self.right - self.left)
+        return round(100 * across, 2), round(100 * (self.top - y) / (self.top - self.bottom), 2)
 
     def _at(self, x: float, y: float) -> str:
-        return f"{self.x(x):g} {100 - self.y(y):.4g}"
+        return "{:g} {:g}".format(*self._place(x, y))
 
     def boxes(self, boxes: Iterable[Sequence[float]], css: str) -> None:
         """Each is left, right, bottom and top."""
-        corners = (
-            (self._at(x, y) for x, y in ((a, c), (a, d), (b, d), (b, c))) for a, b, c, d in boxes
-        )
+        corners = (map(self._at, (a, a, b, b), (c, d, d, c)) for a, b, c, d in boxes if d > c)
         self.paths.append((f"area {css}", "".join(f"M{' '.join(box)}z" for box in corners)))
 
-    def curve(self, points: Iterable[tuple[float, float]], css: str) -> None:
+    def bars(self, edges: Floats, tops: Floats | Ints, css: str, base: Floats | int = 0) -> None:
+        self.boxes(np.broadcast(edges[:-1], edges[1:], base, tops), f"{css} bar")
+
+    def curve(self, points: Iterable[Sequence[float]], css: str) -> None:
         """A line through the points, broken where one is NaN."""
         steps, is_broken = [], True
         for x, y in points:
@@ -123,38 +85,24 @@ class Chart:
             is_broken = math.isnan(y)
         self.paths.append((f"curve {css}", "".join(steps)))
 
-    def dots(self, points: Iterable[tuple[float, float]], css: str) -> None:
+    def dots(self, points: Iterable[Sequence[float]], css: str) -> None:
         self.curve((each for point in points for each in (point, (0, math.nan))), f"dots {css}")
 
-    def label(self, text: str, x: float, y: float, css: str = "above") -> None:
-        self.labels.append(Label(text, self.x(x), round(100 - self.y(y), 2), css))
+    def label(self, words: str, x: float, y: float, css: str = "above") -> None:
+        self.labels.append((words, *self._place(x, y), css))
 
-    def x_axis(self, ticks: Iterable[tuple[float, str]]) -> None:
-        for value, text in ticks:
-            self.label(text, value, self.y.low, "below")
+    def x_axis(self, ticks: dict[float, str]) -> None:
+        for value, words in ticks.items():
+            self.label(words, value, self.bottom, "below")
 
 
 def _over_time(
     review: Review, title: str, values: Iterable[float], write: Writer = "{:g}".format
 ) -> Chart:
-    x = Scale(to_seconds(review.start), to_seconds(review.end))
-    chart = Chart.around(title, x, values, write)
-    chart.x_axis(clock_ticks(x.low, x.high))
+    chart = Chart(title, (to_seconds(review.start), to_seconds(review.end)), values, write)
+    chart.x_axis(clock_ticks(chart.left, chart.right))
     chart.is_over_time = True
     return chart
-
-
-def _edges(review: Review, step_s: float) -> Floats:
-    start_s, end_s = to_seconds(review.start), to_seconds(review.end)
-    return np.append(np.arange(start_s, end_s - 0.005, step_s), end_s)
-
-
-def _means(
-    times_s: Floats, values: Floats, counted: Flags, edges: Floats, fewest: int = 1
-) -> Floats:
-    sums = np.histogram(times_s[counted], edges, weights=values[counted])[0]
-    counts = np.histogram(times_s[counted], edges)[0]
-    return np.asarray(sums / np.where(counts >= fewest, counts, np.nan))
 
 
 def five_minutes(review: Review) -> Chart | None:
@@ -179,36 +127,30 @@ def probabilities(review: Review, result: ClassResult, only: str = "") -> Chart 
     title = f"How much the timing is like {only}" if only else describe(track.model, track.subject)
     chart = _over_time(review, title, [0, 1], wording.percent)
     chart.boxes([(each.start_s, each.end_s, 0, 1) for each in result.episodes], "episode")
-    edges = _edges(review, math.ceil(len(track.times_s) / _POINTS))
-    for index, (label, values) in enumerate(track.probabilities.items()):
-        if only not in ("", label):
-            continue
-        css, scored = "watched" if only else f"series{index % _SERIES}", ~np.isnan(values)
+    edges = review.bins(math.ceil(len(track.times_s) / _POINTS))
+    for index, label in enumerate([only] if only else track.probabilities):
+        values, css = track.probabilities[label], "watched" if only else f"series{index % _SERIES}"
+        scored = ~np.isnan(values)
         doubted = [(scored, " pale")] * bool((scored & ~track.believed).any())
         for counted, tone in (*doubted, (scored & track.believed, "")):
-            means = _means(track.times_s - 0.5, values, counted, edges)
+            means = bin_means(track.times_s - 0.5, values, counted, edges)
             chart.curve(zip(edges[1:].tolist(), means.tolist(), strict=True), css + tone)
-        chart.legend += [(css, label)] * (not only)
+        chart.legend |= {} if only else {css: label}
     return chart
 
 
 def levels(review: Review) -> Chart | None:
     if not review.record.levels or review.summary.obstacle("level_change_db"):
         return None
-    edges = _edges(review, max(time_step(to_seconds(len(review.activity)), 60), 10))
-    frames, speakers, db = np.array(review.record.levels).T
-    changes = {
-        speaker: _means(frames / 100, db - fmean(db[own][:BASELINE_S]), own, edges, _FEWEST_LEVELS)
-        for speaker in range(len(review.names))
-        if (own := speakers == speaker).any()
-    }
-    title, reach = "Each voice against its own start", [-5, 5, *np.hstack([*changes.values()])]
+    edges = review.bins(max(time_step(to_seconds(len(review.activity)), 60), 10))
+    changes = [review.level_changes(speaker, edges) for speaker in range(len(review.names))]
+    title, reach = "Each voice against its own start", [-5, 5, *np.hstack(changes)]
     chart = _over_time(review, title, reach, lambda db: f"{db:+g} dB" if db else "start")
-    for speaker, means in changes.items():
+    for speaker, means in enumerate(changes):
         points = np.column_stack(((edges[:-1] + edges[1:]) / 2, means))[~np.isnan(means)].tolist()
         chart.curve(points, f"person{speaker}")
         chart.dots(points, f"small person{speaker}")
-        chart.legend.append((f"person{speaker}", review.names[speaker]))
+        chart.legend[f"person{speaker}"] = review.names[speaker]
     return chart
 
 
@@ -217,104 +159,56 @@ def contested_overlap(review: Review) -> Chart | None:
     mean, rise = (review.summary.value(f"contested_overlap.{k}s_per_min") for k in ("", "rise_"))
     if mean is None or rise is None:
         return None
-    step_s = max(time_step(to_seconds(len(review.activity)), 40), 30)
-    edges = _edges(review, step_s)
-    stack = np.zeros((len(review.names) + 1, len(edges) - 1))
-    for event in review.events("interruptions.count"):
-        column = int(to_seconds(event.start - review.start) // step_s)
-        stack[event.speaker + 1 :, column] += to_seconds(event.length) * 60 / step_s
-    ends = (mean - rise / 2, mean + rise / 2)
-    chart = _over_time(review, "Seconds spent interrupting, in a minute", [0, 4, *stack[-1], *ends])
+    edges = review.bins(step_s := max(time_step(to_seconds(len(review.activity)), 40), 30))
+    each = [review.interrupting(speaker, edges, step_s) for speaker in range(len(review.names))]
+    tops, ends = np.cumsum(each, axis=0), (mean - rise / 2, mean + rise / 2)
+    chart = _over_time(review, "Seconds spent interrupting, in a minute", [0, 4, *tops[-1], *ends])
     for speaker, name in enumerate(review.names):
-        boxes = np.column_stack((edges[:-1], edges[1:], stack[speaker], stack[speaker + 1]))
-        chart.boxes(boxes[boxes[:, 3] > boxes[:, 2]].tolist(), f"person{speaker} bar")
-        chart.legend.append((f"person{speaker}", name))
+        chart.bars(edges, tops[speaker], f"person{speaker}", tops[speaker] - each[speaker])
+        chart.legend[f"person{speaker}"] = name
     chart.curve(zip(edges[[0, -1]], ends, strict=True), "trend")
     change = wording.written("contested_overlap.rise_s_per_min", rise)
-    chart.legend.append(("trend", f"trend: {change} from start to end"))
+    chart.legend["trend"] = f"trend: {change} from start to end"
     return chart
 
 
-def _bars(edges: Floats, heights: Floats | Ints) -> list[list[float]]:
-    boxes = np.column_stack((edges[:-1], edges[1:], 0 * heights, heights))
-    return list(boxes[heights > 0].tolist())
-
-
-def responses(review: Review) -> list[Chart]:
-    """One for each responder, on the same scales. The outer bars hold all that lies beyond."""
-    times = {
-        speaker: np.array([each.length for each in review.events("responses.count", speaker)])
-        for speaker, name in enumerate(review.names)
-        if review.summary.value("responses.median_s", name) is not None
-    }
-    if not times:
-        return []
-    every = np.concatenate([*times.values()]) / FRAMES_PER_SECOND
-    x, ticks = Scale.around([-1, 2, *np.quantile(every, [0.03, 0.95])], 7)
-    edges = np.linspace(x.low, x.high, (len(ticks) - 1) * (5 if len(every) > 100 else 2) + 1)
-    frames = (edges * FRAMES_PER_SECOND).round()
-    counts = {n: np.histogram(own.clip(*frames[[0, -1]]), frames)[0] for n, own in times.items()}
-    pictures = []
+def responses(review: Review) -> Iterable[Chart]:
+    """One for each responder, on the same scales."""
+    medians = [review.summary.value("responses.median_s", name) for name in review.names]
+    times = {n: review.responses(n) for n, median in enumerate(medians) if median is not None}
+    every = np.concatenate([[], *times.values()])
+    ticks = round_ticks([-1, 2, *(np.quantile(every, [0.03, 0.95]) if times else ())], 7)
+    bars = (len(ticks) - 1) * (5 if len(every) > 100 else 2)
+    edges = np.linspace(ticks[0], ticks[-1], bars + 1).round(2)
+    counts = {speaker: histogram(own, edges) for speaker, own in times.items()}
     for speaker, heights in counts.items():
-        name = review.names[speaker]
-        title = f"{name}: {wording.counted(heights.sum(), 'response')}"
-        chart = Chart.around(title, x, [0, 4, np.max([*counts.values()])])
-        chart.boxes([(x.low, 0, 0, chart.y.high)], "shade")
-        chart.boxes(_bars(edges, heights), f"person{speaker} bar")
-        chart.x_axis((tick, f"{tick:g} s") for tick in ticks)
-        typical = review.summary.value("responses.median_s", name) or 0
-        at = min(max(typical, x.low), x.high)
-        chart.curve([(at, 0), (at, chart.y.high)], "trend")
-        chart.label(f"typical: {wording.written('responses.median_s', typical)}", at, chart.y.high)
-        pictures.append(chart)
-    return pictures
+        title = f"{review.names[speaker]}: {wording.counted(heights.sum(), 'response')}"
+        chart = Chart(title, ticks, [0, 4, np.max([*counts.values()])])
+        chart.boxes([(chart.left, 0, 0, chart.top)], "shade")
+        chart.bars(edges, heights, f"person{speaker}")
+        chart.x_axis({tick: f"{tick:g} s" for tick in ticks})
+        at = min(max(medians[speaker] or 0, chart.left), chart.right)
+        chart.curve([(at, 0), (at, chart.top)], "trend")
+        typical = wording.written("responses.median_s", medians[speaker])
+        chart.label(f"typical: {typical}", at, chart.top)
+        yield chart
 
 
-def periods(review: Review) -> list[Chart]:
-    """Each person's silences and speech, as in Cristani et al.'s figure 4."""
-    steady = segment(jointly(review.activity))
-    pictures = []
+def periods(review: Review) -> Iterable[Chart]:
+    """Each person's silences and speech, over their log seconds."""
+    edges = np.log(PERIOD_BINS / FRAMES_PER_SECOND)
+    along = np.linspace(edges[0], edges[-1], 80)
     for speaker, name in enumerate(review.names):
         for talking, kind in enumerate(("silence", "speech")):
-            chosen = (speaks(steady.state, speaker) == talking) & (steady.state != MISSING)
-            title = f"{name}: {wording.counted(chosen.sum(), 'period')} of {kind}"
-            pictures.append(_period_histogram(steady.length[chosen], speaker, talking, title))
-    return pictures
-
-
-def _period_histogram(lengths: Ints, speaker: int, talking: int, title: str) -> Chart:
-    edges = np.log(_PERIOD_EDGES / FRAMES_PER_SECOND)
-    usual_width = edges[-1] - edges[-2]
-    counts = np.histogram(np.minimum(lengths, _PERIOD_EDGES[-1]), _PERIOD_EDGES)[0]
-    heights = counts * usual_width / np.diff(edges)  # the first bins are wider than the rest
-    along = np.linspace(edges[0], edges[-1], 80)
-    components = np.zeros((0, len(along)))
-    if len(lengths) >= _FEWEST_TO_FIT:
-        values, times = np.unique(np.log(lengths / FRAMES_PER_SECOND), return_counts=True)
-        mixture = Mixture.fit(values, times.astype(float), components=2, log=True)
-        components = np.exp(mixture.log_joint(along)).T * len(lengths) * usual_width
-    tallest = max(heights.max(), components.max(initial=0))
-    chart = Chart.around(title, Scale(edges[0], edges[-1]), [0, 4, tallest])
-
-    every_length = np.arange(1, int(_PERIOD_EDGES[-1]))
-    states = np.full(len(every_length), talking, np.int16)
-    labels = InfluenceTracker.quantizer.label(every_length, states)[:, 0]
-    boundary_s = every_length[labels == labels[-1]][0] / FRAMES_PER_SECOND
-    is_long = (edges[:-1] + edges[1:]) / 2 >= math.log(boundary_s)
-    chart.boxes(_bars(edges, heights * ~is_long), f"person{speaker} bar pale")
-    chart.boxes(_bars(edges, heights * is_long), f"person{speaker} bar")
-    for component in components.tolist():
-        chart.curve(zip(along.tolist(), component, strict=True), "mixture")
-    chart.x_axis((math.log(tick), f"{tick:g} s") for tick in (0.01, 0.1, 1, 10))
-    chart.label(f"short ← {boundary_s:.2f} s → long", math.log(boundary_s), chart.y.high)
-    return chart
-
-
-def transitions(review: Review) -> Floats:
-    """Of two people: (target, source, from, to). A state that never came up has a row of zeros."""
-    states = InfluenceTracker.quantizer.sequence(segment(jointly(review.activity)), 2)
-    heard = (states[:-1, 0] != MISSING) & (states[1:, 0] != MISSING)
-    cells = transition_cells(states[:-1][heard], states[1:][heard], len(STATES))
-    shape = (2, 2, len(STATES), len(STATES))
-    counts = np.bincount(cells.ravel(), minlength=math.prod(shape)).reshape(shape)
-    return np.asarray(counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1))
+            count, heights, components = review.periods(speaker, talking, along)
+            title = f"{name}: {wording.counted(count, 'period')} of {kind}"
+            chart = Chart(title, along.tolist(), [0, 4, *heights, *components.flat])
+            long_s = to_seconds((QUANTIZER.silence, QUANTIZER.speech)[talking][0])
+            is_long = (edges[:-1] + edges[1:]) / 2 >= math.log(long_s)
+            chart.bars(edges, heights * ~is_long, f"person{speaker} pale")
+            chart.bars(edges, heights * is_long, f"person{speaker}")
+            for component in components:
+                chart.curve(zip(along, component, strict=True), "mixture")
+            chart.x_axis({math.log(tick): f"{tick:g} s" for tick in (0.01, 0.1, 1, 10)})
+            chart.label(f"short ← {long_s:.2f} s → long", math.log(long_s), chart.top)
+            yield chart

@@ -1,34 +1,26 @@
-"""The reports as library calls: a session's page, a progress page, a note, and saving them."""
+"""Fills the reports' templates, and saves a page as it is or as a PDF."""
 
 import os
 import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from msgspec import to_builtins
 
 from livedialog import __version__
 from livedialog.engine.alerts import describe
-from livedialog.engine.summary import Summary
 from livedialog.errors import InputError, LivedialogError
-from livedialog.progress.courses import Series, has_one_microphone, is_from_audio
-from livedialog.settings import Settings
 from livedialog.store.layout import replace_file, write_output
 from livedialog.text import listed, printable
-from livedialog.turns.record import Record
 from livedialog.views import presenter, wording
 from livedialog.views.report import charts, headlines, listening, progress, tables, timeline
-from livedialog.views.report.listening import Sound
-from livedialog.views.report.review import Review, opened, review_session
 
-MOST_SESSIONS = 200
 _MODULES = charts, headlines, listening, presenter, progress, tables, timeline, wording
 _COMMANDS = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge", "chrome", "msedge")
 _ON_MACOS = ("Google Chrome", "Microsoft Edge", "Chromium", "Brave Browser")
@@ -47,80 +39,31 @@ _PATIENCE_S, _GRACE_S = 120, 1
 _BY_HAND = "write the report as .html, open it in any browser, and choose Print, then Save as PDF"
 
 
-def environment() -> Environment:
-    """For templates that extend base.html, whose player takes a list of `sounds`."""
+@cache
+def environment(*packages: str) -> Environment:
+    """With the templates of these packages, and then the report's own."""
     made = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([*map(PackageLoader, (*packages, "livedialog.views.report"))]),
         autoescape=True,
+        auto_reload=False,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shared: dict[str, Any] = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
-    shared |= {f.__name__: f for f in (describe, listed, is_from_audio, has_one_microphone)}
-    made.globals.update(shared, version=__version__, sounds=[], sidecar=False, for_client=False)
-    made.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": asdict}
+    shared: tuple[Any, ...] = (*_MODULES, describe, listed, printable, zip)
+    made.globals.update({each.__name__.rpartition(".")[2]: each for each in shared})
+    made.globals.update(version=__version__, sounds=[listening.Sound()], named=False)
+    made.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": to_builtins}
     return made
 
 
-_environment = cache(environment)  # which compiles each template once
+def render(page: str, **values: object) -> str:
+    """A page that needs no other file. Its player takes `sounds`; with `named`, it names folders.
 
-
-def session_page(
-    folder: Path, *, for_client: bool = False, listen: bool = True, named: bool = False
-) -> str:
-    """One session's report, as HTML that needs no other file.
-
-    Args:
-        for_client: leave out grades, advice, the practitioner's notes and the researchers' part.
-        listen: let the reader pick the recording and play it.
-        named: show the folder's name.
+    The pages "session" and "glance", which is for a notebook, take a `review`. The page "progress"
+    takes a `series`.
     """
-    review = review_session(folder, for_client)
-    sound = listening.sound_of(review.stored) if listen else Sound()
-    return render_session(review, sound, named=named)
-
-
-def render_session(review: Review, sound: Sound, sidecar: bool = False, named: bool = False) -> str:
-    """With `sidecar`, the page will lie beside the stored audio and `listening.SIDECAR`."""
-    template = _environment().get_template("session.html")
-    shown = {"sidecar": sidecar, "named": named, "for_client": review.for_client}
-    sounds = [replace(sound, why="") if review.for_client else sound]
-    return template.render(shown, review=review, sounds=sounds)
-
-
-def glance(record: Record, summary: Summary, settings: Settings) -> str:
-    """The overview and the timeline of a result that has no folder, as a page for a notebook."""
-    review = Review(record, summary, settings)
-    return _environment().get_template("glance.html").render(review=review, sound=Sound())
-
-
-def progress_of(folders: Sequence[Path], for_client: bool = False) -> progress.Progress:
-    if len(folders) > MOST_SESSIONS:
-        raise InputError(
-            f"a report holds at most {MOST_SESSIONS} sessions, not {len(folders)}; "
-            "for more, use the sessions.csv that analyze writes"
-        )
-    return progress.Progress(Series([opened(each, for_client) for each in folders]), for_client)
-
-
-def progress_page(folders: Sequence[Path], *, for_client: bool = False, named: bool = False) -> str:
-    """The course of the goals and main measures over sessions, which come in any order."""
-    return render_progress(progress_of(folders, for_client), named)
-
-
-def render_progress(sessions: progress.Progress, named: bool = False) -> str:
-    template = _environment().get_template("progress.html")
-    return template.render(sessions=sessions, named=named, for_client=sessions.for_client)
-
-
-def note(folders: Sequence[Path], *, for_client: bool = False) -> str:
-    """A short note for the record on one session or several, as plain text."""
-    if len(folders) == 1:
-        text = headlines.note(review_session(folders[0], for_client))
-    else:
-        text = progress_of(folders, for_client).note()
-    return "\n".join(map(printable, text.splitlines()))
+    return environment().get_template(f"{page}.html").render(values)
 
 
 def is_pdf(path: Path) -> bool:
