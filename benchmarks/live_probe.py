@@ -27,7 +27,7 @@ def main():
     from livedialog.audio.capture.device_capture import host_time
     from livedialog.audio.capture.device_clock import Track
     from livedialog.audio.capture.microphones import Microphones
-    from livedialog.views.dashboard import _Screen
+    from livedialog.views import dashboard
 
     path, blocks, lights, notes = Path(sys.argv.pop(1)), defaultdict(list), [], {}
 
@@ -41,13 +41,12 @@ def main():
     after(Microphones, "__enter__", entered)
     after(Track, "push", arrived)
 
-    def redraw(screen, original=_Screen._redraw):
-        speaking = tuple(screen.state.speaking)
-        original(screen)
-        if not lights or lights[-1][1:] != speaking:
-            lights.append((host_time(), *speaking))
+    def painted(*arguments):
+        if not lights or lights[-1][1:] != notes["lit"]:
+            lights.append((host_time(), *notes["lit"]))
 
-    _Screen._redraw = redraw
+    after(dashboard.Dashboard, "lit", lambda board, lines: notes.update(lit=board.speaking))
+    after(dashboard, "paint", painted)
     atexit.register(lambda: path.write_text(json.dumps(notes | {"lights": lights}, default=bool)))
     livedialog()
 

@@ -7,7 +7,7 @@ import socket
 import time
 import webbrowser
 from collections.abc import AsyncIterator, Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from secrets import token_urlsafe
@@ -27,7 +27,7 @@ from livedialog.app.casebook import Casebook
 from livedialog.app.held_sound import HeldSounds
 from livedialog.app.listener import Listener
 from livedialog.app.uploads import Uploads
-from livedialog.app.web import Guard, Router, render, ticket
+from livedialog.app.web import TEMPLATES, Guard, Router, ticket
 from livedialog.errors import InputError, LivedialogError
 from livedialog.store.layout import replace_file
 from livedialog.store.library import Library
@@ -52,24 +52,22 @@ def serve(folder: Path | None, port: int, opens_browser: bool) -> None:
     try:
         lock = FileLock(library.path / ".lock").acquire(blocking=False)
     except Timeout:
-        return show(_running_address(address_file))
-    with lock:
-        address_file.unlink(missing_ok=True)
+        show(_running_address(address_file))
+        return
+    address_file.unlink(missing_ok=True)  # of a run that was killed
+    with lock, _listening_socket(port) as listening, suppress(KeyboardInterrupt):
         library.clear_scratch()
-        with closing(_listening_socket(port)) as listening:
-            app = App(library, listening.getsockname()[1], show)
+        app = App(library, listening.getsockname()[1], show)
+        for name in {"SIGTERM", "SIGHUP"} & {*dir(signal)}:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+        try:
             with suppress(OSError):  # on a full disk, the app is the way to delete something
                 replace_file(address_file, app.address)
-            for name in {"SIGTERM", "SIGHUP"} & {*dir(signal)}:
-                signal.signal(getattr(signal, name), signal.default_int_handler)
-            try:
-                show(app.address)
-                with suppress(KeyboardInterrupt):
-                    app.server.run([listening])
-            finally:
-                app.close()
-                address_file.unlink(missing_ok=True)
-    return None
+            show(app.address)
+            app.server.run([listening])
+        finally:
+            app.close()
+            address_file.unlink(missing_ok=True)
 
 
 def _listening_socket(port: int) -> socket.socket:
@@ -89,7 +87,8 @@ def _running_address(path: Path) -> str:
 
 
 def _from_the_report(media_type: str, *names: str) -> Response:
-    return Response("\n".join(map(render, names)), media_type=media_type)
+    texts = (TEMPLATES.get_template(name).render() for name in names)
+    return Response("\n".join(texts), media_type=media_type)
 
 
 class App:
@@ -115,16 +114,15 @@ class App:
         expected = (LivedialogError, OSError, ValueError, HTTPException, ClientDisconnect)
         handlers = dict.fromkeys((*expected, Exception), self._router.explain)
         pages = Starlette(routes=[Mount(f"/{key}", routes=routes)], exception_handlers=handlers)
-        self.server = uvicorn.Server(
-            uvicorn.Config(
-                Guard(pages, port, key),
-                ws="none",
-                lifespan="off",
-                log_level="error",  # a request's line has the key in it
-                proxy_headers=False,
-                timeout_graceful_shutdown=2,
-            )
+        config = uvicorn.Config(
+            Guard(pages, port, key),
+            ws="none",
+            log_level="error",  # a request's line has the key in it
+            lifespan="off",
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
         )
+        self.server = uvicorn.Server(config)
 
     def close(self) -> None:
         """A session in progress is saved."""
@@ -141,9 +139,8 @@ class App:
             wake()
 
     async def _events(self, request: Request) -> Response:
-        return StreamingResponse(
-            self._changes(**request.path_params), media_type="text/event-stream"
-        )
+        changes = self._changes(request.path_params["page"])
+        return StreamingResponse(changes, media_type="text/event-stream")
 
     async def _changes(self, page: str) -> AsyncIterator[str]:
         """All the news at first, and then the entries that have changed."""

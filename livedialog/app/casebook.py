@@ -15,6 +15,8 @@ from livedialog.app.web import ROLES, Action, Kind, Page, address, check_names
 from livedialog.engine.goals import BoundGoal
 from livedialog.errors import InputError
 from livedialog.frames import to_seconds
+from livedialog.progress.courses import MOST_SESSIONS, Series
+from livedialog.progress.session import Review
 from livedialog.session.config import configure
 from livedialog.session.editing import edit, undo
 from livedialog.settings import Settings
@@ -22,9 +24,7 @@ from livedialog.store.library import UNCHECKED, Band, Client, Entry, Library, No
 from livedialog.text import place_of
 from livedialog.turns.measures import Unit, unit_of
 from livedialog.views.report import listening, pages
-from livedialog.views.report.review import review_session
 
-_MOST_IN_PROGRESS = 200  # the latest sessions
 Limits = list[float | None]  # one for each goal, with shares in per cent
 
 
@@ -53,6 +53,7 @@ class Casebook:
             ("GET", session + "/audio", self._audio),
             ("GET", session + "/report/{reader}.{ending}", self._session_report),
             ("POST", session + "/edit", self._correct),
+            ("POST", session + "/names", self._name_voices),
             ("POST", session + "/undo", self._undo),
             ("POST", session + "/forget", self._forget_sound),
             ("POST", session + "/delete", self._delete_session),
@@ -104,23 +105,23 @@ class Casebook:
     def _course(self, client: Client) -> list[Path]:
         heard = (each for each in client.sessions if each.heading.end_s > each.heading.start_s)
         ended = [each.path for each in heard if not self.listener.is_writing(each)]
-        return ended[:_MOST_IN_PROGRESS][::-1]
+        return ended[:MOST_SESSIONS][::-1]
 
     def _progress_page(self, client: Client) -> Page:
         folders = self._course(client)
-        return self._tab("course.html", client, sessions=folders[1:] and pages.progress_of(folders))
+        return self._tab("course.html", client, series=folders[1:] and Series(folders))
 
     def _progress_report(self, client: Client, reader: str, ending: str) -> Response:
-        html = pages.progress_page(self._course(client), for_client=reader == "client")
+        html = pages.render("progress", series=Series(self._course(client), reader == "client"))
         return self._download(html, "progress", ending)
 
     def _session_page(self, entry: Entry) -> Page | str:
         if self.listener.is_writing(entry):
             return "live"
-        review, is_held = review_session(entry.path), bool(self.held.get(entry.path))
+        review, is_held = Review.of(entry.path), bool(self.held.get(entry.path))
         sound = listening.sound_of(review.stored) if entry.audio else listening.Sound()
         if is_held:
-            sound = listening.Sound([listening.Track("", 0)], to_seconds(review.end))
+            sound = listening.Sound([listening.Track()], to_seconds(review.end))
         values = {"review": review, "sounds": [sound], "is_held": is_held}
         return Page("review.html", values | {"clients": self.library.clients()})
 
@@ -128,17 +129,15 @@ class Casebook:
         if wav := self.held.get(entry.path):  # a browser seeks by asking for a range of it
             first, _, last = request.headers.get("range", "")[len("bytes=") :].partition("-")
             start, stop = int(first or 0), min(int(last or len(wav)) + 1, len(wav))
-            span = f"bytes {start}-{stop - 1}/{len(wav)}"
+            part, span = memoryview(wav)[start:stop], f"bytes {start}-{stop - 1}/{len(wav)}"
             headers = {"Accept-Ranges": "bytes", "Content-Range": span}
-            return Response(
-                memoryview(wav)[start:stop], 206 if first else 200, headers, "audio/wav"
-            )
+            return Response(part, 206 if first else 200, headers, "audio/wav")
         if not entry.audio:
             raise NotInLibrary
         return FileResponse(entry.audio, media_type="audio/wav")
 
     def _session_report(self, entry: Entry, reader: str, ending: str) -> Response:
-        html = pages.session_page(entry.path, for_client=reader == "client", listen=False)
+        html = pages.render("session", review=Review.of(entry.path, reader == "client"))
         return self._download(html, f"session-{entry.heading.when:%Y-%m-%d}", ending)
 
     def _download(self, html: str, name: str, ending: str) -> Response:
@@ -153,21 +152,16 @@ class Casebook:
         entry: Entry,
         assign: Sequence[tuple[str, float, float]] = (),
         exclude: Sequence[tuple[float, float]] = (),
-        voices: tuple[str, ...] = (),
         by_voice: bool = False,
     ) -> None:
-        """`voices` has the name that a person has given to each lane."""
-        if not voices:
-            audio = self.held.source(entry.path)
-            edit(entry.path, assign=assign, exclude=exclude, by_voice=by_voice, audio=audio)
-            return
+        audio = self.held.source(entry.path)
+        edit(entry.path, assign=assign, exclude=exclude, by_voice=by_voice, audio=audio)
+
+    def _name_voices(self, entry: Entry, voices: tuple[str, ...]) -> None:
+        """A name for each lane. The same names again confirm them."""
         check_names(voices)
-        names = entry.heading.speakers
-        edit(
-            entry.path,
-            names=names * (voices == names),
-            rename=dict(zip(names, voices, strict=True)),
-        )
+        renamed = dict(zip(names := entry.heading.speakers, voices, strict=True))
+        edit(entry.path, names=names * (voices == names), rename=renamed)
         (entry.path / UNCHECKED).unlink(missing_ok=True)
 
     def _undo(self, entry: Entry) -> None:

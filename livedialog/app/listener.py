@@ -8,15 +8,16 @@ from dataclasses import dataclass, field, replace
 from threading import Event, RLock, Thread
 from typing import Any, Literal
 
-from livedialog.app.held_sound import HeldSounds, SoundHolder
-from livedialog.app.web import Action, Kind, Page, address, check_names, in_words, templates
+from livedialog.app.held_sound import HeldSounds
+from livedialog.app.web import TEMPLATES, Action, Kind, Page, address, check_names, in_words
 from livedialog.audio.capture.device_capture import list_devices
 from livedialog.audio.capture.device_choice import SYSTEM, Device, pick_device
-from livedialog.audio.capture.input_levels import watch_levels
+from livedialog.audio.capture.input_levels import InputLevel, watch_levels
+from livedialog.engine.updates import Update
 from livedialog.errors import InputError, LivedialogError
 from livedialog.session.config import configure, set_up
 from livedialog.session.run import Session
-from livedialog.session.sinks import RECENT_S
+from livedialog.session.sinks import RECENT_S, Snapshot
 from livedialog.session.start import FOR_LIGHTS, Storage, monitoring
 from livedialog.session.state import State, StateKeeper
 from livedialog.settings import Settings
@@ -25,42 +26,63 @@ from livedialog.store.library import UNCHECKED, Client, Entry, Library
 from livedialog.text import printable
 from livedialog.turns.measures import MEASURES
 from livedialog.views import presenter, wording
+from livedialog.views.report.listening import Mix
 
 Answer = Literal["wait", "listen", "skip"]
 _MOST_CHANNELS = 8
 _REDRAW_S = 0.5
+_FIRST_NUDGE_S, _BETWEEN_NUDGES_S, _MISSED_FOR_S, _NUDGE_SHOWN_S = 120, 300, 20, 15
+_TIMERS = {name for name, measure in MEASURES.items() if measure.momentary}
 # With no page open: when the levels end, when one is opened again, and how long that may take.
 _UNSEEN_LEVELS_S, _UNSEEN_S, _UNANSWERED_S = 2, 5, 300
 
 
 class LiveView(StateKeeper):
-    """`news` is for the server's thread. It draws the parts once for all tabs."""
+    """Draws the live page's parts once for all tabs. It adds the sound to a `mix`, if given one."""
 
-    def __init__(self, on_light: Callable[[], None]) -> None:
+    def __init__(self, on_light: Callable[[], None], mix: Mix | None = None) -> None:
         super().__init__(on_light=on_light)
-        self._nudger, self._drawn_at = presenter.Nudger(), -math.inf
+        self._mix, self._drawn_at = mix, -math.inf
         self._parts: dict[str, str] = {}
+        self._missed_since: dict[str, float] = {}
+        self._nudge, self._nudged_s = "", float(_FIRST_NUDGE_S - _BETWEEN_NUDGES_S)
+
+    def push(self, update: Update, snapshot: Snapshot) -> None:
+        super().push(update, snapshot)
+        if self._mix:
+            self._mix.add(snapshot.samples)
 
     def news(self, page: str) -> dict[str, object]:
+        """For the server's thread."""
         if page not in ("live", "glance"):
             return {}
-        state = self.state
         if time.monotonic() - self._drawn_at >= _REDRAW_S:
-            self._drawn_at, self._parts = time.monotonic(), self._draw(state)
+            self._drawn_at, self._parts = time.monotonic(), self._draw(self.state)
         if page == "glance":
             return {"glance": self._parts["glance"]}
-        levels = [round(presenter.meter(db), 2) for db in state.levels_db or ()]
-        return {**self._parts, "speaking": state.speaking, "levels": levels}
+        levels = [round(presenter.meter(db), 2) for db in self.levels_db]
+        return {**self._parts, "speaking": self.speaking, "levels": levels}
+
+    def nudge(self, state: State) -> str:
+        """A goal's few words once it has been missed for a while; then it keeps quiet."""
+        now, since = state.now_s, self._missed_since
+        # A timer that has not yet reached its goal is no miss.
+        goals = (g for g in state.recent_goals if g.verdict == "above" or g.measure not in _TIMERS)
+        missed = {goal.title: goal.cue for goal in goals if goal.missed}
+        self._missed_since = {title: since.get(title, now) for title in missed}
+        due = [cue for title, cue in missed.items() if now - since.get(title, now) >= _MISSED_FOR_S]
+        if due and now - self._nudged_s >= _BETWEEN_NUDGES_S:
+            self._nudge, self._nudged_s = due[0], now
+        return self._nudge * (now - self._nudged_s < _NUDGE_SHOWN_S)
 
     def _draw(self, state: State) -> dict[str, str]:
         """Each block of the template is a part."""
-        template = templates().get_template("live_parts.html")
-        picture, nudge = presenter.picture(state, options=False), self._nudger.at(state)
         # The other goals describe the present, and have no value for the whole session.
-        totalled = {*MEASURES} - presenter.TIMERS
-        totalled -= {goal.measure for goal in self._setup.settings.goals if goal.window_s}
-        values = {"state": state, "picture": picture, "nudge": nudge, "totalled": totalled}
-        context = template.new_context(values | {"recent_s": RECENT_S})
+        windowed = {goal.measure for goal in self._setup.settings.goals if goal.window_s}
+        totalled = {*MEASURES} - _TIMERS - windowed if state.now_s > RECENT_S else set()
+        template = TEMPLATES.get_template("live_parts.html")
+        values = {"state": state, "nudge": self.nudge(state), "totalled": totalled}
+        context = template.new_context(values)
         return {name: "".join(block(context)) for name, block in template.blocks.items()}
 
 
@@ -86,23 +108,18 @@ class Run:
         return f"{id(self)} {self.stage} {self.enrolling}" if self.client and self.stage else ""
 
 
+@dataclass
 class Listener:
-    """Has the microphones for one run at a time, in that run's thread.
+    """Has the microphones for one run at a time, in that run's thread."""
 
-    It calls `on_light` when somebody starts or stops speaking, and `reopen` when it listens with
-    no page to show that.
-    """
-
-    def __init__(
-        self,
-        library: Library,
-        held: HeldSounds,
-        on_light: Callable[[], None],
-        reopen: Callable[[], None],
-    ) -> None:
-        self._library, self._held, self._on_light, self._reopen = library, held, on_light, reopen
-        self._lock, self.run = RLock(), Run()
-        self._seen = self._levels_seen = 0.0  # when a page last asked for news
+    library: Library
+    held: HeldSounds
+    on_light: Callable[[], None]  # for when somebody starts or stops speaking
+    reopen: Callable[[], None]  # for when it listens with no page to show that
+    run: Run = field(default_factory=Run)
+    _lock: RLock = field(default_factory=RLock)
+    _seen: float = 0  # when a page last asked for news
+    _levels_seen: float = 0
 
     def actions(self) -> list[Action]:
         return [
@@ -158,7 +175,7 @@ class Listener:
             inputs = _inputs(list_devices())
         except LivedialogError as error:
             problem = wording.sentence(in_words(error))
-        clients = self._library.clients()
+        clients = self.library.clients()
         return Page("setup.html", {"clients": clients, "inputs": inputs, "problem": problem})
 
     def _show_levels(self, microphones: list[str]) -> None:
@@ -174,13 +191,10 @@ class Listener:
                     is_unseen = time.monotonic() - self._levels_seen > _UNSEEN_LEVELS_S
                     if is_unseen or run.stopping.is_set() or not chosen:
                         break
-                    inputs: dict[str, object] = {}
-                    for choice, (device, channel) in picks.items():
-                        own = levels[chosen.index(device)]
-                        level = presenter.meter(own.recent_db[(channel or 0) % len(own.recent_db)])
-                        advice = own.advice and wording.sentence(in_words(InputError(own.advice)))
-                        inputs[choice] = {"level": round(level, 2), "advice": advice}
-                    run.inputs = inputs
+                    run.inputs = {
+                        choice: _input_news(levels[chosen.index(device)], channel or 0)
+                        for choice, (device, channel) in picks.items()
+                    }
         except LivedialogError:
             run.inputs = {each: {"advice": "Plug it in, and reload this page."} for each in choices}
         finally:
@@ -201,7 +215,7 @@ class Listener:
         chosen: dict[str, Any] = {"preset": preset, "names": names, "microphones": microphones}
         chosen["phases"] = tuple(filter(None, map(str.strip, phases.split(","))))
         settings = client.profile.applied(configure(None, chosen, None, None))
-        client = self._library.save(client, replace(client.profile, **chosen))
+        client = self.library.save(client, replace(client.profile, **chosen))
         self._begin(run := Run(client, "levels"), self._listen, settings, keep_audio)
         run.begun.wait()
         if run.failure:
@@ -226,14 +240,15 @@ class Listener:
 
         client = run.client
         assert client
-        storage, holder = Storage(lambda: Folder.dated(client.path), keeps), SoundHolder()
+        storage, mix = Storage(lambda: Folder.dated(client.path), keeps), Mix()
         is_shared = len(settings.microphones) == 1
         try:
             with (
                 suppress(InterruptedError),
                 monitoring(set_up(settings), storage, None, FOR_LIGHTS, guide) as session,
             ):
-                session.attach(view := LiveView(self._on_light), *[holder] * (is_shared > keeps))
+                view = LiveView(self.on_light, mix if is_shared and not keeps else None)
+                session.attach(view)
                 run.session, run.view = session, view
                 if is_shared and session.folder:
                     (session.folder / UNCHECKED).touch()
@@ -245,7 +260,7 @@ class Listener:
             run.failure = in_words(error, client.path)
         finally:
             if run.session and run.session.folder:
-                self._held.hold(run.session.folder, holder.wav())
+                self.held.hold(run.session.folder, mix.encoded(format="WAV"))
             run.stage, run.view = "", None
             run.begun.set()
 
@@ -257,7 +272,7 @@ class Listener:
                 reopened = None
             elif reopened is None:
                 reopened = time.monotonic()
-                self._reopen()
+                self.reopen()
             elif time.monotonic() - reopened > _UNANSWERED_S:
                 self.stop()
 
@@ -283,6 +298,12 @@ class Listener:
 
     def _mark(self, note: str) -> None:
         self._session().mark(printable(note).strip())
+
+
+def _input_news(level: InputLevel, channel: int) -> dict[str, object]:
+    advice = level.advice and wording.sentence(wording.without_options(level.advice))
+    level_db = level.recent_db[channel % len(level.recent_db)]
+    return {"level": round(presenter.meter(level_db), 2), "advice": advice}
 
 
 def _inputs(devices: Sequence[Device]) -> list[tuple[str, str, bool]]:

@@ -13,13 +13,13 @@ from datetime import datetime
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from threading import Lock, Thread
-from typing import TYPE_CHECKING
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from livedialog.app.held_sound import HeldSounds, SoundHolder
+from livedialog.app.held_sound import HeldSounds
 from livedialog.app.web import Action, Kind, address, check_names, in_words
 from livedialog.audio.source import AudioSource
 from livedialog.errors import InputError, LivedialogError
@@ -33,12 +33,11 @@ from livedialog.store.layout import METADATA, Folder
 from livedialog.store.library import UNCHECKED, Client, Entry, Library, NotInLibrary
 from livedialog.store.reader import read_session
 from livedialog.turns.activity import letters
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import _ConnectionBase as Connection
+from livedialog.views.report.listening import Mix
 
 _BROKEN = "It was not all copied. Add it again."
 _OTHER_COUNT = "It has a channel for each person. Add it again, with as many names as channels."
+_SPAWN = multiprocessing.get_context("spawn")
 _COPIED, _ANALYSED = 0.1, 0.95  # how far the bar has come by then
 
 
@@ -143,11 +142,12 @@ class Uploads:
             with self._one_at_a_time:
                 self._found(upload.id)
                 folders = sorted(path.parent for path in upload.folder.rglob(METADATA))
-                go = self._adopt(upload, folders) if folders else self._await_session(upload)
+                upload.go = self._adopt(upload, folders) if folders else self._analyse(upload)
+        except EOFError:  # its process has died
+            upload.error = "The recording could not be analysed."
         except Exception as error:
-            return self._end(upload, in_words(error, upload.folder / "files"))
-        upload.go = go
-        return self._end(upload)
+            upload.error = in_words(error, upload.folder / "files")
+        self._end(upload, upload.error)
 
     def _adopt(self, upload: Upload, folders: list[Path]) -> str:
         """Session folders go in as they are, unless the client has them already."""
@@ -160,33 +160,26 @@ class Uploads:
             client.take(session.path)
         return address(client)
 
-    def _await_session(self, upload: Upload) -> str:
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe(duplex=False)
-        process = context.Process(
-            target=_analyse_apart, args=[replace(upload), theirs], daemon=True
-        )
-        with ours, suppress(EOFError):
+    def _analyse(self, upload: Upload) -> str:
+        ours, theirs = _SPAWN.Pipe(duplex=False)
+        process = _SPAWN.Process(target=_analyse_apart, args=[replace(upload), theirs], daemon=True)
+        with ours:
             with theirs:
                 process.start()
-            upload.process, message = process, 0.0
-            while isinstance(message, float) and upload.id in self._uploads:
+            upload.process = process
+            while isinstance(message := ours.recv(), float):
+                self._found(upload.id)
                 upload.done = max(upload.done, _COPIED + (_ANALYSED - _COPIED) * message)
-                message = ours.recv()
-            if isinstance(message, str):
-                raise InputError(message)
-            if isinstance(message, bytes):
-                client = self._library.client(self._found(upload.id).client.id)
-                entry, form = client.take(upload.folder / "session"), upload.form
-                self._library.save(
-                    client, replace(client.profile, preset=form.preset, names=form.names)
-                )
-                self._held.hold(entry.path, message)
-                return address(client, entry)
-        raise LivedialogError("The recording could not be analysed.")
+        if isinstance(message, str):
+            raise InputError(message)
+        client, form = self._library.client(self._found(upload.id).client.id), upload.form
+        entry = client.take(upload.folder / "session")
+        self._library.save(client, replace(client.profile, preset=form.preset, names=form.names))
+        self._held.hold(entry.path, message)
+        return address(client, entry)
 
 
-def _analyse_apart(upload: Upload, pipe: "Connection") -> None:
+def _analyse_apart(upload: Upload, pipe: Any) -> None:
     """In a process of its own. It sends how far it is, then the sound to hold or an error."""
     sys.stderr = sys.stderr or io.StringIO()  # Windows gives none to a program with no console
     with suppress(BrokenPipeError, KeyboardInterrupt):
@@ -216,7 +209,6 @@ def _make_session(upload: Upload, progress: Callable[[float], None]) -> bytes:
     with replaying(recording, Selection(), setup, storage, progress=progress) as session:
         session.run()
     if names:
-        (folder / UNCHECKED).write_text(
-            "\n".join(own and arranged(recording, names).speakers), "utf-8"
-        )
-    return SoundHolder(None if keeps else sound).wav()
+        in_order = own and arranged(recording, names).speakers
+        (folder / UNCHECKED).write_text("\n".join(in_order), "utf-8")
+    return Mix(None if keeps else sound).encoded(format="WAV")

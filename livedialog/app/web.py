@@ -3,15 +3,12 @@
 import errno
 import hmac
 import os
-import re
 import secrets
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_type_hints
 
 import msgspec
-from jinja2 import ChoiceLoader, Environment, PackageLoader
 from starlette import responses
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
@@ -25,6 +22,7 @@ from livedialog.store.layout import advice_on
 from livedialog.store.library import Client, Entry, Library, NotInLibrary
 from livedialog.text import folded
 from livedialog.views.report.pages import environment
+from livedialog.views.wording import without_options
 
 Kind = Literal["parent-child", "coaching", "mediation"]
 KINDS = {"parent-child": "Parent and child", "coaching": "Coaching", "mediation": "Mediation"}
@@ -34,9 +32,6 @@ ROLES = {
     "mediation": ("First party", "Second party", "Mediator"),
 }
 Action = tuple[str, str, Callable[..., Any]]  # a method, a path and its handler
-_CLAUSE = "(; |(?<!try): |, or )"
-_COMMAND = r"(--\w|replay |livedialog (?!or)\w|give a number)"
-_ADVICE_ON_COMMANDS = re.compile(f"{_CLAUSE}((?!{_CLAUSE}).)*{_COMMAND}.*")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
     "media-src 'self' blob:; frame-ancestors 'self'; form-action 'self'; base-uri 'self'",
@@ -89,24 +84,13 @@ class Guard:
         await answer(scope, receive, send_with_headers)
 
 
-@cache
-def templates() -> Environment:
-    """The app's own, and the report's for the parts that both show."""
-    made = environment()
-    assert made.loader
-    made.loader = ChoiceLoader([PackageLoader(__package__), made.loader])
-    made.auto_reload = False
-    made.globals.update(KINDS=KINDS, ROLES=ROLES, address=address, zip=zip, in_app=True)
-    return made
-
-
-def render(template: str, **values: object) -> str:
-    return templates().get_template(template).render(values)
-
-
 def address(client: Client, entry: Entry | None = None) -> str:
     """Of a client's page or of a session's, from the app's root."""
     return f"clients/{client.id}" + (f"/sessions/{entry.id}" if entry else "")
+
+
+TEMPLATES = environment("livedialog.app")
+TEMPLATES.globals.update(KINDS=KINDS, ROLES=ROLES, address=address, in_app=True)
 
 
 class Page(NamedTuple):
@@ -164,7 +148,8 @@ class Router:
         return self._page("sorry.html", values | request.path_params, status)
 
     def _page(self, template: str, values: dict[str, Any], status: int = 200) -> Response:
-        return responses.HTMLResponse(render(template, root=self._root, **values), status)
+        html = TEMPLATES.get_template(template).render(values, root=self._root)
+        return responses.HTMLResponse(html, status)
 
 
 def check_names(names: Sequence[str]) -> None:
@@ -183,4 +168,4 @@ def in_words(error: BaseException, folder: Path | None = None) -> str:
     words = str(error)
     if folder:
         words = words.replace(f"{folder}{os.sep}", "").replace(str(folder), "This session")
-    return _ADVICE_ON_COMMANDS.sub("", words).rstrip(".") + "."
+    return without_options(words).rstrip(".") + "."

@@ -13,7 +13,7 @@ from livedialog.errors import InputError
 from livedialog.text import listed, printable
 
 if TYPE_CHECKING:
-    from livedialog.views.report.review import Review
+    from livedialog.progress.session import Review
 
 _PDF_SIGNATURE = b"/Title (livedialog: "
 
@@ -47,8 +47,9 @@ def report(
     The page is safe to send: it holds no sound, and no name of a file or folder.
     """
     from livedialog.inputs.discovery import INDEX
-    from livedialog.views.report import batch_page, pages
-    from livedialog.views.report.review import review_session
+    from livedialog.progress.courses import Series
+    from livedialog.progress.session import Review
+    from livedialog.views.report import batch_page, headlines, pages, progress
 
     for_client, embeds, named = wishes["for_client"], wishes["embed_audio"], wishes["show_names"]
     is_batch = len(sessions) == 1 and (sessions[0] / INDEX).is_file()
@@ -60,7 +61,10 @@ def report(
     if embeds and (note or is_batch or len(sessions) > 1 or not listen):
         raise InputError("--embed-audio is for the HTML page of one session, without --no-audio")
     if note:
-        text = pages.note(sessions, for_client=for_client)
+        if sessions[1:]:
+            text = progress.note(Series(sessions, for_client))
+        else:
+            text = headlines.note(Review.of(sessions[0], for_client))
         return click.echo(json.dumps({"note": text}) if as_json else text)
     prefix = "client-" * for_client  # so that neither form replaces the other
     entries: dict[str, object] = {"contains_audio": embeds}
@@ -69,15 +73,16 @@ def report(
         html = batch_page.render(sessions[0], listen, named)
         remark = "" if named else "It numbers the recordings as the rows of sessions.csv."
     elif len(sessions) == 1:
-        review = review_session(sessions[0], for_client)
+        review = Review.of(sessions[0], for_client)
         path = _target(out, sessions[0], f"{prefix}report.html")
         html, remark = _session_page(review, path, listen, embeds, named)
     else:
-        progress = pages.progress_of(sessions, for_client)
-        entries["sessions"] = folders = [str(each.path) for each in progress.series.sessions]
+        series = Series(sessions, for_client)
+        entries["sessions"] = folders = [str(each.stored.path) for each in series.sessions]
         path = _target(out, Path(folders[-1]), f"{prefix}comparison.html")
         order = ", ".join(f"{number} is {folder}" for number, folder in enumerate(folders, 1))
-        html, remark = pages.render_progress(progress, named), f"It numbers the sessions: {order}."
+        html = pages.render("progress", series=series, named=named)
+        remark = f"It numbers the sessions: {order}."
     pages.save_page(path, html)
     wrote = f"Wrote {path}{'' if pages.is_pdf(path) else '; open it in a browser'}."
     lines = "\n".join(printable(line) for line in (wrote, remark) if line)
@@ -110,22 +115,22 @@ def _session_page(
     """The page, and a remark on how to listen to it."""
     from livedialog.views.report import listening, pages
 
-    stored, remark = review.stored, ""
+    stored, remark, is_beside = review.stored, "", False
     if embeds:
         click.echo("Preparing the sound, which takes a while for a long session...", err=True)
-        html = pages.render_session(review, listening.embedded(stored, review.end), named=named)
-        return html, "It contains the recording: whoever has it can hear it."
-    sound = listening.sound_of(stored) if listen else listening.Sound()
-    is_beside = bool(sound and stored.audio and path.parent.resolve() == stored.path.resolve())
-    if is_beside:
+        sound = listening.embedded(stored, review.end)
+        remark = "It contains the recording: whoever has it can hear it."
+    elif not (sound := listening.sound_of(stored) if listen else listening.Sound()):
+        if sound.why and stored.metadata["sample_rate"]:
+            remark = f"It has nothing to listen to: {sound.why}."
+    elif is_beside := bool(stored.audio and path.parent.resolve() == stored.path.resolve()):
         pages.save_page(path.with_name(listening.SIDECAR), listening.sidecar(sound))
         remark = "It holds no sound, and plays the stored audio while it stays in this folder."
-    elif sound:
-        files = listed([*map(str, listening.recording_paths(stored))])
+    else:
+        files = listed([str(file.path) for file in listening.Media(stored).files])
         remark = f"It holds no sound. To listen, choose this when the page asks: {files}"
-    elif sound.why and stored.metadata["sample_rate"]:
-        remark = f"It has nothing to listen to: {sound.why}."
-    return pages.render_session(review, sound, is_beside, named), remark
+    html = pages.render("session", review=review, sounds=[sound], sidecar=is_beside, named=named)
+    return html, remark
 
 
 @click.command("app")

@@ -1,8 +1,8 @@
 """The commands that run one session: monitor, replay and demo."""
 
 import math
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, fields, replace
+from contextlib import ExitStack, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,51 +12,38 @@ from livedialog.cli import options
 
 if TYPE_CHECKING:
     from livedialog.session.run import Session
-    from livedialog.session.sinks import Sink
     from livedialog.session.start import Storage
 
 
-@dataclass(frozen=True)
 class _Outputs:
-    """The options that say where a session's results go."""
+    """Takes the options that say where a session's results go out of `flags`."""
 
-    out: Path | None
-    date: str | None
-    tags: dict[str, str]
-    as_json: bool
-    light: bool
-    sinks: list["Sink"]
+    def __init__(self, flags: dict[str, Any]) -> None:
+        from livedialog.store.details import Details
+        from livedialog.views.terminal import shows_dashboard
 
-    @classmethod
-    def taken_from(cls, flags: dict[str, Any]) -> "_Outputs":
-        if flags["light"] and not flags["as_json"]:
+        self.as_json, self._light, self._out = (flags.pop(x) for x in ("as_json", "light", "out"))
+        if self._light and not self.as_json:
             raise click.UsageError("--light is a part of the JSON Lines: add --json")
-        flags["sinks"], markers = [], flags.pop("lsl_markers")
+        self.are_watched = self._light or shows_dashboard(self.as_json)
+        self._details = Details.checked(flags.pop("date"), flags.pop("tags"))
+        self.sinks, markers = [], flags.pop("lsl_markers")
         if flags.pop("lsl") or markers:
             from livedialog.session.lsl import LslSink
 
-            flags["sinks"].append(LslSink(markers))
-        return cls(*(flags.pop(field.name) for field in fields(cls)))
-
-    @property
-    def are_watched(self) -> bool:
-        from livedialog.views.terminal import shows_dashboard
-
-        return self.light or shows_dashboard(self.as_json)
+            self.sinks.append(LslSink(markers))
 
     def storage(self, parent: str, audio: bool) -> "Storage":
         from livedialog.session.start import Storage
-        from livedialog.store.details import Details
         from livedialog.store.layout import folder_maker
 
-        details = Details.checked(self.date, self.tags)
-        return Storage(folder_maker(self.out, Path(parent)), audio, details)
+        return Storage(folder_maker(self._out, Path(parent)), audio, self._details)
 
-    def run(self, session: "Session", reminder: str = "") -> None:
+    def run(self, session: "Session", stores_audio: bool) -> None:
         from livedialog.views.terminal import present
 
         session.attach(*self.sinks)
-        present(session, self.as_json, self.light, reminder)
+        present(session, stores_audio, self.as_json, self._light)
 
 
 @click.command("monitor")
@@ -91,9 +78,7 @@ class _Outputs:
 )
 @options.details
 @options.lab
-def monitor(
-    duration: float | None, enrol: bool, config: Path | None, offset_ms: float | None, **flags: Any
-) -> None:
+def monitor(duration: float | None, enrol: bool, config: Path | None, **flags: Any) -> None:
     """Monitor a live conversation with a microphone each or one for two people."""
     from livedialog.cli import devices
     from livedialog.session import start
@@ -101,8 +86,8 @@ def monitor(
 
     if duration == 0:
         raise click.BadParameter("give a time above 0", param_hint="--duration")
-    outputs = _Outputs.taken_from(flags)
-    settings = configure(config, options.given(mic_offset_ms=offset_ms, **flags))
+    outputs = _Outputs(flags)
+    settings = configure(config, options.given(mic_offset_ms=flags.pop("offset_ms"), **flags))
     storage, setup = outputs.storage(settings.sessions_folder, settings.record), set_up(settings)
     microphones = tuple(settings.microphones or devices.choose_microphones())
     asks = enrol and devices.can_ask() and devices.is_one_microphone(microphones)
@@ -114,17 +99,16 @@ def monitor(
         with devices.enrolment() if asks else nullcontext() as guide:
             opening = start.monitoring(setup, storage, duration, period_s, guide)
             session = stack.enter_context(opening)
-        outputs.run(session, start.consent_reminder(session))
+        outputs.run(session, storage.audio)
 
 
 def _speed(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
-    try:
-        speed = None if value is None else math.inf if value.lower() == "max" else float(value)
-    except ValueError:
-        speed = 0
-    if speed is not None and not speed > 0:
-        raise click.BadParameter("give a number above 0, or max")
-    return speed
+    if value is None:
+        return None
+    with suppress(ValueError):
+        if (speed := float(value.lower().replace("max", "inf"))) > 0:
+            return speed
+    raise click.BadParameter("give a number above 0, or max")
 
 
 def _voices(
@@ -158,9 +142,7 @@ _replay_options = options.together(
 @click.command("replay")
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
 @_replay_options
-@click.option(
-    "--recording", default="", metavar="ID", help="Which one, of several in an RTTM file."
-)
+@click.option("--recording", default="", metavar="ID", help="Which one, of several in a file.")
 @click.option(
     "--voice",
     "voices",
@@ -175,36 +157,23 @@ _replay_options = options.together(
     "--format", "sample_format", default="s16le", help="Of piped audio.  [default: s16le]"
 )
 @click.option("--pcm-channels", default=2, metavar="N", help="Of piped audio.  [default: 2]")
-def replay(**arguments: Any) -> None:
+def replay(inputs: tuple[Path, ...], config: Path | None, **flags: Any) -> None:
     """Replay a recording on the dashboard.
 
     INPUTS are an audio file with a channel a person or with two people on one, a file a person, a
     timing file (RTTM, TextGrid, eaf, CHAT, WebVTT, Audacity labels) with or without its audio, a
     Zoom recording's folder, a session folder, or - for raw PCM on standard input.
     """
-    _replay(**arguments)
-
-
-def _replay(
-    inputs: tuple[Path, ...],
-    speed: float | None,
-    phases: Path | None,
-    config: Path | None,
-    record: bool | None,
-    recording: str = "",
-    voices: dict[str, float] | None = None,
-    rate: int | None = None,
-    sample_format: str = "s16le",
-    pcm_channels: int = 2,
-    **flags: Any,
-) -> None:
     from livedialog.inputs.opening import open_pipe, open_recording
     from livedialog.session.config import configure, set_up
     from livedialog.session.start import replaying
 
-    outputs, selection = _Outputs.taken_from(flags), options.selection_from(flags)
+    outputs, selection = _Outputs(flags), options.selection_from(flags)
+    rate, channels, sample_format = map(flags.pop, ("rate", "pcm_channels", "sample_format"))
+    speed, phases, record = map(flags.pop, ("speed", "phases", "record"))
+    recording, voices = map(flags.pop, ("recording", "voices"))
     if inputs == (Path("-"),):
-        source = open_pipe(rate, pcm_channels, sample_format, selection)
+        source = open_pipe(rate, channels, sample_format, selection)
     else:
         source = open_recording(inputs, selection, recording)
     settings = configure(config, options.given(**flags), source)
@@ -213,18 +182,14 @@ def _replay(
     setup = replace(set_up(settings), phases=options.phases_in(phases))
     progress = _show_progress if watched else None
     with replaying(source, selection, setup, storage, pace, watched, voices, progress) as session:
-        outputs.run(session)
+        outputs.run(session, storage.audio)
 
 
 @click.command("demo")
 @_replay_options
 def demo(**arguments: Any) -> None:
     """Replay a synthetic conversation; needs no microphone."""
-    package = Path(__file__).parents[1]
     # A wheel holds the recording inside the package, and a checkout beside it.
-    folder = (
-        package / "recordings"
-        if (package / "recordings").is_dir()
-        else package.parent / "recordings"
-    )
-    _replay((folder / "demo.ogg",), **arguments)
+    inside, beside = (each / "recordings" / "demo.ogg" for each in Path(__file__).parents[1:3])
+    inputs = (inside if inside.is_file() else beside,)
+    click.get_current_context().invoke(replay, inputs=inputs, voices={}, **arguments)

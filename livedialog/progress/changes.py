@@ -14,7 +14,6 @@ procedure of Benjamini and Hochberg). So chance gives one page in twenty a clear
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, pairwise
 from statistics import fmean
@@ -27,6 +26,7 @@ from livedialog.findings import Finding
 from livedialog.frames import to_frames, to_seconds
 from livedialog.turns.formulas import share
 from livedialog.turns.measures import MEASURES, Pooling, measure
+from livedialog.turns.tally import Tally
 from livedialog.turns.totals import Totals
 
 FEWEST_FOR_DAYS = 4  # sessions; with fewer, a change cannot be told from a good or bad day
@@ -65,8 +65,7 @@ class Level(NamedTuple):
     value: float
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     first: Level
     later: Level
     verdict: Verdict
@@ -78,21 +77,21 @@ def is_amount(name: str) -> bool:
     return name in MEASURES and MEASURES[name].pooling is Pooling.AMOUNT
 
 
-def parts_of(start: int, end: int) -> list[tuple[int, int]]:
+def totals_of(tally: Tally, start: int, end: int) -> list[Totals]:
+    """Of a span, and then of each of its equal parts. They fill as the tally does."""
     count = min(max((end - start) // _SHORTEST_PART, 1), _MOST_PARTS)
     edges = [start + (end - start) * n // count for n in range(count + 1)]
-    return list(pairwise(edges))
+    return [Totals(tally, *span) for span in ((start, end), *pairwise(edges))]
 
 
 def estimate(
-    whole: Totals,
-    parts: Sequence[Totals],
+    spans: Sequence[Totals],
     name: str,
     speaker: int | None = None,
     toward: int | None = None,
     findings: Sequence[Finding] = (),
 ) -> Estimate | None:
-    """A measure of `whole`, with the error that its `parts_of` show (the method of batch means)."""
+    """A measure from `totals_of`, with the error that the parts show (by batch means)."""
     name = _COUNTS_OF_RATES.get(name, name)
 
     def of(totals: Totals) -> float | None:
@@ -101,9 +100,9 @@ def estimate(
             return value
         return share(value * _RATE_S, to_seconds(totals.conversation_time))
 
-    if (value := of(whole)) is None:
+    if (value := of(spans[0])) is None:
         return None
-    values = [each for each in map(of, parts) if each is not None]
+    values = [each for each in map(of, spans[1:]) if each is not None]
     pooling, unit = MEASURES[name].pooling, MEASURES[name].unit
     is_skewed = (unit.least, unit.greatest) == (0, math.inf)
     if len(values) < _FEWEST_PARTS or pooling is Pooling.WHOLE:
@@ -121,7 +120,7 @@ def judged(courses: Sequence[Sequence[Estimate | None]]) -> list[Change | None]:
     chances = sorted(each.chance for each in found if each and not math.isnan(each.chance))
     ranked = enumerate(chances, 1)
     limit = max((p for rank, p in ranked if p <= _PAGE_LEVEL * rank / len(chances)), default=-1)
-    return [replace(c, verdict="clear") if c and c.chance <= limit else c for c in found]
+    return [c._replace(verdict="clear") if c and c.chance <= limit else c for c in found]
 
 
 def stands_out(course: Sequence[Estimate | None]) -> bool:
@@ -132,10 +131,8 @@ def stands_out(course: Sequence[Estimate | None]) -> bool:
         return False
     values = np.array([each.value for each in before])
     spread = values.std(ddof=1) * math.sqrt(1 + 1 / len(values))
-    beyond_days = abs(last.value - values.mean()) > spread * _critical(
-        len(values) - 1, _SAMPLING_LEVEL
-    )
-    return bool(beyond_days) and not _sampling_chance(before, [last]) > _SAMPLING_LEVEL
+    is_out = abs(last.value - values.mean()) > spread * _critical(len(values) - 1, _SAMPLING_LEVEL)
+    return bool(is_out) and not _sampling_chance(before, [last]) > _SAMPLING_LEVEL
 
 
 def _change(course: Sequence[Estimate | None]) -> Change | None:

@@ -26,11 +26,12 @@ from livedialog.turns.measures import MEASURES
 from livedialog.turns.periods import Periods, segment
 from livedialog.turns.record import Record
 from livedialog.turns.tally import BASELINE_S, Tally
+from livedialog.turns.totals import INTERRUPTIONS
 
 QUANTIZER = InfluenceTracker.quantizer
 # The edges of a histogram of periods, in frames: whole ones, about evenly wide on a log axis.
 PERIOD_BINS = np.unique(np.geomspace(1, to_frames(60), 30).round()) - 0.5
-_SHOWN = ("turns", "gaps", "responses", "waits", "barge_ins", "interruptions")  # events
+_SHOWN = ("turn", "gap", "response", "wait", "barge_in", *INTERRUPTIONS)  # how kinds of event begin
 _PIECE = to_frames(600)
 _FEWEST_LEVELS = 3  # seconds of speech behind a point
 _FEWEST_TO_FIT = 10
@@ -112,9 +113,8 @@ class Review:
     def _events(self) -> list[TurnEvent]:
         """Found a piece at a time, so that a long session's other events take no memory."""
         tally, found = Tally(self.settings.thresholds, len(self.names), self.start), []
-        kinds = {kind for group in _SHOWN for kind in MEASURES[f"{group}.count"].kinds}
         for piece in np.split(self.activity, range(_PIECE, len(self.activity), _PIECE)):
-            found += [event for event in tally.push(piece) if event.kind in kinds]
+            found += [event for event in tally.push(piece) if event.kind.startswith(_SHOWN)]
         return sorted(found + tally.open_events(), key=lambda event: event.start)
 
     def events(self, measure: str, speaker: int | None = None) -> list[TurnEvent]:

@@ -10,7 +10,8 @@ let picked, isChecking = false, queue = Promise.resolve();
 
 function listed() {
   const { all, doubtful } = JSON.parse(document.getElementById("stretches").textContent);
-  return { all, doubtful: doubtful.map(([start_s, end_s]) => ({ start_s, end_s })) };
+  const named = ([start_s, end_s, speaker]) => ({ start_s, end_s, speaker });
+  return { all: all.map(named), doubtful: doubtful.map(named) };
 }
 
 function pick(stretch) {

@@ -1,7 +1,7 @@
 """One page on a whole batch. It holds no sound and no path, and numbers the recordings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from livedialog.batch.pooling import Sample, read_record
@@ -11,23 +11,18 @@ from livedialog.errors import InputError
 from livedialog.store.reader import read_session
 from livedialog.turns.measures import MEASURES
 from livedialog.views import gate, presenter, wording
+from livedialog.views.report import pages
 from livedialog.views.report.listening import Sound, sound_of
-from livedialog.views.report.pages import environment
-from livedialog.views.report.tables import Cell, Row, Table
+from livedialog.views.report.tables import Cell, Table
 
 _MOST_WARNINGS = 8
-_GOAL_COLUMNS = ("Target", "Missed in", "Lowest", "Highest")
 _OF_EACH = ("turns.count", "responses.median_s", "overlap_share")
-_RECORDING_COLUMNS = ("Length", "Talk shares", *(MEASURES[each].label for each in _OF_EACH))
 
 
 def render(folder: Path, audio: bool = True, named: bool = False) -> str:
-    """The page for an output folder of analyze.
+    """The page for an output folder of analyze. With `audio`, the reader can pick the recordings.
 
-    Args:
-        audio: whether the reader can pick the recordings and listen.
-        named: show the recordings' names, which come from their files, instead of their rows in
-            sessions.csv.
+    With `named` it shows their names, which come from their files, for their rows in sessions.csv.
     """
     record = read_record(folder)
     results = {name: read_result(folder / name) for name in record.samples}
@@ -46,19 +41,18 @@ def render(folder: Path, audio: bool = True, named: bool = False) -> str:
     heard = list(dict.fromkeys(each.recording for found in moments.values() for each in found))
     noun, numbered = "Call" if is_gate else "Recording", enumerate(record.recordings, 1)
     titles = {name: name if named else f"{noun} {number}" for number, name in numbered}
-    rows = [_recording_row(titles[name], each) for name, each in summaries.items()]
     warnings = Counter(warning for each in summaries.values() for warning in each.warnings)
-    template = environment().get_template("batch.html")
-    return template.render(
+    return pages.render(
+        "batch",
         gate=gate,
         is_gate=is_gate,
         named=named,
         titles=titles,
-        each=Table(_RECORDING_COLUMNS, rows),
+        each=_recording_table((titles[name], each) for name, each in summaries.items()),
         duration_s=sum(each.value("duration_s") or 0 for each in summaries.values()),
         failed={name: reasons for name, reasons in failed.items() if reasons},
         pooled=record.watched,
-        goals=Table(_GOAL_COLUMNS, [*_goal_rows(summaries.values())]),
+        goals=_goal_table(summaries.values()),
         worst=moments,
         heard=heard,
         sounds=[sound_of(read_session(folder / name)) if audio else Sound() for name in heard],
@@ -66,23 +60,23 @@ def render(folder: Path, audio: bool = True, named: bool = False) -> str:
     )
 
 
-def _goal_rows(summaries: Iterable[Summary]) -> Iterator[Row]:
-    alike = defaultdict(list)
+def _goal_table(summaries: Iterable[Summary]) -> Table:
+    table, alike = Table(("Target", "Missed in", "Lowest", "Highest")), defaultdict(list)
     for goal in (goal for summary in summaries for goal in summary.goals):
         alike[goal.title, goal.measure, presenter.goal_card(goal).band].append(goal)
     for (title, measure, band), goals in alike.items():
         missed = sum(goal.fails for goal in goals)
         tally = Cell(f"{missed} of {len(goals)}", css="above" if missed else "met")
         values = [goal.value for goal in goals if goal.value is not None]
-        ends = (Cell(wording.written(measure, pick(values, default=None))) for pick in (min, max))
-        yield Row(title, [Cell(band), tally if band else Cell(""), *ends])
+        ends = (wording.written(measure, pick(values, default=None)) for pick in (min, max))
+        table.add(title, (band, tally if band else "", *ends))
+    return table
 
 
-def _recording_row(title: str, summary: Summary) -> Row:
-    shares = (summary.figure("talk_share", name) for name in summary.names)
-    texts = (
-        wording.clock(summary.value("duration_s") or 0),
-        " / ".join(wording.bounded("talk_share", share) for share in shares),
-        *(wording.bounded(measure, summary.figure(measure)) for measure in _OF_EACH),
-    )
-    return Row(title, [*map(Cell, texts)])
+def _recording_table(summaries: Iterable[tuple[str, Summary]]) -> Table:
+    table = Table(("Length", "Talk shares", *(MEASURES[each].label for each in _OF_EACH)))
+    for title, each in summaries:
+        shares = (wording.bounded("talk_share", each.figure("talk_share", n)) for n in each.names)
+        others = (wording.bounded(measure, each.figure(measure)) for measure in _OF_EACH)
+        table.add(title, (wording.clock(each.value("duration_s") or 0), " / ".join(shares), *others))
+    return table

@@ -1,17 +1,17 @@
 """What a session shows, in plain sentences, and the note for the record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from itertools import permutations
 
 from livedialog import __version__
 from livedialog.engine.goals import GoalResult
 from livedialog.engine.summary import Part, Summary
 from livedialog.frames import to_seconds
-from livedialog.text import listed
+from livedialog.text import listed, printable
 from livedialog.turns.measures import MEASURES
 from livedialog.views import wording
 from livedialog.views.presenter import goal_card
-from livedialog.views.report.review import Moment, Review
+from livedialog.progress.session import Review
 from livedialog.views.wording import counted, length
 
 CREDIT = (
@@ -24,12 +24,12 @@ _MOST_NAMED = 3  # in one sentence
 
 def limits(review: Review) -> list[str]:
     """What a reader must know before any figure: the findings, and what is not there."""
-    summary = review.summary
-    lines = [
-        wording.sentence(finding.sentence(review.names)) + _when(finding.spans)
-        for finding in summary.findings
-        if not review.for_client or finding.voids or finding.spans
-    ]
+    summary, lines = review.summary, []
+    for finding in summary.findings:
+        times = [wording.span(*map(to_seconds, span)) for span in finding.spans]
+        when = f" When: {wording.some(times, _MOST_NAMED)}." * bool(times)
+        if finding.voids or when or not review.for_client:
+            lines.append(wording.sentence(finding.sentence(review.names)) + when)
     if review.is_cut_off:
         lines.append("The session was cut off, or is still running. This covers what was saved.")
     missing = {name: summary.value("missing_s", name) or 0 for name in review.names}
@@ -44,45 +44,34 @@ def limits(review: Review) -> list[str]:
     return lines
 
 
-def _when(spans: Sequence[tuple[int, int]]) -> str:
-    times = [" to ".join(wording.clock(to_seconds(end)) for end in span) for span in spans]
-    return f" When: {wording.some(times, _MOST_NAMED)}." if times else ""
-
-
-def corrections(review: Review) -> list[Moment]:
-    """What a person changed in the labels."""
-    found = []
-    for each in review.summary.corrections:
-        start_s, words = to_seconds(each.start), each.words(review.names)
-        if (each.start, each.end) != review.summary.span:
-            words = f"until {wording.clock(to_seconds(each.end))}, {words}"
-        found.append(Moment(start_s, wording.sentence(words)))
-    return found
+def corrections(summary: Summary) -> Iterator[tuple[float, str]]:
+    """What a person changed in the labels, and from when."""
+    for each in summary.corrections:
+        is_part = (each.start, each.end) != summary.span
+        until = f"until {wording.clock(to_seconds(each.end))}, " * is_part
+        yield to_seconds(each.start), wording.sentence(until + each.words(summary.names))
 
 
 def goals_met(review: Review) -> str:
-    verdicts = [each.verdict for each in review.summary.goals if each.has_band]
+    verdicts: list[str] = [each.verdict for each in review.summary.goals if each.has_band]
     judged = sum(verdict in ("met", "above", "below") for verdict in verdicts)
     parts = [f"{verdicts.count('met')} of {counted(judged, 'goal')} met"] * bool(judged)
     for verdict, words in (("no_occasion", "did not come up"), ("not_measured", "not measured")):
-        if count := sum(each == verdict for each in verdicts):
+        if count := verdicts.count(verdict):
             parts.append(f"{count if parts else counted(count, 'goal')} {words}")
     return f"{'; '.join(parts)}." if parts and not review.for_client else ""
 
 
 def standing(review: Review, result: GoalResult) -> tuple[float, str] | None:
     """The session's place among those behind a goal's norms: from 0 to 1, and in words."""
-    goals = (each for each in review.settings.goals if each.norms and each.source == result.source)
-    goal = next((each for each in goals if _overall(each.measure) == result.measure), None)
-    if goal is None or result.value is None or (at := goal.percentile(result.value)) is None:
-        return None
-    tenths = round(10 * max(at, 1 - at))
-    many = "nearly all" if tenths == 10 else f"{tenths} in 10"
-    return at, f"{'Higher' if at >= 0.5 else 'Lower'} than {many} {goal.norms_of or 'sessions'}"
-
-
-def _overall(measure: str) -> str:
-    return (measure in MEASURES and MEASURES[measure].overall) or measure
+    for goal in review.settings.goals:
+        measure = getattr(MEASURES.get(goal.measure), "overall", None) or goal.measure
+        is_own = (measure, goal.source) == (result.measure, result.source)
+        if is_own and result.value is not None and (at := goal.percentile(result.value)) is not None:
+            tenths, side = round(10 * max(at, 1 - at)), "Higher" if at >= 0.5 else "Lower"
+            many = "nearly all" if tenths == 10 else f"{tenths} in 10"
+            return at, f"{side} than {many} {goal.norms_of or 'sessions'}"
+    return None
 
 
 def _talkers(summary: Summary) -> list[str]:
@@ -123,71 +112,61 @@ def lede(review: Review) -> str:
 
 def sentences(review: Review) -> list[str]:
     """Those that the session's figures can carry."""
-    talkers = len(_talkers(review.summary))
-    makers = (_shares, _silence) * (talkers > 0) + (_exchanges, _responses, _overlaps) * (
-        talkers > 1
-    )
-    return [line for make in makers if (line := make(review))]
+    summary, talkers = review.summary, len(_talkers(review.summary))
+    lines = [_shares(summary, summary), _silence(review)] * (talkers > 0)
+    lines += [_exchanges(summary), _responses(summary), _overlaps(summary)] * (talkers > 1)
+    return [*filter(None, lines)]
 
 
-def _shares(review: Review, part: Part | None = None) -> str:
-    part = part or review.summary
-    figures = {name: part.figure("talk_share", name) for name in _talkers(review.summary)}
-    shares = {name: wording.bounded("talk_share", figure) for name, figure in figures.items()}
+def _shares(summary: Summary, part: Part) -> str:
+    shares = {n: wording.bounded("talk_share", part.figure("talk_share", n)) for n in _talkers(summary)}
     if not shares or wording.NOT_MEASURED in shares.values():
-        why = wording.sentence(part.why_absent("talk_share", review.names[0]))
+        why = wording.sentence(part.why_absent("talk_share", part.names[0]))
         return f"Who talked how much is not known. {why}"
-    parts = [f"{name} {share}" for name, share in shares.items()]
-    parts[0] = "{} did {} of the talking".format(*next(iter(shares.items())))
-    silent = [name for name in review.names if name not in shares]
+    (first, most), *others = shares.items()
+    parts = [f"{first} did {most} of the talking", *map(" ".join, others)]
+    silent = [name for name in part.names if name not in shares]
     return f"{listed(parts)}." + f" {listed(silent)} did not speak." * bool(silent)
 
 
 def _silence(review: Review) -> str:
     """With a goal to wait, silence is told as waiting."""
     summary = review.summary
-    if goal := review.goal_on("wait_time"):
-        chances = summary.value("wait_time.count", goal.speaker)
-        share = summary.value("wait_time.long_enough_share", goal.speaker)
-        if chances and share is not None:
-            return (
-                f"{goal.speaker} waited {review.settings.wait_enough_s:g} s or more in "
-                f"{chances * share:.0f} of {counted(chances, 'chance')} to wait."
-            )
+    if not (goal := review.goal_on("wait_time")):
+        silent = wording.bounded("silence_share", summary.figure("silence_share"))
+        return f"Nobody spoke for {silent} of the time." * (silent != wording.NOT_MEASURED)
+    chances = summary.value("wait_time.count", goal.speaker)
+    share = summary.value("wait_time.long_enough_share", goal.speaker)
+    if not chances or share is None:
         return ""
-    silent = wording.bounded("silence_share", summary.figure("silence_share"))
-    return "" if silent == wording.NOT_MEASURED else f"Nobody spoke for {silent} of the time."
+    waited = f"{goal.speaker} waited {review.settings.wait_enough_s:g} s or more"
+    return f"{waited} in {chances * share:.0f} of {counted(chances, 'chance')} to wait."
 
 
-def _exchanges(review: Review) -> str:
-    value = review.summary.value
-    count, rate = value("conversational_turns"), value("per_5_min.conversational_turns")
-    if count is None:
+def _exchanges(summary: Summary) -> str:
+    if (count := summary.value("conversational_turns")) is None:
         return ""
     words = f"They had {counted(count, 'conversational turn')} (one speaks, another replies)"
-    is_long = rate and (value("duration_s") or 0) > 300
+    rate = summary.value("per_5_min.conversational_turns")
+    is_long = rate and (summary.value("duration_s") or 0) > 300
     return f"{words}: {rate:.0f} in five minutes." if is_long else f"{words}."
 
 
-def _responses(review: Review) -> str:
+def _responses(summary: Summary) -> str:
     parts: list[str] = []
-    for name in review.names:
-        typical = review.summary.value("responses.median_s", name)
-        count = review.summary.value("responses.count", name)
+    for name in summary.names:
+        typical, count = (summary.value(f"responses.{key}", name) for key in ("median_s", "count"))
         if typical is not None and count:
+            when = f"{abs(typical):.2f} s {'after' if typical >= 0 else 'before'}"
+            words = when if parts else f"typically answered {when} the other had finished"
             basis = f" (from only {counted(count, 'response')})" * (count < _FEW_RESPONSES)
-            side = "after" if typical >= 0 else "before"
-            verb = "" if parts else " typically answered"
-            ending = "" if parts else " the other had finished"
-            parts.append(f"{name}{verb} {abs(typical):.2f} s {side}{ending}{basis}")
+            parts.append(f"{name} {words}{basis}")
     return f"{listed(parts)}." if parts else ""
 
 
-def _overlaps(review: Review) -> str:
-    between, within, interruptions = (
-        review.summary.value(f"{group}.count")
-        for group in ("overlaps_between", "overlaps_within", "interruptions")
-    )
+def _overlaps(summary: Summary) -> str:
+    groups = "overlaps_between", "overlaps_within", "interruptions"
+    between, within, interruptions = (summary.value(f"{group}.count") for group in groups)
     if between is None or within is None or interruptions is None or not between + within:
         return ""
     words = f"Someone began while another was speaking {_times(between + within)}"
@@ -223,8 +202,8 @@ def note(review: Review) -> str:
         lines.append(goals_met(review) or "Goals:")
         lines += [f"- {card.line(card.cue not in summary.warnings)}" for card in cards]
     lines += [
-        f"Phase {phase.name}, {length(phase.value('duration_s') or 0)}: {_shares(review, phase)}"
+        f"Phase {phase.name}, {length(phase.value('duration_s') or 0)}: {_shares(summary, phase)}"
         for phase in summary.phases
     ]
     lines += [f"Please note: {line}" for line in limits(review)]
-    return "\n".join([*lines, CREDIT])
+    return "\n".join(map(printable, [*lines, CREDIT]))

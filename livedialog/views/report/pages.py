@@ -15,6 +15,10 @@ from msgspec import to_builtins
 
 from livedialog import __version__
 from livedialog.engine.alerts import describe
+from livedialog.engine.summary import Summary
+from livedialog.progress.session import Review
+from livedialog.settings import Settings
+from livedialog.turns.record import Record
 from livedialog.errors import InputError, LivedialogError
 from livedialog.store.layout import replace_file, write_output
 from livedialog.text import listed, printable
@@ -58,12 +62,16 @@ def environment(*packages: str) -> Environment:
 
 
 def render(page: str, **values: object) -> str:
-    """A page that needs no other file. Its player takes `sounds`; with `named`, it names folders.
+    """A page that needs no other file: a "session" with its `review`, or a `series`' "progress".
 
-    The pages "session" and "glance", which is for a notebook, take a `review`. The page "progress"
-    takes a `series`.
+    Its player takes `sounds`. With `named`, it shows the names of folders.
     """
     return environment().get_template(f"{page}.html").render(values)
+
+
+def glance(record: Record, summary: Summary, settings: Settings) -> str:
+    """The overview and the timeline of a result that has no folder, as a page for a notebook."""
+    return render("glance", review=Review(record, summary, settings))
 
 
 def is_pdf(path: Path) -> bool:
