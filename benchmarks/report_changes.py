@@ -19,7 +19,6 @@ from livedialog.turns.activity import SILENCE
 from livedialog.turns.events import Thresholds
 from livedialog.turns.periods import segment
 from livedialog.turns.tally import Tally
-from livedialog.turns.totals import Totals
 from recipes.corpora import dialogs
 
 MEASURES = (
@@ -45,10 +44,10 @@ SHAPES = {  # in quarters of the change
 
 
 def estimates(activity):
-    tally, span = Tally(Thresholds(), 2), (0, len(activity))
-    whole, *parts = (Totals(tally, *each) for each in (span, *changes.parts_of(*span)))
+    tally = Tally(Thresholds(), 2)
+    totals = changes.totals_of(tally, 0, len(activity))
     tally.push(activity)
-    return [changes.estimate(whole, parts, measure, 0) for measure in MEASURES]
+    return [changes.estimate(totals, measure, 0) for measure in MEASURES]
 
 
 def drawn(talk, rng):

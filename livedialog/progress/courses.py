@@ -16,7 +16,6 @@ from livedialog.text import folded, matched
 from livedialog.turns.activity import letters
 from livedialog.turns.measures import MEASURES
 from livedialog.turns.tally import Tally
-from livedialog.turns.totals import Totals
 
 MOST_SESSIONS = 200
 MAIN = (  # the measures that a reader looks at first, after the goals

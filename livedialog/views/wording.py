@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
+from livedialog.engine.summary import Part
 from livedialog.text import listed, printable
 from livedialog.turns.measures import MEASURES, Figure, Pooling, Unit, unit_of
 
@@ -122,6 +123,10 @@ def bounded(measure: str, figure: Figure, digits: int = 0) -> str:
     if figure.value is None:
         return between or value
     return f"{value} ({between})" if between else value
+
+
+def figure_of(part: Part, measure: str, speaker: str | None = None) -> str:
+    return bounded(measure, part.figure(measure, speaker))
 
 
 def columns(rows: Sequence[Sequence[str]], labels: int = 1) -> str:

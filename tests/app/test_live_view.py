@@ -9,7 +9,6 @@ import numpy as np
 import livedialog
 from livedialog.app import listener
 from livedialog.app.listener import Listener, LiveView, Run
-from livedialog.views.presenter import Nudger
 from tests.helpers import drawn, write_conversation
 
 
@@ -23,12 +22,12 @@ def coach_takes_over(tmp_path):
 
 def test_a_goal_shows_the_last_minutes_and_the_glance_nudges_rarely(tmp_path, monkeypatch):
     monkeypatch.setattr("livedialog.inputs.recording._BLOCK_FRAMES", 500)
-    nudger, nudged = Nudger(), []
+    nudger, nudged = LiveView(lambda: None), []
 
     class Watched(LiveView):
         def push(self, update, snapshot):
             super().push(update, snapshot)
-            nudged.append((self.state.now_s, nudger.at(self.state)))
+            nudged.append((self.state.now_s, nudger.nudge(self.state)))
 
     view = Watched(lambda: None)
     livedialog.analyze(coach_takes_over(tmp_path), preset="coaching", models=[], sinks=[view])

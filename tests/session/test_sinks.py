@@ -63,6 +63,6 @@ def test_the_state_is_plain_data_and_tells_the_recent_from_the_total(tmp_path):
         (pytest.approx(0.362, abs=1e-3), "met"),
         (0.9, "above"),
     ]
-    assert state.lanes[1].speech[-1] == [2099, 2100]
+    assert state.labelled == 210_000 and state.activity[-101:].tolist() == [1] + [2] * 100
     text = msgspec.json.encode(state)
     assert msgspec.json.encode(msgspec.json.decode(text, type=State)) == text

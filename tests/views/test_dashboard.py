@@ -3,9 +3,7 @@
 import re
 import shutil
 from contextlib import closing
-from dataclasses import replace
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,14 +13,14 @@ from livedialog.inputs.opening import open_recording
 from livedialog.inputs.recording import Selection
 from livedialog.session.config import configure, set_up
 from livedialog.session.start import replaying
-from livedialog.session.state import StateKeeper
-from livedialog.views.dashboard import FIGURES, Stage, draw, matrices_of
-from livedialog.views.panels import ASCII, UNICODE, Canvas, line_width
-from livedialog.views.presenter import picture, shown_models
+from livedialog.views.dashboard import Dashboard
+from livedialog.views.panels import ASCII, line_width
+from livedialog.views.wording import without_options
 from tests.helpers import conversation, drawn, read_json, read_rows, wait_for, write_conversation
 from tests.terminal import Terminal
 from tests.views.helpers import change_metadata
 
+NAMES = str.maketrans("", "", "話し手")
 needs_tmux = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 
 
@@ -69,17 +67,23 @@ def test_a_terminal_without_unicode_gets_ascii_and_ctrl_c_ends_cleanly(tmp_path)
 
 
 def watched(source, **flags):
-    """A replay's stage and last state, as the dashboard has them."""
+    """The dashboard at the end of a replay, with its matrices made."""
     recording = open_recording([source], Selection())
     setup = set_up(configure(None, flags, recording, None))
     with replaying(recording, Selection(), setup, watched=True) as session:
-        session.run(keeper := StateKeeper(FIGURES))
-    matrices = matrices_of(keeper.state, session.snapshot())
-    return Stage(session, False, shown_models(setup), None, matrices), keeper.state
+        board = Dashboard(session, False)
+        board.press("v")
+        session.run(board)
+    return board
 
 
-def screen(shown, width=78, height=24):
-    lines = draw(*shown, Canvas(width, UNICODE), height)
+def laid_out(board, width, height, page=None):
+    board.page = page
+    return board.lit(board.layout(width, height))
+
+
+def screen(board, width=78, height=24, page=None):
+    lines = laid_out(board, width, height, page)
     return "\n".join("".join(words for words, _ in line) for line in lines)
 
 
@@ -99,15 +103,10 @@ def shown(request, demo_wav, tmp_path_factory):
     return watched(source, names=names, preset=preset)
 
 
-@given(
-    st.integers(-1, 250),
-    st.integers(1, 80),
-    st.sampled_from([ASCII, UNICODE]),
-    st.none() | st.integers(0, 5),
-)
-def test_the_layout_fits_any_terminal(shown, width, height, glyphs, page):
-    stage, state = shown
-    lines = draw(replace(stage, page=page), state, Canvas(width, glyphs), height)
+@given(st.integers(-1, 250), st.integers(1, 80), st.none() | st.integers(0, 5))
+def test_the_layout_fits_any_terminal(shown, width, height, page):
+    lines = laid_out(shown, width, height, page)
+    assert screen(shown, width, height, page).translate(ASCII).translate(NAMES).isascii()
     assert len(lines) == height
     assert not any("\x1b" in words for line in lines for words, _ in line)
     if width >= 78:
@@ -123,10 +122,10 @@ def test_without_a_preset_it_shows_who_speaks_the_classes_and_the_influence(talk
 
 
 def test_the_matrices_stand_beside_the_leading_class(talk):
-    stage, state = watched(talk)
-    words = screen((replace(stage, page=0), state))
+    board = watched(talk)
+    words = screen(board, page=0)
     assert re.search(r"This session ─+ +conflict: \w+", words) and "Θ" in words
-    assert "Bob after Ann" in screen((replace(stage, page=-1), state))
+    assert "Bob after Ann" in screen(board, page=-1)
 
 
 def test_with_a_preset_it_shows_the_goals_and_only_their_models(talk):
@@ -136,16 +135,15 @@ def test_with_a_preset_it_shows_the_goals_and_only_their_models(talk):
     assert re.match(r"Ann talks: \d\d% .", screen(coaching, 20, 1))
 
 
-def test_the_picture_is_plain_data_and_leaves_out_what_cannot_be_measured(talk, run, tmp_path):
+def test_it_leaves_out_what_cannot_be_measured(talk, run, tmp_path):
     run("replay", talk, "--speed", "max", "--out", "talk")
     finding = {"kind": "mono", "text": "Mono", "advice": "use --mic", "voids": ["overlap", "gaps"]}
     folder = change_metadata(tmp_path / "talk", findings=[finding])
     assert "patience" not in screen(watched(folder, preset="coaching"))
-    _, state = watched(folder)
-    shown = msgspec.json.decode(msgspec.json.encode(picture(state, options=False)))
-    assert list(shown["people"][0]["figures"]) == ["Longest turn", "Turns"]
-    assert shown["influence"] is None and all(card["bars"] for card in shown["scores"])
-    assert [notice["text"] for notice in shown["notices"]] == ["Mono"]
+    words = screen(watched(folder), 200, 60)
+    assert re.search(r"share of the talk +longest turn +turns\n", words)
+    assert "Influence" not in words and "cannot be measured" not in words
+    assert "! Mono: use --mic" in words and without_options("Mono: use --mic") == "Mono"
 
 
 def test_the_closing_summary_says_nothing_twice_and_names_the_next_command(talk, run):

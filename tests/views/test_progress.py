@@ -14,7 +14,6 @@ from livedialog.progress import changes
 from livedialog.progress.changes import Estimate
 from livedialog.turns.events import Thresholds
 from livedialog.turns.tally import Tally
-from livedialog.turns.totals import Totals
 from tests.helpers import conversation, drawn
 from tests.views.helpers import change_metadata, with_finding, words
 
@@ -69,10 +68,10 @@ def test_unlike_sessions_are_remarked_and_not_judged(replay, session, report, tm
 
 
 def estimates(activity, measures):
-    tally, span = Tally(Thresholds(), 2), (0, len(activity))
-    whole, *parts = (Totals(tally, *each) for each in (span, *changes.parts_of(*span)))
+    tally = Tally(Thresholds(), 2)
+    totals = changes.totals_of(tally, 0, len(activity))
     tally.push(activity)
-    return [changes.estimate(whole, parts, measure, 0) for measure in measures]
+    return [changes.estimate(totals, measure, 0) for measure in measures]
 
 
 def verdict(values, error=0.05):

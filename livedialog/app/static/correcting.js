@@ -54,15 +54,16 @@ function grow(seconds) {
 
 function correct(button) {
   const { correct: action, speaker } = button.dataset, span = [picked?.start_s, picked?.end_s];
-  const edit = {
-    assign: { assign: [[speaker, ...span]] },
-    exclude: { exclude: [span] },
-    swap: { voices: JSON.parse(button.dataset.voices ?? "[]") },
-    by_voice: { by_voice: true },
+  const [route, values] = {
+    assign: ["edit", { assign: [[speaker, ...span]] }],
+    exclude: ["edit", { exclude: [span] }],
+    by_voice: ["edit", { by_voice: true }],
+    swap: ["names", { voices: JSON.parse(button.dataset.voices ?? "[]") }],
+    undo: ["undo"],
   }[action];
   async function work() {
     if (button.dataset.saying) say(button.dataset.saying);
-    await post(`${path}/${edit ? "edit" : action}`, edit);
+    await post(`${path}/${route}`, values);
     await refresh();
     say(button.dataset.said);
     if (isChecking && "forPick" in button.dataset) nextDoubt();

@@ -76,7 +76,8 @@ def _goal_table(summaries: Iterable[Summary]) -> Table:
 def _recording_table(summaries: Iterable[tuple[str, Summary]]) -> Table:
     table = Table(("Length", "Talk shares", *(MEASURES[each].label for each in _OF_EACH)))
     for title, each in summaries:
-        shares = (wording.bounded("talk_share", each.figure("talk_share", n)) for n in each.names)
-        others = (wording.bounded(measure, each.figure(measure)) for measure in _OF_EACH)
-        table.add(title, (wording.clock(each.value("duration_s") or 0), " / ".join(shares), *others))
+        shares = (wording.figure_of(each, "talk_share", name) for name in each.names)
+        others = (wording.figure_of(each, measure) for measure in _OF_EACH)
+        length = wording.clock(each.value("duration_s") or 0)
+        table.add(title, (length, " / ".join(shares), *others))
     return table

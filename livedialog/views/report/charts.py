@@ -183,7 +183,7 @@ def responses(review: Review) -> Iterable[Chart]:
     counts = {speaker: histogram(own, edges) for speaker, own in times.items()}
     for speaker, heights in counts.items():
         title = f"{review.names[speaker]}: {wording.counted(heights.sum(), 'response')}"
-        chart = Chart(title, ticks, [0, 4, np.max([*counts.values()])])
+        chart = Chart(title, ticks, [0, 4, *np.hstack([*counts.values()])])
         chart.boxes([(chart.left, 0, 0, chart.top)], "shade")
         chart.bars(edges, heights, f"person{speaker}")
         chart.x_axis({tick: f"{tick:g} s" for tick in ticks})

@@ -7,11 +7,11 @@ from livedialog import __version__
 from livedialog.engine.goals import GoalResult
 from livedialog.engine.summary import Part, Summary
 from livedialog.frames import to_seconds
+from livedialog.progress.session import Review
 from livedialog.text import listed, printable
 from livedialog.turns.measures import MEASURES
 from livedialog.views import wording
 from livedialog.views.presenter import goal_card
-from livedialog.progress.session import Review
 from livedialog.views.wording import counted, length
 
 CREDIT = (
@@ -66,8 +66,8 @@ def standing(review: Review, result: GoalResult) -> tuple[float, str] | None:
     """The session's place among those behind a goal's norms: from 0 to 1, and in words."""
     for goal in review.settings.goals:
         measure = getattr(MEASURES.get(goal.measure), "overall", None) or goal.measure
-        is_own = (measure, goal.source) == (result.measure, result.source)
-        if is_own and result.value is not None and (at := goal.percentile(result.value)) is not None:
+        at = None if result.value is None else goal.percentile(result.value)
+        if at is not None and (measure, goal.source) == (result.measure, result.source):
             tenths, side = round(10 * max(at, 1 - at)), "Higher" if at >= 0.5 else "Lower"
             many = "nearly all" if tenths == 10 else f"{tenths} in 10"
             return at, f"{side} than {many} {goal.norms_of or 'sessions'}"
@@ -119,7 +119,7 @@ def sentences(review: Review) -> list[str]:
 
 
 def _shares(summary: Summary, part: Part) -> str:
-    shares = {n: wording.bounded("talk_share", part.figure("talk_share", n)) for n in _talkers(summary)}
+    shares = {name: wording.figure_of(part, "talk_share", name) for name in _talkers(summary)}
     if not shares or wording.NOT_MEASURED in shares.values():
         why = wording.sentence(part.why_absent("talk_share", part.names[0]))
         return f"Who talked how much is not known. {why}"
@@ -133,7 +133,7 @@ def _silence(review: Review) -> str:
     """With a goal to wait, silence is told as waiting."""
     summary = review.summary
     if not (goal := review.goal_on("wait_time")):
-        silent = wording.bounded("silence_share", summary.figure("silence_share"))
+        silent = wording.figure_of(summary, "silence_share")
         return f"Nobody spoke for {silent} of the time." * (silent != wording.NOT_MEASURED)
     chances = summary.value("wait_time.count", goal.speaker)
     share = summary.value("wait_time.long_enough_share", goal.speaker)

@@ -123,11 +123,12 @@ class Media:
         except InputError:
             raise InputError("the recording cannot be read") from None
         if not (self.files and (stored.audio or "fingerprints" in source or self._are_untouched())):
-            raise InputError("the recording has been moved, changed or replaced since it was analysed")
+            raise InputError("the recording has been moved, changed or replaced since the analysis")
         if "first_start_time" in stored.metadata and len(self.files) > 1:
             raise InputError("the session that this one replays is gone, and so are its offsets")
-        every = [1] * len(self.files) if self.files[1:] else range(1, self.files[0].source.channels + 1)
-        self._channels = [*(every if stored.audio else selection.get("channels") or every)]  # from 1
+        first, *others = self.files
+        every = [1] * len(self.files) if others else [*range(1, first.source.channels + 1)]
+        self._channels = every if stored.audio else selection.get("channels") or every  # from 1
         self._offset_ms = float(selection.get("offset_ms", 0))
 
     def _are_untouched(self) -> bool:
@@ -186,5 +187,6 @@ def _duration_s(file: AudioFile) -> float:
 
 def _track(file: AudioFile, channels: list[int], offset_ms: float = 0, ppm: float = 0) -> Track:
     late_s = max(file.start_s, 0) * (file.clock is Clock.RECORDING)  # as sound in a video is
-    picked = tuple(n - 1 for n in channels) * (not len(channels) == file.source.channels < _SURROUND)
-    return Track(fingerprint(file.path), _duration_s(file), late_s + offset_ms / 1000, ppm / 1e6, picked)
+    is_whole = len(channels) == file.source.channels < _SURROUND
+    clock, picked = (late_s + offset_ms / 1000, ppm / 1e6), tuple(n - 1 for n in channels)
+    return Track(fingerprint(file.path), _duration_s(file), *clock, () if is_whole else picked)

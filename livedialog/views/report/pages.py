@@ -16,12 +16,12 @@ from msgspec import to_builtins
 from livedialog import __version__
 from livedialog.engine.alerts import describe
 from livedialog.engine.summary import Summary
+from livedialog.errors import InputError, LivedialogError
 from livedialog.progress.session import Review
 from livedialog.settings import Settings
-from livedialog.turns.record import Record
-from livedialog.errors import InputError, LivedialogError
 from livedialog.store.layout import replace_file, write_output
 from livedialog.text import listed, printable
+from livedialog.turns.record import Record
 from livedialog.views import presenter, wording
 from livedialog.views.report import charts, headlines, listening, progress, tables, timeline
 

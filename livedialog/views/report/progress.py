@@ -87,7 +87,7 @@ def _general_differences(series: Series) -> Iterator[str]:
             shown = ", ".join(f"{value:g}" for value in values)
             yield f"The setting {name} differs ({shown}), which changes some figures."
     if len({each.is_from_audio for each in series.sessions}) > 1:
-        yield "Some sessions came from audio and some from timings, which may mark pauses differently."
+        yield "Some sessions are from audio and some from timings, which mark pauses differently."
     if len({*map(frozenset, series.phases)}) > 1:
         yield "The sessions had different phases: go by the phases that they share."
 
@@ -103,8 +103,8 @@ def lede(series: Series) -> str:
     if not clear:
         return f"No clear change: all {measures} stayed within chance."
     if not series.has_days:
-        days = f"It takes {changes.FEWEST_FOR_DAYS} sessions to tell a change from a good or bad day."
-        return f"These sessions differ in {clear} of {measures}. {days}"
+        days = f"{changes.FEWEST_FOR_DAYS} sessions to tell a change from a good or bad day"
+        return f"These sessions differ in {clear} of {measures}. It takes {days}."
     rest = " The rest stayed within chance." * bool(chance)
     return f"{clear} of {measures} changed clearly.{rest}"
 

@@ -65,10 +65,11 @@ def _lanes(activity: Activity, together: Flags, first: int, end: int, speakers: 
     paths, excluded = [], activity == EXCLUDED
     for speaker in range(speakers):
         top, talks = LANE * speaker + 3, speaks(activity, speaker)
+        unheard = unknown(activity, speaker) & ~excluded
         paths += _bars(np.array([[first, end]]), top, 6.5, "lane")
         paths += _bars(spans_of(talks) + first, top, 6.5, f"person{speaker}")
         paths += _bars(spans_of(talks & together) + first, top + 4.5, 2, "overlap")
-        paths += _bars(spans_of(unknown(activity, speaker) & ~excluded) + first, top, 6.5, "missing")
+        paths += _bars(spans_of(unheard) + first, top, 6.5, "missing")
     return paths + _bars(spans_of(excluded) + first, 0, LANE * speakers, "excluded")
 
 
@@ -121,14 +122,14 @@ def _noted(review: Review) -> dict[str, list[Moment]]:
     """What the models and the practitioner noted. A client sees none of it."""
     if review.for_client:
         return {}
-    changes = [] if isinstance(review.source, Record) else review.source.alert_changes()
+    alerts = [] if isinstance(review.source, Record) else review.source.alert_changes()
     return {
         "episode": sorted(each for result in review.summary.classes for each in episodes(result)),
         "marker": [
             (to_seconds(frame), f"Marker {number}" + f": {note}" * bool(note))
             for number, (frame, note) in enumerate(review.record.markers, 1)
         ],
-        "alert": [(e.time_s, f"Alert: {describe(e.alert, e.speaker)}") for e in changes if e.raised],
+        "alert": [(e.time_s, f"Alert: {describe(e.alert, e.speaker)}") for e in alerts if e.raised],
     }
 
 
