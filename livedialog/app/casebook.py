@@ -15,8 +15,8 @@ from livedialog.app.web import ROLES, Action, Kind, Page, address, check_names
 from livedialog.engine.goals import BoundGoal
 from livedialog.errors import InputError
 from livedialog.frames import to_seconds
-from livedialog.progress.courses import MOST_SESSIONS, Series
-from livedialog.progress.session import Review
+from livedialog.review.courses import MOST_SESSIONS, Series
+from livedialog.review.session import Review
 from livedialog.session.config import configure
 from livedialog.session.editing import edit, undo
 from livedialog.settings import Settings

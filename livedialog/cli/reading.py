@@ -13,7 +13,7 @@ from livedialog.errors import InputError
 from livedialog.text import listed, printable
 
 if TYPE_CHECKING:
-    from livedialog.progress.session import Review
+    from livedialog.review.session import Review
 
 _PDF_SIGNATURE = b"/Title (livedialog: "
 
@@ -47,8 +47,8 @@ def report(
     The page is safe to send: it holds no sound, and no name of a file or folder.
     """
     from livedialog.inputs.discovery import INDEX
-    from livedialog.progress.courses import Series
-    from livedialog.progress.session import Review
+    from livedialog.review.courses import Series
+    from livedialog.review.session import Review
     from livedialog.views.report import batch_page, headlines, pages, progress
 
     for_client, embeds, named = wishes["for_client"], wishes["embed_audio"], wishes["show_names"]

@@ -10,8 +10,8 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livedialog.progress import changes
-from livedialog.progress.changes import Estimate
+from livedialog.review import changes
+from livedialog.review.changes import Estimate
 from livedialog.turns.events import Thresholds
 from livedialog.turns.tally import Tally
 from tests.helpers import conversation, drawn

@@ -9,7 +9,7 @@ from livedialog.arrays import Floats, Ints
 from livedialog.engine.alerts import describe
 from livedialog.engine.summary import ClassResult
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
-from livedialog.progress.session import PERIOD_BINS, QUANTIZER, Review, bin_means, histogram
+from livedialog.review.session import PERIOD_BINS, QUANTIZER, Review, bin_means, histogram
 from livedialog.views import wording
 
 Writer = Callable[[float], str]

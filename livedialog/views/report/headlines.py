@@ -7,7 +7,7 @@ from livedialog import __version__
 from livedialog.engine.goals import GoalResult
 from livedialog.engine.summary import Part, Summary
 from livedialog.frames import to_seconds
-from livedialog.progress.session import Review
+from livedialog.review.session import Review
 from livedialog.text import listed, printable
 from livedialog.turns.measures import MEASURES
 from livedialog.views import wording

@@ -17,7 +17,7 @@ from livedialog import __version__
 from livedialog.engine.alerts import describe
 from livedialog.engine.summary import Summary
 from livedialog.errors import InputError, LivedialogError
-from livedialog.progress.session import Review
+from livedialog.review.session import Review
 from livedialog.settings import Settings
 from livedialog.store.layout import replace_file, write_output
 from livedialog.text import listed, printable

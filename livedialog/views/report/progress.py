@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from livedialog.progress import changes
-from livedialog.progress.changes import Estimate
-from livedialog.progress.courses import Course, Series, Topic
+from livedialog.review import changes
+from livedialog.review.changes import Estimate
+from livedialog.review.courses import Course, Series, Topic
 from livedialog.settings import ANALYSIS_SETTINGS
 from livedialog.text import folded, listed, printable
 from livedialog.views import wording

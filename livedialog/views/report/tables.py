@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from livedialog.engine.summary import Part
-from livedialog.progress.courses import MAIN
-from livedialog.progress.session import Review
+from livedialog.review.courses import MAIN
+from livedialog.review.session import Review
 from livedialog.turns.measures import GROUPS, MEASURES
 from livedialog.views import wording
 from livedialog.views.presenter import goal_card

@@ -12,7 +12,7 @@ from livedialog.arrays import Flags, Ints
 from livedialog.engine.alerts import describe
 from livedialog.engine.summary import ClassResult
 from livedialog.frames import spans_of, to_frames, to_seconds
-from livedialog.progress.session import Review
+from livedialog.review.session import Review
 from livedialog.text import listed
 from livedialog.turns.activity import EXCLUDED, Activity, overlaps, speaks, talkers, unknown
 from livedialog.turns.events import TurnEvent

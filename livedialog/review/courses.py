@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from livedialog.engine.summary import Part, Summary
 from livedialog.errors import InputError
-from livedialog.progress import changes
-from livedialog.progress.changes import Change, Estimate
-from livedialog.progress.session import Review
+from livedialog.review import changes
+from livedialog.review.changes import Change, Estimate
+from livedialog.review.session import Review
 from livedialog.text import folded, matched
 from livedialog.turns.activity import letters
 from livedialog.turns.measures import MEASURES

@@ -1,1 +1,0 @@
-"""Progress over a series of sessions: who is who in them, and which measures changed."""
