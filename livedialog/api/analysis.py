@@ -2,45 +2,37 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from functools import partial
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from livedialog.api import arguments
 from livedialog.api.arguments import ModelChoice, PathName
 from livedialog.api.result import Result
 from livedialog.audio.alignment.recorded import aligned
-from livedialog.audio.source import AudioSource
-from livedialog.batch.jobs import BatchOptions, Job, Listing, Request, find_jobs
-from livedialog.batch.out_folder import claimed, distinct_names
-from livedialog.batch.pooling import conclude
-from livedialog.batch.running import Replay, replayed, run_all
-from livedialog.batch.tidy import Outcome
+from livedialog.audio.source import from_array
+from livedialog.batch.jobs import Job, find_jobs
+from livedialog.batch.out_folder import named
+from livedialog.batch.running import Options, Replay, replayed, run_batch
+from livedialog.batch.tidy import Batch, Outcome
 from livedialog.errors import InputError
-from livedialog.formats.annotations import Spoken, to_timings
+from livedialog.formats import user_tables
+from livedialog.formats.annotations import Spoken
 from livedialog.formats.text_files import located
-from livedialog.formats.user_tables import (
-    RECORDING_NAMES,
-    PhaseChoice,
-    as_phases,
-    is_manifest,
-    is_speech_table,
-    parse_speech_table,
-    speech_annotation,
-)
 from livedialog.frames import MAX_SPEAKERS
 from livedialog.inputs.discovery import is_one_input
 from livedialog.inputs.opening import labelled, open_recordings
 from livedialog.inputs.recording import Recording, Selection
-from livedialog.session.config import configure
 from livedialog.session.sinks import Sink
+from livedialog.settings import Settings
 from livedialog.store.details import Details
 from livedialog.turns.activity import letters
 from livedialog.turns.timings import Timings
 from livedialog.validation import argument
-from livedialog.views.gate import kept_lines, skipped_lines
 
 _COLUMNS = ("speaker", "start_s", "end_s")
 
@@ -57,7 +49,7 @@ def analyze(
     channels: Sequence[int] = (),
     speakers: Sequence[str] = (),
     offset_ms: float | None = None,
-    phases: PhaseChoice = (),
+    phases: user_tables.PhaseChoice = (),
     voices: Mapping[str, float] | None = None,
     date: str | None = None,
     tags: Mapping[str, str] | None = None,
@@ -81,65 +73,90 @@ def analyze(
     """
     offset_ms = settings.pop("mic_offset_ms", None) if offset_ms is None else offset_ms
     chosen = {"channels": channels, "speakers": speakers, "offset_ms": offset_ms}
-    request = Request(
+    asked = Job(
         argument(Selection, chosen | {"start_s": start_s, "end_s": end_s}, "analyze"),
-        phases=as_phases(phases),
-        details=Details.checked(date, tags),
-        voices=argument(dict[str, arguments.Seconds], voices or {}, "voices"),
+        user_tables.as_phases(phases),
+        Details.checked(date, tags),
+        argument(dict[str, arguments.Seconds], voices or {}, "voices"),
     )
-    listing, is_batch = _listed(source, rate, request)
-    if is_batch:
+    options = Options(arguments.as_path(config), settings, None)
+    if models is not None:
+        loaded = arguments.as_setup(Settings(), models)
+        flags = settings | {"models": loaded.settings.models}
+        options = replace(options, flags=flags, models=loaded.models)
+    found, skipped = _jobs(source, rate, asked)
+    with arguments.one_blas_thread():
+        if skipped is None:
+            (job,), recording = named(found), found[0].open()
+            setup = options.setup(job, recording)
+            record = setup.settings.record and "record" in settings  # a file's is for live sessions
+            storage = arguments.as_storage(out, record, job.details)
+            replay = replayed(job, recording, setup, storage, sinks, progress)
+            done = replace(job, recording=None), Outcome(replay.result)
+            return Result(Batch([done]), lambda _: replay)
         if sinks or settings.get("record"):
             raise InputError("sinks and record are for one recording, and this source has many")
-        options = _batch_options(arguments.as_path(config), models, settings, out is not None)
-        return _analyze_all(listing, options, arguments.as_path(out), jobs, progress)
+        processes, ended = argument(int, jobs, "jobs"), count(1)
 
-    job = replace(listing.jobs[0], folder=Path(distinct_names(listing.jobs)[0]))
+        def advance(_: int) -> None:
+            if progress:
+                progress(next(ended) / len(found))
+
+        batch = run_batch(found, options.checked(), arguments.as_path(out), processes, advance)
+    _warn_of(batch, skipped)
+    return Result(batch, partial(_replay, options, out is not None))
+
+
+def _warn_of(batch: Batch, skipped: Mapping[Path, str]) -> None:
+    from livedialog.views.gate import kept_lines, skipped_lines
+
+    failed = [f"{name}: {each.error}" for name, each in batch.outcomes.items() if each.error]
+    if not batch.results:
+        raise InputError(failed[0])
+    if notes := [*skipped_lines(skipped), *failed, *kept_lines(batch)]:
+        warnings.warn("\n".join(notes), stacklevel=3)
+
+
+def _replay(options: Options, is_stored: bool, job: Job) -> Replay:
+    if is_stored:  # the folder has the edits, and spares the audio
+        job, options = Job(paths=(job.folder,), name=job.name), Options(None, {}, None)
     recording = job.open()
-    configured = configure(arguments.as_path(config), settings, recording, None)
-    setup = arguments.as_setup(configured, models)
-    record = configured.record and "record" in settings  # a settings file's is for live sessions
-    storage = arguments.as_storage(out, record, request.details)
     with arguments.one_blas_thread():
-        replay = replayed(job, recording, setup, storage, sinks, progress)
-    return Result([replace(job, recording=None)], [Outcome(replay.result)], lambda _: replay)
+        return replayed(job, recording, options.setup(job, recording))
 
 
-def _listed(source: Any, rate: int | None, request: Request) -> tuple[Listing, bool]:
-    """The source's recordings, and whether it is a batch, which may also hold just one."""
+def _jobs(source: Any, rate: int | None, asked: Job) -> tuple[list[Job], dict[Path, str] | None]:
+    """With the files that a batch skips, or None for what is one recording and no batch."""
     listed = source if isinstance(source, list | tuple) else [source]
     paths: tuple[Path, ...] = ()
     if listed and all(isinstance(path, str | PathLike) for path in listed):
         paths = tuple(map(Path, listed))
-        if any(is_manifest(path) or not is_one_input(path) for path in paths):
-            return find_jobs(paths, request), True
-        recordings = open_recordings(paths, request.selection)
+        if any(user_tables.is_manifest(path) or not is_one_input(path) for path in paths):
+            return find_jobs(paths, asked)
+        recordings = open_recordings(paths, asked.selection)
+    elif recordings := _labels(source, asked.selection):
+        asked.selection.refuse_audio_options(f"a {type(source).__name__}")
     else:
-        recordings = _labels(source, request.selection) or [_audio(source, rate, request.selection)]
-    many = len(recordings) > 1
-    return Listing([Job(paths, r.name, request, r, shares_file=many) for r in recordings], {}), many
+        recordings = [_audio(source, rate, asked.selection)]
+    asked = replace(asked, paths=paths, shares_file=len(recordings) > 1)
+    jobs = [replace(asked, name=each.name, recording=each) for each in recordings]
+    return jobs, {} if asked.shares_file else None
 
 
 def _labels(source: Any, selection: Selection) -> list[Recording]:
     """The recordings of labels in memory; none if it is something else. No library is imported."""
     sources = [{"name": type(source).__name__, "path": None}]
     if isinstance(source, Timings):
-        found = [Recording(source.name, source.speakers, source, sources)]
-    elif hasattr(source, "itertracks") or _is_table_of_speech(source):
-        if hasattr(source, "itertracks"):
-            tracks = source.itertracks(yield_label=True)
-            spoken = [Spoken(segment.start, segment.end, str(who)) for segment, _, who in tracks]
-            annotations = [speech_annotation(source.uri or "annotation", spoken)]
-        else:
-            with located("the DataFrame"):
-                annotations = parse_speech_table(_as_csv(source), "table")
-        timings = to_timings(annotations, selection.speakers)
-        found = [labelled(*each, sources) for each in zip(annotations, timings, strict=True)]
-    else:
-        return []
-    if selection.channels or selection.offset_ms:
-        raise InputError("channels and offsets are for audio files, and these are labels")
-    return found
+        return [Recording(source.name, source.speakers, source, sources)]
+    annotations = []
+    if hasattr(source, "itertracks"):
+        tracks = source.itertracks(yield_label=True)
+        spoken = [Spoken(segment.start, segment.end, str(who)) for segment, _, who in tracks]
+        annotations = [user_tables.speech_annotation(source.uri or "annotation", spoken)]
+    elif _is_table_of_speech(source):
+        with located("the DataFrame"):
+            annotations = user_tables.parse_speech_table(_as_csv(source), "table")
+    return labelled(annotations, selection, sources)
 
 
 def _is_table_of_speech(source: Any) -> bool:
@@ -147,7 +164,7 @@ def _is_table_of_speech(source: Any) -> bool:
     if not hasattr(source, "to_csv") or source.ndim != 2:
         return False
     has_text = any(dtype.kind not in "iuf" for dtype in source.dtypes)
-    return has_text or is_speech_table(source.head(0).to_csv())
+    return has_text or user_tables.is_speech_table(source.head(0).to_csv())
 
 
 def _as_csv(frame: Any) -> str:
@@ -155,7 +172,7 @@ def _as_csv(frame: Any) -> str:
     levels = [name for name in frame.index.names if name and name not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).dropna(how="all")
     if {*_COLUMNS} <= {*frame.columns}:
-        frame = frame.filter(items=[*_COLUMNS, "position", *RECORDING_NAMES])
+        frame = frame.filter(items=[*_COLUMNS, "position", *user_tables.RECORDING_NAMES])
     times = frame.select_dtypes("timedelta")
     text: str = frame.assign(**{c: times[c].dt.total_seconds() for c in times}).to_csv(index=False)
     return text
@@ -165,69 +182,6 @@ def _audio(source: Any, rate: int | None, selection: Selection) -> Recording:
     if selection.channels or selection.speakers or selection.offset_ms:
         raise InputError("channels, speakers and offsets are for files; slice the array")
     samples = arguments.as_samples(source, range(1, MAX_SPEAKERS + 1))
-    length, channels = samples.shape
-    audio = AudioSource(
-        arguments.as_rate(rate),
-        channels,
-        length,
-        lambda size: (samples[at : at + size] for at in range(0, length, size)),
-        excerpt=lambda first, count: samples[first : first + count],
-    )
-    return Recording(
-        "array", letters(max(channels, 2)), aligned(audio), [{"name": "array", "path": None}]
-    )
-
-
-def _batch_options(
-    config: Path | None, models: ModelChoice, flags: dict[str, Any], stores: bool
-) -> BatchOptions:
-    if models is None:
-        return replace(BatchOptions.checked(config, flags, None), stores=stores)
-    setup = arguments.as_setup(configure(config, flags, None, None), models)
-    flags = flags | {"models": setup.settings.models}
-    return BatchOptions(config, flags, None, setup.settings, stores, setup.models)
-
-
-def _analyze_all(
-    listing: Listing,
-    options: BatchOptions,
-    out: Path | None,
-    processes: int,
-    progress: Callable[[float], None] | None,
-) -> Result:
-    """A recording that fails stops no other: it gets a warning, and its row in `sessions`."""
-    jobs, done = listing.jobs, 0
-
-    def advance(count: int) -> None:
-        nonlocal done
-        done += count
-        if progress:
-            progress(done / len(jobs))
-
-    def replay(job: Job) -> Replay:
-        if out:  # the folder has the edits, and spares the audio
-            job = Job((job.folder,), job.name, Request())
-        recording = job.open()
-        plain = replace(options, flags={}, config=None, models=()) if out else options
-        with arguments.one_blas_thread():
-            return replayed(job, recording, plain.setup_for(job, recording))
-
-    with ExitStack() as stack:
-        stack.enter_context(arguments.one_blas_thread())
-        if out:
-            jobs = stack.enter_context(claimed(out, jobs))
-        else:
-            names = distinct_names(jobs)
-            jobs = [replace(job, folder=Path(name)) for job, name in zip(jobs, names, strict=True)]
-        outcomes = run_all(jobs, options, argument(int, processes, "jobs"), None, advance)
-        failed = [
-            f"{j.folder.name}: {o.error}" for j, o in zip(jobs, outcomes, strict=True) if o.error
-        ]
-        if len(failed) == len(jobs):
-            raise InputError(failed[0])
-        notes = [*skipped_lines(listing.skipped), *failed]
-        if out:
-            notes += kept_lines(conclude(out, jobs, outcomes, None))
-    if notes:
-        warnings.warn("\n".join(notes), stacklevel=3)
-    return Result(jobs, outcomes, replay)
+    audio = aligned(from_array(samples, arguments.as_rate(rate)))
+    sources = [{"name": "array", "path": None}]
+    return Recording("array", letters(max(audio.channels, 2)), audio, sources)

@@ -1,7 +1,8 @@
 """What `analyze` gives: a summary, tidy tables, the labels, and a picture for Jupyter."""
 
 import html
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,9 +11,8 @@ from urllib.parse import unquote
 import numpy as np
 
 from livedialog.batch.jobs import Job
-from livedialog.batch.pooling import Pooled, pooled_over, pooled_table
 from livedialog.batch.running import Replay
-from livedialog.batch.tidy import Outcome, Table, Tables
+from livedialog.batch.tidy import Batch, Table
 from livedialog.engine.events import Event, EventStream, Span
 from livedialog.errors import InputError
 from livedialog.formats.annotations import our_marks
@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     import pandas as pd
     from pyannote.core import Annotation
 
-TABLES = (*Tables.NAMES, "pooled", "speech", "events")
+TABLES = (*Batch.TABLES, "speech", "events")
 _SPEECH_COLUMNS = ["recording", "speaker", "position", "start_s", "end_s"]
+_NUMBER = r"[-+]?(0|[1-9]\d{0,14})(\.\d+)?"  # 007 is a name
 
 
 class Result:
@@ -39,36 +40,27 @@ class Result:
     >>> corpus["call7"].summary["overlap_share"]
     """
 
-    def __init__(
-        self, jobs: Sequence[Job], outcomes: Sequence[Outcome], replay: Callable[[Job], Replay]
-    ) -> None:
+    def __init__(self, batch: Batch, replay: Callable[[Job], Replay]) -> None:
         """Only figures are kept of a corpus; `replay` gives a recording's labels and scores."""
-        self._jobs, self._outcomes, self._replay = jobs, outcomes, replay
+        self._batch, self._replay = batch, replay
+        self.recordings = list(batch.jobs)  # their names, as in the tables
 
-    @property
-    def recordings(self) -> list[str]:
-        """Their names, as in the tables."""
-        return [job.folder.name for job in self._jobs]
-
-    def __getitem__(self, recording: str) -> "Result":
-        if recording not in (names := self.recordings):
-            raise InputError(f"There is no recording '{recording}'. {suggestion(recording, names)}")
-        place = names.index(recording)
-        return Result([self._jobs[place]], [self._outcomes[place]], self._replay)
+    def __getitem__(self, name: str) -> "Result":
+        if name not in self._batch.jobs:
+            raise InputError(f"There is no recording '{name}'. {suggestion(name, self.recordings)}")
+        return Result(Batch([(self._batch.jobs[name], self._batch.outcomes[name])]), self._replay)
 
     def __iter__(self) -> Iterator["Result"]:
         """Each recording that could be analysed."""
-        pairs = zip(self._jobs, self._outcomes, strict=True)
-        return (Result([job], [each], self._replay) for job, each in pairs if each.result)
+        return (self[name] for name in self._batch.results)
 
     def __len__(self) -> int:
-        return sum(bool(outcome.result) for outcome in self._outcomes)
+        return len(self._batch.results)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What summary.json holds."""
-        result = self._outcomes[0].result if len(self._jobs) == 1 else None
-        return (result or self._only.result).summary.as_json()
+        return self._batch.results[self._name].summary.as_json()
 
     def events(self) -> list[Event]:
         """Everything that a `Monitor` would have given out."""
@@ -77,17 +69,14 @@ class Result:
 
     def timings(self) -> Timings:
         """Who spoke when, in 10 ms frames from the start of the analysed part."""
-        record = self._record
-        labels, start = record.labels, record.start
+        labels, start = self._record.labels, self._record.start
         return replace(
             Timings.from_activity(labels.name, labels.speakers, labels.activity(start)),
             findings=tuple(
                 replace(each, spans=tuple((a - start, b - start) for a, b in each.spans))
                 for each in labels.findings
             ),
-            phases=tuple(
-                p._replace(start=p.start - start, end=p.end - start) for p in labels.phases
-            ),
+            phases=tuple(Phase(name, a - start, b - start) for name, a, b in labels.phases),
         )
 
     def table(self, name: str) -> "pd.DataFrame":
@@ -105,8 +94,8 @@ class Result:
         columns, rows = self._table(name)
         cells = [[np.nan if cell is None else cell for cell in row] for row in rows]
         frame = pd.DataFrame(cells, columns=columns)
-        for column in self._tables.number_columns:
-            if column in frame:
+        for column, tags in self._batch.tags.items():
+            if column in frame and all(re.fullmatch(_NUMBER, tag or "0") for tag in tags):
                 frame[column] = pd.to_numeric(frame[column])
         return frame
 
@@ -122,35 +111,36 @@ class Result:
         return annotation
 
     def __repr__(self) -> str:
-        names = self.recordings
-        return (
-            f"<livedialog.Result of {names[0] if len(names) == 1 else f'{len(names)} recordings'}>"
-        )
+        first, count = self.recordings[0], len(self.recordings)
+        return f"<livedialog.Result of {f'{count} recordings' if count > 1 else first}>"
 
     def _repr_html_(self) -> str:
         """In a frame of its own, so that the page's styles and the notebook's keep apart."""
         from livedialog.views.gate import pooled_line
         from livedialog.views.report.pages import glance
 
-        if len(self._jobs) > 1:
+        if len(self.recordings) > 1:
             lines = [f"{len(self)} recordings; result[{self.recordings[0]!r}] shows one"]
-            lines += [pooled_line(each) for each in self._pooled()[0] if each.estimate]
+            lines += [pooled_line(each) for each in self._batch.record.watched if each.estimate]
             return f"<p>{'<br>'.join(map(html.escape, lines))}</p>"
         page = glance(self._record, self._only.result.summary, self._only.setup.settings)
         fit = "this.style.height = this.contentDocument.documentElement.scrollHeight + 'px'"
         style = "width: 100%; height: 36em; border: 0"
         return f'<iframe srcdoc="{html.escape(page)}" style="{style}" onload="{fit}"></iframe>'
 
+    @property
+    def _name(self) -> str:
+        """Of the one recording that it holds."""
+        if len(names := self.recordings) > 1:
+            advice = f"take a table(), or one of them, as in result[{names[0]!r}]"
+            raise InputError(f"This result holds {len(names)} recordings; {advice}")
+        if error := self._batch.outcomes[names[0]].error:
+            raise InputError(error)
+        return names[0]
+
     @cached_property
     def _only(self) -> Replay:
-        if len(self._jobs) > 1:
-            raise InputError(
-                f"This result holds {len(self._jobs)} recordings; take a table(), or one of them, "
-                f"as in result[{self.recordings[0]!r}]"
-            )
-        if error := self._outcomes[0].error:
-            raise InputError(error)
-        return self._replay(self._jobs[0])
+        return self._replay(self._batch.jobs[self._name])
 
     @cached_property
     def _record(self) -> Record:
@@ -158,7 +148,7 @@ class Result:
         start, summary = setup.scope.start, result.summary
         activity = np.concatenate((np.full(start, EXCLUDED, np.int16), heard.activity()))
         labels = replace(
-            Timings.from_activity(self._jobs[0].name, setup.names, activity),
+            Timings.from_activity(self._batch.jobs[self._name].name, setup.names, activity),
             findings=summary.findings,
             phases=tuple(Phase(part.name, *part.span) for part in summary.phases),
         )
@@ -166,30 +156,15 @@ class Result:
         levels = [level for update in heard.updates for level in update.levels]
         return Record(labels, start, markers, levels, summary.corrections)
 
-    @cached_property
-    def _tables(self) -> Tables:
-        return Tables(self._jobs, self._outcomes)
-
-    def _pooled(self) -> tuple[list[Pooled], list[Pooled]]:
-        named = zip(self.recordings, self._outcomes, strict=True)
-        return pooled_over({name: each.result for name, each in named if each.result})[1:]
-
     def _table(self, name: str) -> Table:
-        each = self if len(self._jobs) > 1 else [self]
-        if name == "pooled":
-            watched, others = self._pooled()
-            return pooled_table(watched + others, str)
+        each = self if len(self.recordings) > 1 else [self]
         if name == "speech":
             return Table(_SPEECH_COLUMNS, (row for one in each for row in one._speech_rows()))
         if name == "events":
-            rows = (
-                (one.recordings[0], *astuple(event))
-                for one in each
-                for event in one.events()
-                if isinstance(event, Span)
-            )
+            spans = ((one._name, e) for one in each for e in one.events() if isinstance(e, Span))
+            rows = ((recording, *astuple(span)) for recording, span in spans)
             return Table(["recording", *(field.name for field in fields(Span))], rows)
-        return self._tables.table(name, str)
+        return self._batch.table(name)
 
     def _speech_rows(self) -> list[tuple[str, str, int | None, float, float]]:
         """As in an export, time that is not known has rows too, or it would become silence."""

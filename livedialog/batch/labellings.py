@@ -1,14 +1,14 @@
 """Compares two labellings of one recording: frame by frame, and measure by measure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from livedialog.batch.jobs import Job, Request, find_jobs
-from livedialog.batch.out_folder import distinct_names
+from livedialog.batch.jobs import Job, find_jobs
+from livedialog.batch.out_folder import named
 from livedialog.engine.summary import Subject, measured
 from livedialog.errors import InputError
 from livedialog.findings import for_speakers
@@ -27,20 +27,14 @@ _UNLABELLED_TAIL = 30 * FRAMES_PER_SECOND
 
 
 class Difference(NamedTuple):
+    speaker: str | None  # as the first labelling calls them
     measure: str
-    speaker: int | None  # in the first labelling's order
     first: float | None
     second: float | None
-
-    @property
-    def change(self) -> float | None:
-        if self.first is None or self.second is None:
-            return None
-        return round(self.second - self.first, 4)
+    difference: float | None
 
 
-@dataclass(frozen=True)
-class Compared:
+class Compared(NamedTuple):
     speakers: list[tuple[str | None, str | None]]  # who is taken for whom
     agreement: Agreement
     differences: list[Difference]
@@ -66,32 +60,26 @@ def compare_labels(jobs: Sequence[Job], settings: Settings, collar: int, bridged
     if (missing := np.all([unknown(labels[0], n) for n in range(count)], axis=0)).all():
         raise InputError(f"{first.name} and {second.name} have no labelled time in common")
     smooth = [rules.apply(each, count) for each in labels]
+    start, end, parts = int(missing.argmin()), frames - int(missing[::-1].argmin()), []
     findings = first.findings, for_speakers(second.findings, order)
-    parts = []
     for activity, found in zip(smooth, findings, strict=True):
-        start = int(missing.argmin())
         totals = Totals(Tally(settings.thresholds, count, start), start)
-        totals.tally.push(activity[start : frames - int(missing[::-1].argmin())])
+        totals.tally.push(activity[start:end])
         parts.append(measured(totals, letters(count), found))
-    differences = [
-        Difference(name, place, parts[0].value(name, who), parts[1].value(name, who))
-        for place, who in ((None, None), *enumerate(letters(count)))
-        for name in parts[0].figures[Subject(who)]
-    ]
     pairs = [(a or None, theirs[index] or None) for a, index in zip(ours, order, strict=True)]
+    differences = []
+    for who, (one, other) in zip((None, *letters(count)), [(None, None), *pairs], strict=True):
+        for name in parts[0].figures[Subject(who)]:
+            a, b = (part.value(name, who) for part in parts)
+            change = None if a is None or b is None else round(b - a, 4)
+            differences.append(Difference(one or other, name, a, b, change))
     scored = smooth if bridged else labels
-    return Compared(
-        pairs,
-        agreement(scored[0], scored[1], count, collar),
-        differences,
-        [*_warnings(first, second, labels, pairs)],
-    )
+    agreed = agreement(scored[0], scored[1], count, collar)
+    return Compared(pairs, agreed, differences, _warnings(first, second, labels, pairs))
 
 
 def _labels(job: Job, settings: Settings) -> Timings:
     """A session's are taken as stored, and audio is labelled now. The rest is missing."""
-    if job.error:
-        raise InputError(job.error)
     recording = job.open()
     if isinstance(recording.content, Timings):
         timings = recording.content
@@ -99,7 +87,7 @@ def _labels(job: Job, settings: Settings) -> Timings:
         timings = recording.stored.timings()
     else:
         timings = label_recording(recording, settings)
-    scope = recording.scope(job.request.selection)
+    scope = recording.scope(job.selection)
     outside = [[0, scope.start], [scope.end or MAX_FRAMES, MAX_FRAMES]]
     return replace(timings, missing=merge_spans(np.vstack((timings.missing, outside))))
 
@@ -112,8 +100,8 @@ def _warnings(
 ) -> list[str]:
     warnings = [f.sentence(each.speakers) for each in (first, second) for f in each.findings]
     theirs = set(map(folded, second.speakers))
-    named = [(a, b) for a, b in pairs if a and b and folded(a) in theirs]
-    if crossed := [f"{b} for {a}" for a, b in named if folded(a) != folded(b)]:
+    known = [(a, b) for a, b in pairs if a and b and folded(a) in theirs]
+    if crossed := [f"{b} for {a}" for a, b in known if folded(a) != folded(b)]:
         warnings.append(f"The names do not go with the speech; took {listed(crossed)}")
     ends = [int(np.flatnonzero(each > 0).max(initial=0)) for each in labels]
     if abs(ends[0] - ends[1]) > _UNLABELLED_TAIL:
@@ -124,16 +112,15 @@ def _warnings(
     return list(dict.fromkeys(warnings))
 
 
-class Pairs(NamedTuple):
-    jobs: dict[str, tuple[Job, Job]]  # by name
-    unpaired: list[str]
-    skipped: dict[Path, str]
+def pair_up(
+    first: Path, second: Path, asked: Job
+) -> tuple[dict[str, tuple[Job, Job]], list[str], dict[Path, str]]:
+    """The pairs by name, the names that one side lacks, and the files that are skipped.
 
-
-def pair_up(first: Path, second: Path, request: Request) -> Pairs:
-    """Two single recordings are a pair whatever their names."""
-    listings = [find_jobs([path], request) for path in (first, second)]
-    ours, theirs = (dict(zip(distinct_names(each), each, strict=True)) for each, _ in listings)
+    Two single recordings are a pair whatever their names.
+    """
+    found = [find_jobs([path], asked) for path in (first, second)]
+    ours, theirs = ({job.folder.name: job for job in named(jobs)} for jobs, _ in found)
     if len(ours) == len(theirs) == 1:
         theirs = dict(zip(ours, theirs.values(), strict=True))
     known = {folded(name): job for name, job in theirs.items()}
@@ -145,4 +132,4 @@ def pair_up(first: Path, second: Path, request: Request) -> Pairs:
         )
     paired = set(map(folded, jobs))
     unpaired = [name for name in (*ours, *theirs) if folded(name) not in paired]
-    return Pairs(jobs, unpaired, listings[0].skipped | listings[1].skipped)
+    return jobs, unpaired, found[0][1] | found[1][1]

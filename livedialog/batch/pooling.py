@@ -1,58 +1,38 @@
-"""A batch's pooled times, their comparison with an earlier run, and the files that hold them.
+"""A batch's pooled times, their comparison with an earlier run, and the record that allows that.
 
 The values of one recording are alike, so the recording is the unit of every interval and test.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
-from livedialog.arrays import Floats
-from livedialog.batch.jobs import Job
-from livedialog.batch.out_folder import (
-    GUIDE,
-    POOLED,
-    RECORD,
-    TABLES,
-    check_writable,
-    left_over,
-    remove_reports,
-    write_file,
-)
-from livedialog.batch.tidy import GROUPS, Guard, Outcome, Result, Table, Tables
-from livedialog.engine.summary import Json
+from livedialog.arrays import Floats, Ints
 from livedialog.errors import InputError
 from livedialog.formats.text_files import read_bytes
 from livedialog.frames import to_seconds
-from livedialog.text import folded, place_of, spreadsheet_text
+from livedialog.settings import Goal
+from livedialog.text import folded, place_of
 
+RECORD = "batch.json"
+# The lengths that are pooled over recordings, each as this measure takes them.
+GROUPS = {
+    "responses": "responses.median_s",
+    "waits": "waits.longest_s",
+    "barge_ins": "barge_ins.median_stop_s",
+}
 Clusters = Sequence[Sequence[float]]  # the values of each recording
-Verdict = Literal["", "regression", "no_clear_regression"]
 _TAIL = 0.025  # on each side of an interval
 _SHUFFLES = 4999
 _SHUFFLES_AT_ONCE = 500
 FRACTIONS = {"p50": 0.5, "p95": 0.95}
-FEWEST_TO_COMPARE = 5  # recordings in each run; with fewer, no order of them is unlikely enough
+_FEWEST_TO_COMPARE = 5  # recordings in each run; with fewer, no order of them is unlikely enough
 _FEWEST_PAIRS = 10
 _FALSE_ALARMS = 0.05  # at most, shared among the figures that are compared
 _LEAST_RISE_S, _LEAST_RISE_SHARE = 0.1, 0.1  # a smaller rise is no regression, however sure
-_GUIDE = """\
-These tables have a row for each
-
-sessions.csv      recording
-speakers.csv      recording and speaker
-phases.csv        recording, phase and speaker
-turns.csv         turn, with the time since the turn before
-transitions.csv   change of speaker, with its gap or overlap (the floor-transfer offset)
-pooled.csv        figure that is pooled over all recordings
-
-The turns.csv in each recording's own folder is another table. It logs that recording's events:
-pauses, gaps, overlaps and backchannels as well as turns, told apart by the column `kind`.
-"""
 
 
 class Estimate(NamedTuple):
@@ -75,7 +55,7 @@ def pooled_quantile(clusters: Clusters, fraction: float) -> Estimate | None:
     values, owner = _joined([each for each in clusters if len(each)])
     if not len(values):
         return None
-    value, recordings = float(np.quantile(values, fraction)), int(owner[-1]) + 1
+    value, recordings = _quantile(values, fraction), int(owner[-1]) + 1
     if recordings < 2:
         return Estimate(value, None, None)
     from scipy.special import betaincinv, stdtrit
@@ -88,7 +68,7 @@ def pooled_quantile(clusters: Clusters, fraction: float) -> Estimate | None:
     shares = betaincinv(below, above + 1, _TAIL), betaincinv(below + 1, above, 1 - _TAIL)
     # The values say nothing of a share that lies beyond the first or the last of them.
     edge = 1 / len(values)
-    low, high = (float(np.quantile(values, s)) if edge <= s <= 1 - edge else None for s in shares)
+    low, high = (_quantile(values, s) if edge <= s <= 1 - edge else None for s in shares)
     return Estimate(value, low, high)
 
 
@@ -117,19 +97,23 @@ def chance_of_rise(earlier: Clusters, later: Clusters, fraction: float, paired: 
     return as_high / (_SHUFFLES + 1)
 
 
-def _joined(clusters: Clusters) -> tuple[Floats, np.ndarray]:
+def _quantile(values: Floats, fraction: float) -> float:
+    """As np.quantile, whose first call spends 10 ms on imports."""
+    return float(np.interp(fraction * (len(values) - 1), np.arange(len(values)), np.sort(values)))
+
+
+def _joined(clusters: Clusters) -> tuple[Floats, Ints]:
     """All the values, and the number of each one's recording."""
     owner = np.arange(len(clusters)).repeat([len(each) for each in clusters])
     return np.concatenate([[], *clusters]), owner
 
 
-def _excess(scores: Floats, owner: np.ndarray, count: int) -> Floats:
+def _excess(scores: Floats, owner: Ints, count: int) -> Floats:
     """By how much each recording's scores add up to more than its due."""
     return np.bincount(owner, scores - scores.mean(), count).astype(float)
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(msgspec.Struct, frozen=True):
     """One recording's lengths in frames: by the measures' group, then by speaker."""
 
     speakers: list[str]
@@ -142,9 +126,12 @@ class Series(NamedTuple):
     group: str
     speaker: str  # a name that all recordings have, or else a position from 1
 
+    def clusters(self, samples: Iterable[Sample]) -> Clusters:
+        places = ((sample, place_of(self.speaker, sample.speakers)) for sample in samples)
+        return [[] if at is None else sample.lengths[self.group][at] for sample, at in places]
 
-@dataclass(frozen=True)
-class Pooled:
+
+class Pooled(msgspec.Struct):
     """In seconds."""
 
     series: Series
@@ -154,21 +141,50 @@ class Pooled:
     estimate: Estimate | None
     earlier: Estimate | None = None
     p_value: float | None = None
-    verdict: Verdict = ""
+    verdict: Literal["", "regression", "no_clear_regression"] = ""
+
+    def row(self) -> dict[str, Any]:
+        """As pooled.csv and --json give it."""
+        row = {"measure": self.series.group, "speaker": self.series.speaker}
+        row |= {key: getattr(self, key) for key in ("statistic", "recordings", "count")}
+        test = {"p_value": self.p_value, "verdict": self.verdict}
+        earlier = _cells(self.earlier, "baseline_") | test if self.verdict else {}
+        return row | _cells(self.estimate) | earlier
+
+
+def _cells(estimate: Estimate | None, prefix: str = "") -> dict[str, Any]:
+    return {f"{prefix}{key}_s": getattr(estimate, key, None) for key in Estimate._fields}
 
 
 Samples = Mapping[str, Sample]  # by recording
 
 
+def series_of(samples: Samples, rules: Iterable[Goal]) -> tuple[list[Series], list[Series]]:
+    """Those to watch, which are what the rules are about or else the responses; and the others."""
+    casts = [sample.speakers for sample in samples.values()]
+    speakers = [str(position + 1) for position in range(max(map(len, casts), default=0))]
+    if len({frozenset(map(folded, cast)) for cast in casts}) == 1:
+        speakers = casts[0]
+    ruled = set()
+    for rule in rules:
+        group = rule.measure.partition(".")[0].replace("transfers", "responses")
+        places = (place_of(rule.speaker, cast) for cast in casts)
+        named = [speakers[place] for place in places if place is not None][:1]
+        ruled |= {Series(group, speaker) for speaker in (named if rule.speaker else speakers)}
+    every = [Series(group, speaker) for group in GROUPS for speaker in speakers]
+    watched = [s for s in every if s in ruled] or [s for s in every if s.group == "responses"]
+    return watched, [series for series in every if series not in watched]
+
+
 def pool(samples: Samples, chosen: Iterable[Series]) -> list[Pooled]:
     pooled = []
     for series in chosen:
-        clusters = _clusters(samples.values(), series)
+        clusters = series.clusters(samples.values())
         counts = sum(map(bool, clusters)), sum(map(len, clusters))
-        pooled += [
-            Pooled(series, name, *counts, _in_seconds(pooled_quantile(clusters, fraction)))
-            for name, fraction in FRACTIONS.items()
-        ]
+        for name, fraction in FRACTIONS.items():
+            frames = pooled_quantile(clusters, fraction)
+            seconds = frames and Estimate._make(x and round(to_seconds(x), 4) for x in frames)
+            pooled.append(Pooled(series, name, *counts, seconds))
     return pooled
 
 
@@ -176,49 +192,25 @@ def compare(samples: Samples, earlier: Samples, chosen: Sequence[Series]) -> lis
     """A regression is a rise that is both large enough to matter and unlikely to be chance."""
     paired = samples.keys() == earlier.keys() and len(samples) >= _FEWEST_PAIRS
     runs = [[run[name] for name in sorted(run)] for run in (earlier, samples)]
-    figures = [
-        replace(now, earlier=then.estimate)
-        for now, then in zip(pool(samples, chosen), pool(earlier, chosen), strict=True)
-    ]
+    figures = pool(samples, chosen)
+    for figure, then in zip(figures, pool(earlier, chosen), strict=True):
+        figure.earlier = then.estimate
     tests = sum(bool(each.estimate and each.earlier) for each in figures)
-    compared = []
     for figure in figures:
-        p_value, worse = None, False
+        # Nobody may have barged in, but replies must not vanish.
+        worse = bool(figure.earlier) and figure.series.group != "barge_ins"
         if figure.estimate and figure.earlier:
-            before, after = (_clusters(run, figure.series) for run in runs)
-            p_value = chance_of_rise(before, after, FRACTIONS[figure.statistic], paired)
+            before, after = map(figure.series.clusters, runs)
+            figure.p_value = chance_of_rise(before, after, FRACTIONS[figure.statistic], paired)
             least = max(_LEAST_RISE_S, _LEAST_RISE_SHARE * figure.earlier.value)
             rise = round(figure.estimate.value - figure.earlier.value - least, 6)
-            worse = rise >= 0 and p_value <= _FALSE_ALARMS / tests
-        elif figure.earlier:  # nobody may have barged in, but replies must not vanish
-            worse = figure.series.group != "barge_ins"
-        verdict: Verdict = "regression" if worse else "no_clear_regression"
-        compared.append(replace(figure, p_value=p_value, verdict=verdict))
-    return compared
+            worse = rise >= 0 and figure.p_value <= _FALSE_ALARMS / tests
+        figure.verdict = "regression" if worse else "no_clear_regression"
+    return figures
 
 
-def _speakers(samples: Samples) -> list[str]:
-    casts = [sample.speakers for sample in samples.values()]
-    if len({frozenset(map(folded, cast)) for cast in casts}) == 1:
-        return casts[0]
-    return [str(position + 1) for position in range(max(map(len, casts), default=0))]
-
-
-def _clusters(samples: Iterable[Sample], series: Series) -> Clusters:
-    places = ((sample, place_of(series.speaker, sample.speakers)) for sample in samples)
-    return [[] if at is None else sample.lengths[series.group][at] for sample, at in places]
-
-
-def _in_seconds(frames: Estimate | None) -> Estimate | None:
-    if frames is None:
-        return None
-    low, high = (None if each is None else round(to_seconds(each), 4) for each in frames[1:])
-    return Estimate(round(to_seconds(frames.value), 4), low, high)
-
-
-@dataclass(frozen=True)
-class Record:
-    """It holds no path, so it can be kept with a project's tests."""
+class Record(msgspec.Struct, frozen=True):
+    """What batch.json holds. There is no path in it, so it can be kept with a project's tests."""
 
     recordings: dict[str, Sample | None]  # by folder; None could not be analysed
     watched: list[Pooled]
@@ -227,9 +219,6 @@ class Record:
     @property
     def samples(self) -> dict[str, Sample]:
         return {name: sample for name, sample in self.recordings.items() if sample}
-
-    def text(self) -> str:
-        return msgspec.json.encode(self).decode() + "\n"
 
 
 def read_record(path: Path) -> Record:
@@ -247,39 +236,6 @@ def read_record(path: Path) -> Record:
     return record
 
 
-def pooled_row(figure: Pooled) -> Json:
-    """As pooled.csv and --json give it."""
-    row: Json = {
-        "measure": figure.series.group,
-        "speaker": figure.series.speaker,
-        "statistic": figure.statistic,
-        "recordings": figure.recordings,
-        "count": figure.count,
-        **_bounds(figure.estimate),
-    }
-    if figure.verdict:
-        row |= _bounds(figure.earlier, "baseline_")
-        row |= {"p_value": figure.p_value, "verdict": figure.verdict}
-    return row
-
-
-def pooled_table(figures: Sequence[Pooled], guard: Guard = spreadsheet_text) -> Table:
-    return Table.of([*map(pooled_row, figures)], ["measure", "speaker"], guard)
-
-
-def _bounds(estimate: Estimate | None, prefix: str = "") -> Json:
-    values = estimate or (None, None, None)
-    return {f"{prefix}{key}_s": value for key, value in zip(Estimate._fields, values, strict=True)}
-
-
-@dataclass(frozen=True)
-class Batch:
-    outcomes: dict[str, Outcome]  # by folder
-    sessions: list[Json]  # the rows of sessions.csv
-    record: Record
-    left_over: list[Path]  # the folders of inputs that have been removed
-
-
 def read_baseline(path: Path, out: Path, recordings: int) -> Record:
     """Refuses a comparison that could never fail."""
     if out.resolve() in (path.resolve(), path.resolve().parent):
@@ -287,47 +243,9 @@ def read_baseline(path: Path, out: Path, recordings: int) -> Record:
             f"this run would replace its own baseline; copy {out / RECORD} elsewhere and give that"
         )
     baseline = read_record(path)
-    if min(len(baseline.samples), recordings) < FEWEST_TO_COMPARE:
+    if min(len(baseline.samples), recordings) < _FEWEST_TO_COMPARE:
         raise InputError(
-            f"a comparison needs {FEWEST_TO_COMPARE} recordings in each run to tell a change from "
+            f"a comparison needs {_FEWEST_TO_COMPARE} recordings in each run to tell a change from "
             f"chance; the baseline has {len(baseline.samples)}, and this run {recordings}"
         )
     return baseline
-
-
-def pooled_over(
-    results: Mapping[str, Result], baseline: Record | None = None
-) -> tuple[dict[str, Sample], list[Pooled], list[Pooled]]:
-    """Each recording's lengths; the figures that rules are about, or else responses; the others."""
-    samples = {name: Sample(result.names, result.lengths) for name, result in results.items()}
-    speakers, ruled = _speakers(samples), set()
-    for rule in {rule for each in results.values() for rule in each.rules}:
-        group = rule.measure.partition(".")[0].replace("transfers", "responses")
-        places = (place_of(rule.speaker, sample.speakers) for sample in samples.values())
-        named = [speakers[place] for place in places if place is not None][:1]
-        ruled |= {Series(group, speaker) for speaker in (named if rule.speaker else speakers)}
-    every = [Series(group, speaker) for group in GROUPS for speaker in speakers]
-    chosen = [s for s in every if s in ruled] or [s for s in every if s.group == "responses"]
-    watched = compare(samples, baseline.samples, chosen) if baseline else pool(samples, chosen)
-    return samples, watched, pool(samples, [series for series in every if series not in chosen])
-
-
-def conclude(
-    out: Path, jobs: Sequence[Job], outcomes: Sequence[Outcome], baseline: Record | None
-) -> Batch:
-    """Write the tables and the record of a claimed folder."""
-    named = {job.folder.name: outcome for job, outcome in zip(jobs, outcomes, strict=True)}
-    results = {name: outcome.result for name, outcome in named.items() if outcome.result}
-    samples, watched, others = pooled_over(results, baseline)
-    record, tables = Record({n: samples.get(n) for n in named}, watched), Tables(jobs, outcomes)
-    texts = {f"{name}.csv": tables.table(name).text() for name in tables.NAMES}
-    texts |= {POOLED: pooled_table(watched + others).text(), RECORD: record.text()}
-    if not (out / GUIDE).exists():
-        texts[GUIDE] = _GUIDE
-
-    check_writable(out / name for name in TABLES)
-    if not (out / RECORD).exists() or (out / RECORD).read_bytes() != texts[RECORD].encode():
-        remove_reports(out)
-    for name, text in texts.items():
-        write_file(out / name, text)
-    return Batch(named, tables.sessions, record, left_over(out, jobs))

@@ -1,86 +1,115 @@
 """Runs jobs here, on this machine's cores or on a Dask cluster, unless their results exist."""
 
 import gc
+import hashlib
 import os
 import shutil
 import signal
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import chain, repeat
+from pathlib import Path
 from threading import Thread
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from msgspec import Struct
+
+from livedialog import __version__
 from livedialog.arrays import keep_heap
-from livedialog.batch.jobs import BatchOptions, Job, fingerprint
-from livedialog.batch.out_folder import remove_reports
-from livedialog.batch.tidy import Outcome, Result, read_result
+from livedialog.batch import out_folder
+from livedialog.batch.jobs import Job
+from livedialog.batch.pooling import Record
+from livedialog.batch.tidy import Batch, Outcome, Result, read_result
+from livedialog.engine.goals import resolve
 from livedialog.engine.updates import Setup
 from livedialog.errors import InputError, LivedialogError
 from livedialog.inputs.recording import Recording
-from livedialog.session.edits import replace_session
+from livedialog.models.base import Model
+from livedialog.session.config import LOCAL_CONFIG, configure, model_file, set_up
 from livedialog.session.sinks import Collector, Sink
 from livedialog.session.start import Storage, replaying
+from livedialog.settings import ANALYSIS_SETTINGS, Goal, Settings
 from livedialog.store.details import Details
-from livedialog.store.layout import SUMMARY, Folder
-from livedialog.store.reader import read_session
+from livedialog.store.layout import SUMMARY, Folder, session_files
+from livedialog.store.reader import is_session_folder, read_session
+from livedialog.turns.timings import Timings
 
 _MOST_JOBS_A_TASK = 16
 _MOST_PROCESSES = 61  # Windows can wait for no more
+
+
+class Options(Struct, frozen=True):
+    """What all the jobs of a batch share."""
+
+    config: Path | None
+    flags: Mapping[str, Any]
+    local_config: Path | None = LOCAL_CONFIG
+    models: tuple[Model, ...] = ()  # loaded ones, in place of those that the settings name
+
+    def settings(self, job: Job | None = None, recording: Recording | None = None) -> Settings:
+        names = {"names": job.names} if job and job.names else {}
+        return configure(self.config, {**self.flags, **names}, recording, self.local_config)
+
+    def setup(self, job: Job | None = None, recording: Recording | None = None) -> Setup:
+        settings = self.settings(job, recording)
+        return Setup(settings, self.models or _models(settings.models, _model_stamps(settings)))
+
+    def rules(self, jobs: Sequence[Job]) -> Iterator[Goal]:
+        """The goals and alerts that apply to any of these jobs. A session brings its own."""
+        stored = (job for job in jobs if is_session_folder(job.paths[0]))
+        for each in chain([self.settings()], (self.settings(job, job.open()) for job in stored)):
+            yield from (*each.goals, *each.alerts)
+
+    def checked(self) -> "Options":
+        """Raises now what would fail every job. Paths are absolute, for workers elsewhere."""
+        setup, flags = self.setup(), dict(self.flags)
+        for rule in (*setup.settings.goals, *setup.settings.alerts):
+            resolve(rule, setup.models)
+        if "models" in flags and not self.models:
+            files = ((name, model_file(name)) for name in setup.settings.models)
+            flags["models"] = [str(file.absolute()) if file else name for name, file in files]
+        config, local = (path and path.absolute() for path in (self.config, self.local_config))
+        return Options(config, flags, local, self.models)
+
+
+@cache
+def _models(names: tuple[str, ...], stamps: object) -> tuple[Model, ...]:
+    return set_up(Settings(models=names)).models
+
+
+def _model_stamps(settings: Settings) -> tuple[object, ...]:
+    return tuple(_stamp(file) for file in map(model_file, settings.models) if file)
+
+
+def _stamp(path: Path) -> tuple[object, ...]:
+    """Changes when a file does, or any file in a folder that is read: Zoom's has subfolders."""
+    if path.is_dir():
+        files = session_files(path) if is_session_folder(path) else path.rglob("[!.]*")
+        return tuple(_stamp(file) for file in sorted(files) if file.is_file())
+    with suppress(OSError):
+        return str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns
+    return ()
+
+
+def _fingerprint(job: Job, recording: Recording, settings: Settings) -> str:
+    """A digest of all that decides a recording's results, to tell whether they are up to date."""
+    chosen = [getattr(settings, name) for name in ("names", "roles", *ANALYSIS_SETTINGS)]
+    asked = job.selection, job.phases, job.details, job.voices, chosen, _model_stamps(settings)
+    content: object = [*map(_stamp, job.paths)]
+    if (job.shares_file or not job.paths) and isinstance(own := recording.content, Timings):
+        # Its own lines alone: a change to one recording must not redo a whole corpus.
+        spans = [part.tobytes() for part in (*own.spurts, *own.unknown, own.missing, own.excluded)]
+        content = own.speakers, own.frames, own.phases, own.findings, spans
+    return hashlib.sha256(repr((__version__, asked, content)).encode()).hexdigest()
 
 
 class Replay(NamedTuple):
     result: Result
     setup: Setup  # with the recording's part and phases
     heard: Collector
-
-
-def run_jobs(jobs: Sequence[Job], batch: BatchOptions) -> list[Outcome]:
-    keep_heap()
-    return [_outcome(job, batch) for job in jobs]
-
-
-def _outcome(job: Job, batch: BatchOptions) -> Outcome:
-    if job.error:
-        return Outcome(error=job.error, bad_input=True)
-    try:
-        return _run(job, batch)
-    except (LivedialogError, OSError) as error:
-        return Outcome(error=str(error), bad_input=isinstance(error, InputError))
-    except Exception as error:  # one file must not stop thousands
-        return Outcome(error=f"unexpected {error!r}")
-
-
-def _run(job: Job, batch: BatchOptions) -> Outcome:
-    recording = job.open()
-    setup = batch.setup_for(job, recording)
-    if not batch.stores:
-        return Outcome(replayed(job, recording, setup).result)
-
-    entries = {"fingerprint": fingerprint(job, recording, setup.settings)}
-    earlier, done = None, entries | {"ended": "complete"}
-    with suppress(InputError):  # a damaged folder is made again
-        earlier = read_session(job.folder) if job.folder.exists() else None
-        if earlier and earlier.finished and earlier.metadata.items() >= done.items():
-            return Outcome(read_result(job.folder), reused=True)
-    if earlier and "fingerprint" not in earlier.metadata:
-        raise InputError(f"{job.folder} holds a session that analyze did not make; move it")
-
-    if recording.stored and (time_zero := recording.stored.metadata.get("time_zero")):
-        entries["time_zero"] = time_zero
-    # What the folder holds stays until the new session is whole.
-    draft = job.folder.with_name(f".{job.folder.name}.new") if job.folder.exists() else None
-    make_folder = partial(Folder, draft or job.folder, inherits_privacy=True)
-    storage = Storage(make_folder, False, job.request.details, entries)
-    if draft is None:
-        return Outcome(replayed(job, recording, setup, storage).result)
-    shutil.rmtree(draft, ignore_errors=True)  # left by a run that was killed
-    try:
-        result = replayed(job, recording, setup, storage).result
-        return Outcome(read_result(job.folder) if replace_session(job.folder, draft) else result)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def replayed(
@@ -92,90 +121,128 @@ def replayed(
     progress: Callable[[float], None] | None = None,
 ) -> Replay:
     """Analyse a job's recording now."""
-    request, heard = job.request, Collector()
-    setup = replace(setup, phases=request.phases)
+    setup, heard, stored = replace(setup, phases=job.phases), Collector(), recording.stored
     with replaying(
-        recording, request.selection, setup, storage, voices=request.voices, progress=progress
+        recording, job.selection, setup, storage, voices=job.voices, progress=progress
     ) as session:
         summary = session.run(heard, *sinks)
     events = [event for update in heard.updates for event in update.events]
     date = recording.recorded_at.isoformat() if recording.recorded_at else None
-    details = request.details.over(recording.stored.details if recording.stored else Details(date))
-    time_zero = recording.stored.metadata.get("time_zero") if recording.stored else None
-    result = Result.of(summary, heard.activity(), events, setup.settings, details, time_zero)
+    details = job.details.over(stored.details if stored else Details(date))
+    result = Result.of(summary, heard.activity(), events, setup.settings, details, stored)
     return Replay(result, session.setup, heard)
 
 
-def run_all(
+def _outcomes(jobs: Sequence[Job], options: Options, stores: bool) -> list[Outcome]:
+    keep_heap()
+    outcomes = []
+    for job in jobs:
+        try:
+            outcomes.append(_run(job, options, stores))
+        except (LivedialogError, OSError) as error:
+            outcomes.append(Outcome(error=str(error), bad_input=isinstance(error, InputError)))
+        except Exception as error:  # one file must not stop thousands
+            outcomes.append(Outcome(error=f"unexpected {error!r}"))
+    return outcomes
+
+
+def _run(job: Job, options: Options, stores: bool) -> Outcome:
+    recording, folder = job.open(), job.folder
+    setup = options.setup(job, recording)
+    replay = partial(replayed, job, recording, setup)
+    if not stores:
+        return Outcome(replay().result)
+
+    entries = {"fingerprint": _fingerprint(job, recording, setup.settings)}
+    if recording.stored and (time_zero := recording.stored.metadata.get("time_zero")):
+        entries["time_zero"] = time_zero
+    draft = folder.with_name(f".{folder.name}.new") if folder.exists() else folder
+    storage = Storage(partial(Folder, draft, inherits_privacy=True), False, job.details, entries)
+    if draft is folder:
+        return Outcome(replay(storage).result)
+
+    earlier, done = None, entries | {"ended": "complete"}
+    with suppress(InputError):  # a damaged folder is made again
+        earlier = read_session(folder)
+        if earlier.finished and earlier.metadata.items() >= done.items():
+            return Outcome(read_result(folder), reused=True)
+    if earlier and "fingerprint" not in earlier.metadata:
+        raise InputError(f"{folder} holds a session that analyze did not make; move it")
+    from livedialog.session.edits import replace_session
+
+    shutil.rmtree(draft, ignore_errors=True)  # left by a run that was killed
+    try:  # what the folder holds stays until the new session is whole
+        result = replay(storage).result
+        return Outcome(read_result(folder) if replace_session(folder, draft) else result)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def run_batch(
     jobs: Sequence[Job],
-    batch: BatchOptions,
+    options: Options,
+    out: Path | None,
     processes: int | None,
-    scheduler: str | None,
     advance: Callable[[int], None],
-) -> list[Outcome]:
-    """The outcomes in the jobs' order. `advance` is told of each one that ends."""
-    outcomes, is_changed = {}, False
-    with (
-        _workers(min(processes or _cores(), len(jobs), _MOST_PROCESSES), scheduler) as executor,
-        closing(_finishing(jobs, batch, executor)) as finishing,
-    ):
-        for index, outcome in finishing:
-            outcomes[index] = outcome
-            if batch.stores and outcome.result and not (outcome.reused or is_changed):
-                remove_reports(jobs[index].folder.parent)  # now, as the run may be broken off
-                is_changed = True
-            advance(1)
-    return [outcomes[index] for index in range(len(jobs))]
+    scheduler: str | None = None,
+    baseline: Record | None = None,
+) -> Batch:
+    """Run the jobs, and write the tables if there is an `out`. `advance` counts each that ends.
+
+    A recording that fails stops no other, but a lone one that is refused raises its error.
+    """
+    run, is_changed = partial(_outcomes, options=options, stores=bool(out)), False
+    with out_folder.claimed(out, jobs) if out else nullcontext(out_folder.named(jobs)) as jobs:
+        outcomes: dict[Path, Outcome] = {}
+        with closing(_finishing(jobs, run, processes, scheduler)) as finishing:
+            for job, outcome in finishing:
+                if out and scheduler and outcome.result and not (job.folder / SUMMARY).exists():
+                    outcome = Outcome(error=f"its worker does not share {out}")
+                if out and outcome.result and not (outcome.reused or is_changed):
+                    out_folder.remove_reports(out)  # now, as the run may be broken off
+                    is_changed = True
+                outcomes[job.folder] = outcome
+                advance(1)
+        if len(jobs) == 1 and outcome.bad_input:
+            raise InputError(outcome.error)
+        batch = Batch([(job, outcomes[job.folder]) for job in jobs], baseline)
+        if out:
+            out_folder.write_tables(out, batch)
+    return batch
 
 
 def _finishing(
-    jobs: Sequence[Job], batch: BatchOptions, executor: Executor | None
-) -> Generator[tuple[int, Outcome], None, None]:
-    """Each job's index and outcome, as they finish."""
-    if executor is None:
-        for index, job in enumerate(jobs):
-            yield index, run_jobs([job], batch)[0]
+    jobs: Sequence[Job],
+    run: Callable[[Sequence[Job]], list[Outcome]],
+    processes: int | None,
+    scheduler: str | None,
+) -> Generator[tuple[Job, Outcome], None, None]:
+    """Each job with its outcome, as they finish."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    processes = min(processes or cores or 1, len(jobs), _MOST_PROCESSES)
+    if processes <= 1 and not scheduler:
+        yield from ((job, run([job])[0]) for job in jobs)
         return
     size = min(len(jobs) // 100 + 1, _MOST_JOBS_A_TASK)
-    tasks = {
-        executor.submit(run_jobs, jobs[first : first + size], batch): first
-        for first in range(0, len(jobs), size)
-    }
-    try:
-        for task in as_completed(tasks):
-            first = tasks[task]
-            for index, job in enumerate(jobs[first : first + size], first):
-                if error := task.exception():
-                    yield index, Outcome(error=f"its worker failed ({error!r}); run analyze again")
-                    continue
-                outcome = task.result()[index - first]
-                if batch.stores and not outcome.error and not (job.folder / SUMMARY).exists():
-                    outcome = Outcome(error=f"its worker does not share {job.folder.parent}")
-                yield index, outcome
-    finally:
-        for task in tasks:
-            task.cancel()
+    with _cluster(scheduler) if scheduler else _local_workers(processes) as executor:
+        shares = (jobs[first : first + size] for first in range(0, len(jobs), size))
+        tasks = {executor.submit(run, share): share for share in shares}
+        try:
+            for task in as_completed(tasks):
+                error, share = task.exception(), tasks[task]
+                lost = Outcome(error=f"its worker failed ({error!r}); run analyze again")
+                yield from zip(share, repeat(lost) if error else task.result(), strict=False)
+        finally:
+            for task in tasks:
+                task.cancel()
 
 
-@contextmanager
-def _workers(processes: int, scheduler: str | None) -> Iterator[Executor | None]:
-    """None stands for this process alone."""
-    if scheduler:
-        with _cluster(scheduler) as executor:
-            yield executor
-    elif processes > 1:
-        from concurrent.futures import ProcessPoolExecutor
-        from multiprocessing import get_context
+def _local_workers(processes: int) -> Executor:
+    """A fork would inherit FFmpeg's decoders without their threads, and wait for those forever."""
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
 
-        # A fork would inherit FFmpeg's decoders without their threads, and wait for those forever.
-        with ProcessPoolExecutor(processes, get_context("spawn"), _start_worker) as pool:
-            yield pool
-    else:
-        yield None
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return ProcessPoolExecutor(processes, get_context("spawn"), _start_worker)
 
 
 def _start_worker() -> None:
@@ -187,6 +254,7 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
+    gc.freeze()
     gc.set_threshold(100_000)  # a job makes many small objects, and next to no cycles
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     Thread(target=watch, daemon=True).start()
@@ -196,12 +264,11 @@ def _start_worker() -> None:
 def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
-    except ImportError:
-        raise InputError(
-            '--scheduler needs the cluster extra: in the checkout, pip install ".[cluster]"'
-        ) from None
-    try:
+
         client = Client(address, timeout=10)
+    except ImportError:
+        advice = 'in the checkout, pip install ".[cluster]"'
+        raise InputError(f"--scheduler needs the cluster extra: {advice}") from None
     except (OSError, ValueError) as error:
         raise LivedialogError(f"no Dask scheduler answers at {address} ({error})") from None
     with client:

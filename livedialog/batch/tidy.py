@@ -5,34 +5,33 @@ import io
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from operator import attrgetter
+from functools import cache, cached_property
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+from msgspec import Struct
+
+from livedialog.arrays import Ints
+from livedialog.batch import pooling
 from livedialog.batch.jobs import Job
 from livedialog.engine.summary import Json, Part, Subject, Summary
 from livedialog.findings import voided
 from livedialog.frames import spans_of
 from livedialog.settings import Goal, Settings
 from livedialog.store.details import Details
-from livedialog.store.reader import read_session
+from livedialog.store.reader import StoredSession, read_session
 from livedialog.text import spreadsheet_text
 from livedialog.turns.activity import Activity
-from livedialog.turns.events import Kind, TurnEvent
-from livedialog.turns.measures import MEASURES, Measure
+from livedialog.turns.events import TurnEvent
+from livedialog.turns.measures import MEASURES
 from livedialog.turns.tally import Tally
 
-# The lengths that are pooled over recordings, each as this measure takes them.
-GROUPS = {
-    "responses": MEASURES["responses.median_s"],
-    "waits": MEASURES["waits.longest_s"],
-    "barge_ins": MEASURES["barge_ins.median_stop_s"],
-}
-_FAULTS: dict[Kind, str] = {"wait_unanswered": "unanswered", "barge_in_ignored": "ignored"}
-_OFFSET = MEASURES["transfers.median_offset_s"]
+_FAULTS = ("wait_unanswered", "barge_in_ignored")
+_OFFSET = "transfers.median_offset_s"
 _LETTERS = "abcdef"
 _TURN_COLUMNS = (
     *("phase", "turn", "speaker", "position", "previous_speaker"),
@@ -45,29 +44,21 @@ _TRANSITION_COLUMNS = (
 _SESSION_COLUMNS = ("path", "status", "error", "warnings", "alerts_raised", "findings")
 _RESERVED = {*_TURN_COLUMNS, *_TRANSITION_COLUMNS, *_SESSION_COLUMNS, *MEASURES}
 _RESERVED |= {"recording", "date", "time_zero", "corrections"}
-_SIGNED_NUMBER = re.compile(r"[-+]\d*[.,]?\d+([eE][-+]?\d+)?")
-_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})(\.\d+)?")
-Guard = Callable[[str], str]  # is given each text in a table
+_SIGNED_NUMBER = r"[-+]\d*[.,]?\d+([eE][-+]?\d+)?"
 
 
-class Span(NamedTuple):
-    """A response time, a wait or the time to stop at a barge-in, in frames."""
+class Result(Struct):
+    """Its events are rows of frames and speakers, in time order: arrays are quick to send."""
 
-    start: int
-    length: int
-    fault: str = ""  # "unanswered" or "ignored"
-
-
-@dataclass(frozen=True)
-class Result:
     summary: Summary
     details: Details
     time_zero: str | None  # the wall-clock time of the recording's first sample
     rules: tuple[Goal, ...]
-    turns: list[TurnEvent]  # in time order, like the rest
-    transfers: list[TurnEvent]  # the gaps and overlaps at changes of speaker
-    losses: list[int]  # the frames at which somebody becomes unknown
-    spans: dict[str, list[list[Span]]]  # by group, then by speaker
+    turns: Ints  # start, end, speaker, and whether it is a response
+    transfers: Ints  # where one stops, where the other starts, the other, and the one
+    losses: Ints  # the frames at which somebody becomes unknown
+    # By pooled group and then by speaker: start, length, and whether it was unanswered or ignored.
+    spans: dict[str, list[Ints]]
     is_edited: bool = False
 
     @classmethod
@@ -78,43 +69,58 @@ class Result:
         events: Iterable[TurnEvent],
         settings: Settings,
         details: Details,
-        time_zero: str | None,
+        stored: StoredSession | None,
     ) -> "Result":
         """`activity` is that of the analysed part."""
-        by_kind: dict[Kind, list[TurnEvent]] = defaultdict(list)
+        by_kind: dict[str, list[TurnEvent]] = defaultdict(list)
         for event in events:
             by_kind[event.kind].append(event)
+        time_zero = stored.metadata.get("time_zero") if stored else None
         if not time_zero and details.date and len(details.date) > len("2027-03-14"):
             time_zero = datetime.fromisoformat(details.date).isoformat(timespec="milliseconds")
-        turns = sorted(by_kind["turn"], key=attrgetter("start"))
-        transfers = sorted(by_kind["gap"] + by_kind["overlap_between"], key=attrgetter("end"))
+        turns = [(e.start, e.end, e.speaker, e.counterpart is not None) for e in by_kind["turn"]]
+        gaps, overlaps = by_kind["gap"], by_kind["overlap_between"]
+        transfers = [(e.start, e.end, e.speaker, e.counterpart or 0) for e in gaps]
+        transfers += [(e.end, e.start, e.speaker, e.counterpart or 0) for e in overlaps]
+        spans = {}
+        for group, measure in pooling.GROUPS.items():
+            own: list[list[tuple[int, ...]]] = [[] for _ in summary.names]
+            for e in (event for kind in MEASURES[measure].kinds for event in by_kind[kind]):
+                if _is_sure(summary, measure, e.start, e.end):
+                    own[e.speaker].append((e.start, e.end - e.start, e.kind in _FAULTS))
+            spans[group] = [_array(sorted(each), 3) for each in own]
+        turns.sort(key=lambda turn: turn[0])
+        transfers.sort(key=lambda transfer: max(transfer[:2]))
         return cls(
             summary,
             details,
             time_zero,
             (*settings.goals, *settings.alerts),
-            [] if summary.value("turns.count") is None else turns,
-            [] if summary.value("transfers.count") is None else transfers,
-            (spans_of(activity < 0)[:, 0] + summary.span[0]).tolist(),
-            {name: _spans(summary, measure, by_kind) for name, measure in GROUPS.items()},
+            _array([] if summary.value("turns.count") is None else turns, 4),
+            _array([] if summary.value("transfers.count") is None else transfers, 4),
+            spans_of(activity < 0)[:, 0] + summary.span[0],
+            spans,
         )
 
     @property
     def lengths(self) -> dict[str, list[list[int]]]:
-        groups = self.spans.items()
-        return {name: [[span.length for span in own] for own in each] for name, each in groups}
+        return {group: [own[:, 1].tolist() for own in each] for group, each in self.spans.items()}
 
     @property
     def names(self) -> list[str]:
         return list(self.summary.names)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    result: Result | None = None
-    error: str = ""
-    bad_input: bool = False
-    reused: bool = False
+def _array(rows: Sequence[Sequence[int]], columns: int) -> Ints:
+    return np.array(rows, np.int64).reshape(-1, columns)
+
+
+def _is_sure(summary: Summary, measure: str, first: int, second: int) -> bool:
+    """Whether no finding puts the time between two frames in doubt."""
+    if not summary.findings:
+        return True
+    start, end = min(first, second) - 1, max(first, second) + 1
+    return not voided(summary.findings, MEASURES[measure].needs, start, end)
 
 
 def read_result(folder: Path) -> Result:
@@ -122,27 +128,17 @@ def read_result(folder: Path) -> Result:
     stored = read_session(folder)
     settings, activity = stored.analysis(), stored.timings().activity(stored.start)
     tally = Tally(settings.thresholds, len(stored.speakers), stored.start)
-    events, time_zero = tally.push(activity) + tally.open_events(), stored.metadata.get("time_zero")
-    result = Result.of(stored.summary(), activity, events, settings, stored.details, time_zero)
-    return replace(result, is_edited=stored.is_edited)
+    events = tally.push(activity) + tally.open_events()
+    result = Result.of(stored.summary(), activity, events, settings, stored.details, stored)
+    result.is_edited = stored.is_edited
+    return result
 
 
-def _is_sure(summary: Summary, measure: Measure, first: int, second: int) -> bool:
-    """Whether no finding puts the time between two frames in doubt."""
-    findings = summary.findings
-    return not (
-        findings and voided(findings, measure.needs, min(first, second) - 1, max(first, second) + 1)
-    )
-
-
-def _spans(
-    summary: Summary, measure: Measure, by_kind: Mapping[Kind, list[TurnEvent]]
-) -> list[list[Span]]:
-    spans: list[list[Span]] = [[] for _ in summary.names]
-    for kind, start, end, speaker, _ in (e for each in measure.kinds for e in by_kind[each]):
-        if _is_sure(summary, measure, start, end):
-            spans[speaker].append(Span(start, end - start, _FAULTS.get(kind, "")))
-    return [sorted(own) for own in spans]
+class Outcome(Struct, frozen=True):
+    result: Result | None = None
+    error: str = ""
+    bad_input: bool = False
+    reused: bool = False
 
 
 class Table(NamedTuple):
@@ -150,76 +146,84 @@ class Table(NamedTuple):
     rows: Iterable[Sequence[Any]]
 
     @classmethod
-    def of(
-        cls, rows: Sequence[Json], first: Sequence[str] = (), guard: Guard = spreadsheet_text
-    ) -> "Table":
+    def of(cls, rows: Sequence[Json], first: Sequence[str] = ()) -> "Table":
         """With each column that any row has."""
-        columns: Json = dict.fromkeys(first)
-        for row in rows:
-            columns.update(row)
-        return cls([*map(guard, columns)], (_guarded(map(r.get, columns), guard) for r in rows))
+        columns = list(dict.fromkeys(chain(first, *rows)))
+        return cls(columns, ([*map(row.get, columns)] for row in rows))
 
     def text(self) -> str:
-        """As CSV."""
+        """As CSV, in which no text can act as a spreadsheet's formula."""
+        guarded, rows = cache(spreadsheet_text), chain([self.columns], self.rows)
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-        writer.writerow(self.columns)
-        writer.writerows(self.rows)
+        writer.writerows([guarded(c) if isinstance(c, str) else c for c in row] for row in rows)
         return text.getvalue()
 
 
-class Tables:
-    """Every row starts with its recording, the user's own columns, `date` and `time_zero`."""
+class Batch:
+    """What became of each job, by the name of its folder, and the tables of it all."""
 
-    NAMES = ("sessions", "speakers", "phases", "turns", "transitions")
+    TABLES = ("sessions", "speakers", "phases", "turns", "transitions", "pooled")
 
-    def __init__(self, jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> None:
-        results = [outcome.result for outcome in outcomes]
-        known = [
-            job.request.details if result is None else result.details
-            for job, result in zip(jobs, results, strict=True)
-        ]
-        given = (job.request.details for job in jobs)
-        tags = dict.fromkeys(tag for details in (*given, *known) for tag in details.tags)
-        labels: list[Json] = [
-            {
-                "recording": job.folder.name,
-                **{_column(tag): _tag_cell(details.tags.get(tag) or None) for tag in tags},
-                "date": details.date,
-                "time_zero": result and result.time_zero,
+    def __init__(
+        self, done: Sequence[tuple[Job, Outcome]], baseline: pooling.Record | None = None
+    ) -> None:
+        self.jobs = {job.folder.name: job for job, _ in done}
+        self.outcomes = {job.folder.name: outcome for job, outcome in done}
+        self.results = {name: each.result for name, each in self.outcomes.items() if each.result}
+        self.left_over: list[Path] = []  # the folders of inputs that have been removed
+        self._baseline = baseline
+        self._samples = {n: pooling.Sample(r.names, r.lengths) for n, r in self.results.items()}
+        rules = {rule for result in self.results.values() for rule in result.rules}
+        self._watched, self._others = pooling.series_of(self._samples, rules)
+        known = [self.results.get(name, job).details for name, job in self.jobs.items()]
+        given = [job.details for job in self.jobs.values()]
+        tags = dict.fromkeys(tag for each in given + known for tag in each.tags)
+        # The user's own columns, with a cell for each recording.
+        self.tags = {_column(tag): [each.tags.get(tag) or None for each in known] for tag in tags}
+        # Every row starts with these.
+        self._labels: dict[str, Json] = {
+            name: {
+                "recording": name,
+                **{column: _tag_cell(cells[place]) for column, cells in self.tags.items()},
+                "date": known[place].date,
+                "time_zero": outcome.result and outcome.result.time_zero,
             }
-            for job, details, result in zip(jobs, known, results, strict=True)
-        ]
-        self.number_columns = [  # of the user's own; 007 is a name
-            _column(tag)
-            for tag in tags
-            if all(_NUMBER.fullmatch(details.tags.get(tag) or "0") for details in known)
-        ]
-        self._label_columns = list(labels[0])
-        self._analysed = [(own, each) for own, each in zip(labels, results, strict=True) if each]
-        self.sessions = list(map(_session_row, jobs, outcomes, labels))
+            for place, (name, outcome) in enumerate(self.outcomes.items())
+        }
 
-    def table(self, name: str, guard: Guard = spreadsheet_text) -> Table:
-        """One of `NAMES`. By default, no text in it can act as a spreadsheet's formula."""
+    @cached_property
+    def record(self) -> pooling.Record:
+        if self._baseline:
+            watched = pooling.compare(self._samples, self._baseline.samples, self._watched)
+        else:
+            watched = pooling.pool(self._samples, self._watched)
+        return pooling.Record({name: self._samples.get(name) for name in self.outcomes}, watched)
+
+    def sessions(self) -> list[Json]:
+        return [_session_row(self.jobs[n], self.outcomes[n], self._labels[n]) for n in self.jobs]
+
+    def table(self, name: str) -> Table:
+        """One of `TABLES`."""
         if name == "sessions":
-            return Table.of(self.sessions, guard=guard)
+            return Table.of(self.sessions())
+        if name == "pooled":
+            figures = self.record.watched + pooling.pool(self._samples, self._others)
+            return Table.of([figure.row() for figure in figures], ["measure", "speaker"])
+        first = list(next(iter(self._labels.values())))
+        labelled = [(self._labels[each], result) for each, result in self.results.items()]
         if name in ("turns", "transitions"):
             columns = _TURN_COLUMNS if name == "turns" else _TRANSITION_COLUMNS
             rows_of = _turn_rows if name == "turns" else _transition_rows
-            leads = ((_guarded(own.values(), guard), each) for own, each in self._analysed)
-            rows = (lead + row for lead, each in leads for row in rows_of(each, guard))
-            return Table([*map(guard, self._label_columns), *columns], rows)
+            rows = ((*own.values(), *row) for own, result in labelled for row in rows_of(result))
+            return Table([*first, *columns], rows)
         phased = name == "phases"
         people = [
             own | ({"phase": part.name} if phased else {}) | row
-            for own, result in self._analysed
+            for own, result in labelled
             for part in (result.summary.phases if phased else [result.summary])
             for row in _speaker_rows(part, result.summary)
         ]
-        return Table.of(people, [*self._label_columns, *["phase"] * phased, "speaker"], guard)
-
-
-def _guarded(cells: Iterable[Any], guard: Guard) -> tuple[Any, ...]:
-    return tuple([guard(cell) if isinstance(cell, str) else cell for cell in cells])
+        return Table.of(people, [*first, *["phase"] * phased, "speaker"])
 
 
 def _column(tag: str) -> str:
@@ -228,7 +232,7 @@ def _column(tag: str) -> str:
 
 def _tag_cell(text: str | None) -> str | float | None:
     """As text, a signed number would be guarded like a formula, and R would not read it."""
-    return float(text.replace(",", ".")) if text and _SIGNED_NUMBER.fullmatch(text) else text
+    return float(text.replace(",", ".")) if text and re.fullmatch(_SIGNED_NUMBER, text) else text
 
 
 def _session_row(job: Job, outcome: Outcome, labels: Json) -> Json:
@@ -288,37 +292,36 @@ def _is_corrected(summary: Summary, start: int, end: int) -> bool:
     return any(each.start <= end and start <= each.end for each in summary.corrections)
 
 
-def _where(summary: Summary, guard: Guard, start: int, end: int) -> tuple[str | None, bool]:
+def _where(summary: Summary, start: int, end: int) -> tuple[str | None, bool]:
     """The phase in which these frames start, and whether they were corrected."""
     if not (summary.phases or summary.corrections):
         return None, False
-    phase = next((guard(p.name) for p in summary.phases if p.span[0] <= start < p.span[1]), None)
+    phase = next((p.name for p in summary.phases if p.span[0] <= start < p.span[1]), None)
     return phase, _is_corrected(summary, min(start, end), max(start, end))
 
 
-def _turn_rows(result: Result, guard: Guard) -> Iterator[tuple[Any, ...]]:
+def _turn_rows(result: Result) -> Iterator[tuple[Any, ...]]:
     """After missing time there is no previous speaker."""
-    summary, names, losses = result.summary, [*map(guard, result.names)], result.losses
-    for number, (_, start, end, speaker, answered) in enumerate(result.turns, 1):
-        before = result.turns[number - 2] if number > 1 else None
+    summary, names, losses = result.summary, result.names, result.losses.tolist()
+    pairs = pairwise([[], *result.turns.tolist()])
+    for number, (before, (start, end, speaker, is_response)) in enumerate(pairs, 1):
         previous = offset_s = None
-        if before and bisect_right(losses, before.start) >= bisect_left(losses, start):
-            previous = names[before.speaker]
-            if _is_sure(summary, _OFFSET, before.end, start):
-                offset_s = (start - before.end) / 100
-        phase, corrected = _where(summary, guard, start, end)
+        if before and bisect_right(losses, before[0]) >= bisect_left(losses, start):
+            _, stop, other, _ = before
+            previous = names[other]
+            offset_s = (start - stop) / 100 if _is_sure(summary, _OFFSET, stop, start) else None
+        phase, corrected = _where(summary, start, end)
         times = start / 100, end / 100, (end - start) / 100
-        offsets = offset_s, None if answered is None else offset_s
+        offsets = offset_s, offset_s if is_response else None
         yield phase, number, names[speaker], speaker + 1, previous, *times, *offsets, corrected
 
 
-def _transition_rows(result: Result, guard: Guard) -> Iterator[tuple[Any, ...]]:
-    summary, names = result.summary, [*map(guard, result.names)]
-    onsets = {(turn.speaker, turn.start) for turn in result.turns}
-    for number, (kind, first, last, speaker, previous) in enumerate(result.transfers, 1):
-        stop, start, way = (first, last, "gap") if kind == "gap" else (last, first, "overlap")
-        is_sure = _is_sure(summary, _OFFSET, stop, start)
-        offset = ((start - stop) / 100, way) if is_sure else (None, None)
-        phase, corrected = _where(summary, guard, start, stop)
-        people = names[speaker], speaker + 1, names[previous or 0]
+def _transition_rows(result: Result) -> Iterator[tuple[Any, ...]]:
+    summary, names = result.summary, result.names
+    onsets = {(speaker, start) for start, _, speaker, _ in result.turns.tolist()}
+    for number, (stop, start, speaker, previous) in enumerate(result.transfers.tolist(), 1):
+        offset: tuple[object, ...] = (start - stop) / 100, "overlap" if start < stop else "gap"
+        offset = offset if _is_sure(summary, _OFFSET, stop, start) else (None, None)
+        phase, corrected = _where(summary, start, stop)
+        people = names[speaker], speaker + 1, names[previous]
         yield phase, number, *people, start / 100, *offset, (speaker, start) in onsets, corrected

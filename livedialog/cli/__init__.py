@@ -3,6 +3,7 @@
 Commands import the engine inside their function, so that `--help` starts quickly.
 """
 
+import atexit
 import gc
 import io
 import os
@@ -47,6 +48,7 @@ def main() -> None:
     # Our matrices are small: BLAS threads only cost start-up time and idle spinning.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    atexit.register(gc.freeze)  # or Python searches them all for garbage as it exits, for 40 ms
     _prepare_streams()
     try:
         with ansi_sequences():

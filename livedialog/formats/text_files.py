@@ -81,7 +81,7 @@ def read_text(path: Path, short_lines: bool = True) -> str:
 
 def read_opening(path: Path) -> str:
     """The first lines, to tell a file's kind by; empty if it cannot be read."""
-    if not (path.is_file() and os.access(path, os.R_OK)):
+    if not (path.is_file() and os.access(path, os.R_OK) and path.stat().st_size):
         return ""
     with path.open("rb") as file:
         return _decoded(file.read(4096))

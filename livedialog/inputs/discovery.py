@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from livedialog.audio.decoding import is_audio_file, open_file
 from livedialog.errors import InputError
@@ -28,10 +28,9 @@ _KINDS = r"audios?|transcript(ion)?s?|captions|subtitles|diari[sz]\w+|wavs?|rttm
 _KIND = re.compile(rf"(^|[ _-]+)({_KINDS})$", re.IGNORECASE)  # of a file, in its name or folder
 
 
-@dataclass
-class Found:
-    inputs: list[tuple[Path, ...]] = field(default_factory=list)  # labels come before their audio
-    skipped: dict[Path, str] = field(default_factory=dict)  # each with the reason
+class Found(NamedTuple):
+    inputs: list[tuple[Path, ...]]  # labels come before their audio
+    skipped: dict[Path, str]  # each with the reason
 
 
 def search(paths: Sequence[Path]) -> Found:
@@ -39,7 +38,7 @@ def search(paths: Sequence[Path]) -> Found:
 
     So are talk_audio.wav and talk_transcript.vtt, and audio/talk.wav and rttm/talk.rttm.
     """
-    found, visited = Found(), set[Path]()
+    found, visited = Found([], {}), set[Path]()
     entries = [entry for path in paths for entry in _walk(path, visited, found.skipped)]
     stems = {(path.parent, name) for path in entries for name in (recording_stem(path), path.name)}
     groups = defaultdict(list)
@@ -51,7 +50,7 @@ def search(paths: Sequence[Path]) -> Found:
         name = _KIND.sub("", name) or name
         groups[path if path.is_dir() else folder / name, path.is_dir()].append(path)
     for group in groups.values():
-        found.inputs += _recordings(group, found.skipped) if len(group) > 1 else [(group[0],)]
+        found.inputs.extend(_recordings(group, found.skipped) if group[1:] else [(group[0],)])
     return found
 
 

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +37,10 @@ def open_recordings(
 
     Several files are a person's each. Timing files may come with audio, to listen to.
     """
-    folders = [path for path in paths if path.is_dir()]
-    if folders and len(paths) == 1:
-        return [_from_folder(paths[0], selection)]
-    if folders:
-        raise InputError(f"{folders[0]} is a folder, and must be given alone; analyze takes many")
+    for folder in filter(Path.is_dir, paths):
+        if len(paths) > 1:
+            raise InputError(f"{folder} is a folder, and must be given alone; analyze takes many")
+        return [_from_folder(folder, selection)]
     labels = [path for path in paths if is_timing_file(path)]
     sounds = [path for path in paths if path not in labels]
     if not 1 <= max(len(labels), len(sounds)) <= MAX_SPEAKERS:
@@ -144,71 +144,55 @@ def _audio_file(path: Path) -> AudioFile:
         raise InputError(f"{error}, or a timing file ({TIMING_FORMATS})") from None
 
 
-def _refuse_audio_options(selection: Selection, path: Path) -> None:
-    if selection.channels or selection.offset_ms:
-        raise InputError(f"--channels and --offset-ms are for audio files, and {path} is not")
-
-
 def _from_timing_files(
     paths: Sequence[Path], files: Sequence[AudioFile], selection: Selection
 ) -> list[Recording]:
-    if len(paths) == 1:
-        annotations = read_annotations(paths[0])
-        found = to_timings(annotations, selection.speakers)
-    else:
-        own = {path: read_annotations(path, one_person=True) for path in paths}
-        annotations = [
-            Annotation("", [], recorded_at=own[paths[0]][0].recorded_at, is_ordered=True)
-        ]
-        found = [a_file_each(own)]
     sounds = [file.path for file in files]
-    sources, audio = described([*paths, *sounds], sounds), None
-    if files:
-        sources[0]["role"] = "labels"
-        # Only listened to, so any of its channels will do.
-        every = range(1, min(files[0].source.channels, MAX_SPEAKERS) + 1)
-        channels = selection.channels or (every if len(files) == 1 else [1] * len(files))
-        audio = people_in(files, channels, selection.offset_ms, MAX_SPEAKERS, len(files) > 1)
+    sources = described([*paths, *sounds], sounds)
+    own = {path: read_annotations(path, one_person=len(paths) > 1) for path in paths}
+    if len(paths) == 1:
+        recordings = labelled(own[paths[0]], selection, sources)
     else:
-        _refuse_audio_options(selection, paths[0])
-    date = files[0].recorded_at if files else None
-    return [
-        replace(
-            labelled(annotation, timings, sources, _outlasts(timings, audio)),
-            audio=audio,
-            recorded_at=annotation.recorded_at or date,
-        )
-        for annotation, timings in zip(annotations, found, strict=True)
-    ]
+        labels, date = a_file_each(own), own[paths[0]][0].recorded_at
+        recordings = [Recording(labels.name, labels.speakers, labels, sources, recorded_at=date)]
+    if not files:
+        selection.refuse_audio_options(paths[0])
+        return recordings
+    sources[0]["role"] = "labels"
+    # Only listened to, so any of its channels will do.
+    every = range(1, min(files[0].source.channels, MAX_SPEAKERS) + 1)
+    channels = selection.channels or (every if len(files) == 1 else [1] * len(files))
+    audio = people_in(files, channels, selection.offset_ms, MAX_SPEAKERS, len(files) > 1)
+    return [_with_audio(recording, audio, files[0].recorded_at) for recording in recordings]
 
 
 def labelled(
-    annotation: Annotation,
-    timings: Timings,
-    sources: list[dict[str, Any]],
-    findings: Sequence[Finding] = (),
-) -> Recording:
-    """The recording of some labels, with what their file says of its people."""
-    return Recording(
-        timings.name,
-        timings.speakers,
-        replace(timings, findings=(*timings.findings, *findings)),
-        sources,
-        tiers_left_out=tiers_left_out(annotation, timings),
-        roles={tier.name: tier.role for tier in annotation.tiers if tier.role},
-        is_ordered=annotation.is_ordered or annotation.is_export,
-    )
+    annotations: Sequence[Annotation], selection: Selection, sources: list[dict[str, Any]]
+) -> list[Recording]:
+    """The recordings of one file or table, with what it says of their people."""
+    timings = to_timings(annotations, selection.speakers)
+    return [
+        Recording(
+            labels.name,
+            labels.speakers,
+            labels,
+            sources,
+            recorded_at=each.recorded_at,
+            tiers_left_out=tiers_left_out(each, labels),
+            roles={tier.name: tier.role for tier in each.tiers if tier.role},
+            is_ordered=each.is_ordered or each.is_export,
+        )
+        for each, labels in zip(annotations, timings, strict=True)
+    ]
 
 
-def _outlasts(timings: Timings, audio: AudioSource | None) -> list[Finding]:
-    if not (audio and audio.samples):
-        return []
-    frames = audio.samples * FRAMES_PER_SECOND // audio.rate
-    if timings.frames <= frames + _AUDIO_SHORTFALL:
-        return []
-    ends = to_seconds(timings.frames), to_seconds(frames)
-    text = f"The labels run to {ends[0]:g} s, and the audio only to {ends[1]:g} s"
-    return [Finding("audio_shorter", text, "check that the files belong together")]
+def _with_audio(recording: Recording, audio: AudioSource, date: datetime | None) -> Recording:
+    marked, heard = recording.frames or 0, replace(recording, content=audio).frames
+    if heard and marked > heard + _AUDIO_SHORTFALL:
+        text = f"The labels run to {marked / 100:g} s, and the audio only to {heard / 100:g} s"
+        advice = "check that the files belong together"
+        recording = recording.with_finding(Finding("audio_shorter", text, advice))
+    return replace(recording, audio=audio, recorded_at=recording.recorded_at or date)
 
 
 def _what_to_give(folder: Path, files: Sequence[Path]) -> str:
@@ -227,7 +211,7 @@ def _from_folder(path: Path, selection: Selection) -> Recording:
         return open_zoom(path, zoom, selection)
     if not is_session_folder(path) and (found := search([path]).inputs):
         raise InputError(_what_to_give(path, [file for files in found for file in files]))
-    _refuse_audio_options(selection, path)
+    selection.refuse_audio_options(path)
     stored = read_session(path)
     timings, sources = stored.timings(), described([path], media_of(stored))
     recording = Recording(timings.name, stored.speakers, timings, sources, stored)

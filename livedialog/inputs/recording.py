@@ -8,7 +8,7 @@ from datetime import datetime
 from enum import Enum, auto
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -74,6 +74,10 @@ class Selection:
         if not math.isfinite(self.offset_ms or 0):
             raise InputError("--offset-ms takes a number of milliseconds")
 
+    def refuse_audio_options(self, source: object) -> None:
+        if self.channels or self.offset_ms:
+            raise InputError(f"--channels and --offset-ms are for audio files, and {source} is not")
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -121,6 +125,11 @@ class Recording:
         if isinstance(self.content, Timings):
             return list(self.content.findings)
         return [*(self.stored.findings if self.stored else ()), *self.content.findings()]
+
+    def with_finding(self, finding: Finding) -> "Recording":
+        """Only for labels: those of audio come as it is read."""
+        labels = cast(Timings, self.content)
+        return replace(self, content=replace(labels, findings=(*labels.findings, finding)))
 
     def details(self) -> dict[str, Any]:
         """Entries for session.json."""
@@ -265,11 +274,11 @@ def arranged(
     recording: Recording, names: Sequence[str], roles: Sequence[Sequence[str]] = ()
 ) -> Recording:
     """Its speakers in the order of `names`. A guess at names or `roles` becomes a finding."""
-    own, content = recording.speakers, recording.content
+    own = recording.speakers
     places = _placed(own, [[name] for name in names], recording)
     initials = {} if places or recording.is_ordered else _by_initial(own, names)
     speakers = _filled(places or initials, own)
-    if isinstance(content, Timings) and not recording.is_ordered and own != letters(len(own)):
+    if not (recording.is_ordered or recording.rate) and own != letters(len(own)):
         called = names
         if {*names} == {*own} and any(roles):
             places = _placed(own, roles, recording)
@@ -278,11 +287,10 @@ def arranged(
             pairs = (f"{a} for {b}" for a, b in zip(speakers, called, strict=False) if b)
             text = f"Going by their {'initials' if initials else 'order'}, took {listed([*pairs])}"
             guess = Finding("roles_guessed", text, "to say who is who, list them with --speakers")
-            content = replace(content, findings=(*content.findings, guess))
-            recording = replace(recording, content=content)
+            recording = recording.with_finding(guess)
     if speakers == own:
         return recording
-    order = [own.index(name) for name in speakers]
+    order, content = [own.index(name) for name in speakers], recording.content
     if recording.stored:
         recording = replace(recording, stored=recording.stored.reordered(order))
     if isinstance(content, Timings):

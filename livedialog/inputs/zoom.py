@@ -120,10 +120,7 @@ def _date(text: str) -> datetime | None:
 
 
 def open_zoom(folder: Path, zoom: ZoomFolder, selection: Selection) -> Recording:
-    if selection.channels or selection.offset_ms:
-        raise InputError(
-            "--channels and --offset-ms are for audio files; Zoom has named the people"
-        )
+    selection.refuse_audio_options(folder)
     transcript = _transcript(zoom)
     people = _people(zoom, transcript)
     mixes = [part.mix for part in zoom.parts if part.mix]

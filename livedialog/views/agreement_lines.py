@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import fmean, stdev
 
-from livedialog.batch.labellings import Compared, Difference
+import numpy as np
+
+from livedialog.batch.labellings import Compared
 from livedialog.engine.summary import Json
 from livedialog.frames import to_seconds
 from livedialog.turns.agreement import NEAR, Agreement
 from livedialog.views.wording import NOT_MEASURED, clock
 
 _HEADLINES = (
-    *("talk_share", "silence_share", "overlap_share", "turns.count", "turns.median_s"),
+    *("silence_share", "overlap_share", "turns.count", "turns.median_s"),
     *("responses.median_s", "conversational_turns", "backchannels.count", "interruptions.count"),
 )
 
 
-def agreement_json(compared: Mapping[str, Compared]) -> Json:
+def as_json(compared: Mapping[str, Compared]) -> Json:
     recordings = [
         {
             "recording": name,
@@ -25,7 +26,7 @@ def agreement_json(compared: Mapping[str, Compared]) -> Json:
                 {"first": a, "second": b, "kappa": each.agreement.kappa(place)}
                 for place, (a, b) in enumerate(each.speakers)
             ],
-            "measures": [_measure_row(each, difference) for difference in each.differences],
+            "measures": [difference._asdict() for difference in each.differences],
             "warnings": each.warnings,
         }
         for name, each in compared.items()
@@ -33,25 +34,21 @@ def agreement_json(compared: Mapping[str, Compared]) -> Json:
     return _pooled(compared).figures() | {"recordings": recordings}
 
 
-def agreement_rows(compared: Mapping[str, Compared]) -> list[Json]:
+def as_rows(compared: Mapping[str, Compared]) -> list[Json]:
     """A row for each recording, speaker and measure; figures of agreement have only a `value`."""
     rows: list[Json] = []
     for name, each in compared.items():
-        rows += [
-            {"recording": name, "speaker": None, "measure": measure, "value": value}
-            for measure, value in each.agreement.figures().items()
-        ]
-        rows += [{"recording": name, **_measure_row(each, row)} for row in each.differences]
+        figures = each.agreement.figures().items()
+        rows += [{"recording": name, "measure": key, "value": value} for key, value in figures]
+        rows += [{"recording": name, **difference._asdict()} for difference in each.differences]
     return rows
 
 
-def agreement_lines(compared: Mapping[str, Compared]) -> Iterator[str]:
+def as_lines(compared: Mapping[str, Compared]) -> Iterator[str]:
     figures, only = _pooled(compared).figures(), next(iter(compared.values()))
     shares = {name: _percent(value) for name, value in figures.items()}
-    if len(compared) == 1:
-        who = ", ".join(f"{a or 'nobody'} = {b or 'nobody'}" for a, b in only.speakers)
-    else:
-        who = f"{len(compared)} recordings"
+    pairs = ", ".join(f"{a or 'nobody'} = {b or 'nobody'}" for a, b in only.speakers)
+    who = pairs if len(compared) == 1 else f"{len(compared)} recordings"
     yield f"{clock(figures['compared_s'] or 0)} compared; {who}"
     yield f"Frames             kappa {_number(figures['kappa'])}, {shares['frame_agreement']} alike"
     yield (
@@ -78,34 +75,22 @@ def _pooled(compared: Mapping[str, Compared]) -> Agreement:
     return Agreement.pooled([each.agreement for each in compared.values()])
 
 
-def _speaker(compared: Compared, place: int | None) -> str | None:
-    return None if place is None else compared.speakers[place][0] or compared.speakers[place][1]
-
-
-def _measure_row(compared: Compared, row: Difference) -> Json:
-    values = {"first": row.first, "second": row.second, "difference": row.change}
-    return {"speaker": _speaker(compared, row.speaker), "measure": row.measure, **values}
-
-
 def _measure_lines(compared: Sequence[Compared]) -> Iterator[str]:
     """For many recordings: the means, and the standard deviation of the differences."""
     many, groups = len(compared) > 1, defaultdict(list)
     for each in compared:
-        for row in each.differences:
-            if row.measure in _HEADLINES and row.change is not None:
-                if row.speaker is None:
-                    groups[row.measure].append(row)
-                elif row.measure == "talk_share":
-                    who = f"speaker {row.speaker + 1}" if many else _speaker(each, row.speaker)
-                    groups[f"talk_share ({who})"].append(row)
+        places = {a or b: f"speaker {place}" for place, (a, b) in enumerate(each.speakers, 1)}
+        for who, measure, *values in each.differences:
+            if None not in values and measure in (("talk_share",) if who else _HEADLINES):
+                title = f"{measure} ({places[who] if many else who})" if who else measure
+                groups[title].append(values)
     width = max(map(len, groups), default=0)
     heads = ("first", "second", "difference", *["its SD"] * many)
     yield f"{'Means' if many else '':{width}}" + "".join(f"{head:>12}" for head in heads)
     for title, rows in groups.items():
-        columns = [[value or 0 for value in (r.first, r.second, r.change)] for r in rows]
-        cells: list[float | None] = [fmean(column) for column in zip(*columns, strict=True)]
+        cells: list[float | None] = [*np.mean(np.array(rows), axis=0)]
         if many:
-            cells.append(stdev(row[2] for row in columns) if len(rows) > 1 else None)
+            cells.append(np.array(rows)[:, 2].std(ddof=1) if len(rows) > 1 else None)
         yield f"{title:{width}}" + "".join(f"{_number(cell):>12}" for cell in cells)
 
 

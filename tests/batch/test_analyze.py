@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from filelock import FileLock
 
+from livedialog.store.changes import locked
 from tests.helpers import conversation, read_json, read_rows, wait_for, write_conversation
 
 
@@ -173,8 +173,8 @@ def test_a_second_run_is_kept_out_and_ending_the_first_ends_its_workers(run, tmp
         first.communicate(timeout=60)  # the pipe closes with the last worker
     assert (status, "another analyze is writing" in errors) == (2, True)
     assert len(list(Path("out").glob("*/summary.json"))) < 200
-    with FileLock("out/.analyze.lock", timeout=10) as lock:
-        assert lock.is_locked
+    with locked(Path("out"), patience_s=10):  # raises if a worker still holds it
+        pass
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Dask's workers time out under Wine")

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 import livedialog
-from livedialog.batch import jobs as job
+from livedialog.batch import running
 from tests.audio_files import bursts, write_container
 from tests.formats import dialog
 from tests.helpers import livedialog as command
@@ -44,7 +44,7 @@ def test_edits_outlast_a_new_run(analyze, monkeypatch, change):
     if change == "input":
         Path("in/talk.rttm").write_text(f";; checked\n{TALK}")
     if change == "version":
-        monkeypatch.setattr(job, "__version__", "9.0")
+        monkeypatch.setattr(running, "__version__", "9.0")
     rows, errors = analyze(*["--preset", "parent-child"] * (change == "preset"))
     assert talk(rows) == {"Eve": 5, "CHI": 7.5} and "edits of talk" in errors
     assert next(iter(rows)) == ("Eve" if change == "preset" else "CHI")
