@@ -1,1 +1,1 @@
-"""Describe this package."""
+"""What is worked out from stored sessions for a reader: of one session, and progress over many."""
