@@ -1,10 +1,14 @@
 """What the labels cannot be trusted for: faults of the signal, and limits of the source."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-RINGBACK = "ringback"  # a kind of finding, whose spans are the rings before anybody spoke
+# The kinds of finding that other code goes by.
+RINGBACK = "ringback"  # its spans are the rings before anybody spoke
+OTHER_VOICE = "other_voice"  # what the machine left out is speech, and may be given to somebody
+GUESSES = "roles_guessed", "first_speaker"  # at who is who; they may name people in their text
 SURE = 0.8  # the confidence in a stretch's speaker below which it is worth checking
 _NOTICEABLE = 0.02  # of a span: a fault in less of it moves no figure beyond its usual error
 
@@ -42,6 +46,11 @@ class Finding:
         name = "" if self.speaker is None else names[self.speaker]
         return self.text.replace("{speaker}", name) + (f": {self.advice}" if self.advice else "")
 
+    def renamed(self, old: Sequence[str], new: Sequence[str]) -> "Finding":
+        names = f"(?<= )({'|'.join(map(re.escape, old))})(?= |,|$)"
+        text = re.sub(names, lambda found: new[old.index(found[0])], self.text)
+        return replace(self, text=text) if self.kind in GUESSES else self
+
     @property
     def is_total_loss(self) -> bool:
         """Nothing at all came from one person, which shows only when it is too late to label."""
@@ -72,7 +81,7 @@ def voided(
     return None
 
 
-def for_speakers(findings: Iterable[Finding], speakers: Sequence[int]) -> list[Finding]:
+def for_speakers(findings: Iterable[Finding], speakers: Sequence[int | None]) -> list[Finding]:
     """The findings that hold for these speakers alone, numbered in this order."""
     places: dict[int | None, int | None] = {speaker: n for n, speaker in enumerate(speakers)}
     places[None] = None

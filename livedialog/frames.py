@@ -39,9 +39,10 @@ def paint(spans: Ints, start: int, stop: int) -> Flags:
 
 def merge_spans(spans: Ints) -> Ints:
     """Sort spans, join those that touch or overlap, and drop the empty ones."""
-    spans = spans[spans[:, 1] > spans[:, 0]]
+    if len(spans := spans[spans[:, 1] > spans[:, 0]]) < 2:
+        return spans
     spans = spans[np.argsort(spans[:, 0], kind="stable")]
     reach = np.maximum.accumulate(spans[:, 1])
     opens = np.ones(len(spans), bool)
     opens[1:] = spans[1:, 0] > reach[:-1]
-    return np.column_stack((spans[opens, 0], reach[np.roll(opens, -1)]))
+    return np.column_stack((spans[opens, 0], reach[np.append(opens[1:], True)]))

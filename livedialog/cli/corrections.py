@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,88 +11,55 @@ from livedialog.cli.options import PATH, say, warn
 from livedialog.errors import InputError
 from livedialog.text import listed, shell_command
 
-if TYPE_CHECKING:
-    from livedialog.store.reader import StoredSession
+
+def _spans(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[Any]:
+    """Each one's start and end, after a name if the option takes one."""
+    spans, is_named = [], "=" in str(param.metavar)
+    for value in values:
+        name, _, span = value.rpartition("=")
+        start, _, end = span.replace("–", "-").partition("-")
+        if not (start.strip() and end.strip() and bool(name) == is_named):
+            raise click.BadParameter(f"write it as {param.metavar}, with times such as 90 or 1:30")
+        times = [options.seconds(ctx, param, each) for each in (start, end)]
+        spans.append([name.strip(), *times] if is_named else times)
+    return spans
 
 
-def _span(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, float]:
-    start, dash, end = text.replace("–", "-").partition("-")
-    if not (dash and start.strip() and end.strip()):
-        raise click.BadParameter(f"write it as {param.metavar}, with times such as 90 or 1:30")
-    return options.seconds(ctx, param, start) or 0, options.seconds(ctx, param, end) or 0
-
-
-def _spans(
-    ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
-) -> list[tuple[float, float]]:
-    return [_span(ctx, param, value) for value in values]
-
-
-def _named_spans(
-    ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
-) -> list[tuple[str, float, float]]:
-    parts = [value.rpartition("=") for value in values]
-    if not all(name for name, _, _ in parts):
-        raise click.BadParameter(f"write it as {param.metavar}")
-    return [(name.strip(), *_span(ctx, param, span)) for name, _, span in parts]
+def _repeatable(flag: str, metavar: str, callback: Any, help: str) -> options.Command:
+    return click.option(flag, multiple=True, callback=callback, metavar=metavar, help=help)
 
 
 @click.command("edit")
 @click.argument("session", type=PATH)
-@click.option(
-    "--assign",
-    multiple=True,
-    callback=_named_spans,
-    metavar="NAME=START-END",
-    help="The speech in that span is NAME's; repeatable.",
-)
+@_repeatable("--assign", "NAME=START-END", _spans, "The speech in that span is NAME's; repeatable.")
 @click.option(
     "--by-voice",
     is_flag=True,
     help="With one microphone: label the rest again, by the voices in all that was assigned.",
 )
-@click.option(
-    "--exclude",
-    multiple=True,
-    callback=_spans,
-    metavar="START-END",
-    help="Leave that span out of every figure; repeatable.",
-)
+@_repeatable("--exclude", "START-END", _spans, "Leave that span out of every figure; repeatable.")
 @options.path("--labels", "FILE", "Take labels that were exported and corrected.")
 @options.names
-@click.option(
-    "--rename",
-    multiple=True,
-    callback=options.pairs,
-    metavar="OLD=NEW",
-    help="Rename one speaker; repeatable. Two of these can swap names, and the roles follow.",
-)
+@_repeatable("--rename", "OLD=NEW", options.pairs, "Rename one speaker; twice, it can swap two.")
 @options.details
 @options.phases
-@click.option(
-    "--note",
-    "notes",
-    multiple=True,
-    callback=options.pairs,
-    metavar="N=TEXT",
-    help="The note of marker number N; repeatable.",
-)
+@_repeatable("--note", "N=TEXT", options.pairs, "The note of marker number N; repeatable.")
 @click.option("--undo", is_flag=True, help="Take back the last edit.")
-def edit(session: Path, undo: bool, **asked: Any) -> None:
+def edit(session: Path, undo: bool, note: dict[str, str], **asked: Any) -> None:
     """Correct a session's labels, names, date, tags, phases or notes.
 
     SESSION is a session folder. Its figures follow, and the machine's labels are kept.
     """
     from livedialog.session import editing
 
+    if not all(map(str.isdecimal, note)):
+        raise InputError('--note takes a marker\'s number, as in --note "2=new toy"')
+    asked["notes"] = {int(number): text for number, text in note.items()}
     changes = {key: value for key, value in asked.items() if value}
     if undo and changes:
         raise InputError("--undo takes back the last edit, and goes with no other change")
     if not (undo or changes):
         raise InputError("say what to change, such as --assign, --exclude, --rename or --undo")
-    if not all(map(str.isdecimal, asked["notes"])):
-        raise InputError('--note takes a marker\'s number, as in --note "2=new toy"')
-    changes["notes"] = {int(number): text for number, text in asked["notes"].items()}
     edited = editing.undo(session) if undo else editing.edit(session, **changes)
     done = "Took back the last edit of" if undo else "Changed"
     say(f"{done} {session}; its speakers are {listed(edited.summary.names)}.")
@@ -122,63 +89,47 @@ def export(session: Path, form: str | None, out: Path | None, as_json: bool) -> 
     """
     from livedialog.formats.timing_files import ENDINGS, choose_format
     from livedialog.inputs.discovery import INDEX
-    from livedialog.store.reader import read_session
 
     if (session / INDEX).is_file():
-        _export_batch(session, form, out, as_json)
-        return
-    form = choose_format(form, out)
-    stored = read_session(session)
-    path = out or session
+        endings = map(str.lower, ENDINGS.values())
+        if out and not out.is_dir() and (out.exists() or out.suffix.lower() in endings):
+            raise InputError(f"{session} holds many sessions; give --out a folder for their files")
+        form = choose_format(form, None)
+        return _export_batch(session, form, ENDINGS[form], out, as_json)
+    form, path = choose_format(form, out), out or session
     if path.is_dir():
         path /= session.resolve().name + ENDINGS[form]
-    if path.exists():
-        raise InputError(f"{path} exists and may hold corrections; give --out a new name")
-    _write(stored, form, path)
+    _export(session, form, path)
     if as_json:
-        click.echo(json.dumps({"path": str(path), "format": form}))
-    else:
-        say(f"Wrote {path}")
-        back = shell_command(["livedialog", "edit", str(session), "--labels", str(path)])
-        say(f"After correcting it: {back}")
+        return click.echo(json.dumps({"path": str(path), "format": form}))
+    back = shell_command(["livedialog", "edit", str(session), "--labels", str(path)])
+    return say(f"Wrote {path}", f"After correcting it: {back}")
 
 
-def _export_batch(batch: Path, form: str | None, out: Path | None, as_json: bool) -> None:
+def _export_batch(batch: Path, form: str, ending: str, out: Path | None, as_json: bool) -> None:
     """One damaged session stops no other, and a file that exists is kept."""
-    from livedialog.formats.timing_files import ENDINGS, choose_format
-    from livedialog.store.reader import is_session_folder, read_session
+    from livedialog.store.reader import is_session_folder
 
-    if out and (
-        out.is_file()
-        or (not out.exists() and out.suffix.lower() in map(str.lower, ENDINGS.values()))
-    ):
-        raise InputError(f"{batch} holds many sessions; give --out a folder for their files")
-    form = choose_format(form, None)
-    sessions = sorted(filter(is_session_folder, batch.iterdir()))
-    if not sessions:
+    if not (sessions := sorted(filter(is_session_folder, batch.iterdir()))):
         raise InputError(f"{batch} holds no sessions; run analyze again")
     written, kept, failed = [], [], []
     for session in sessions:
-        path = (out or session) / (session.name + ENDINGS[form])
+        if (path := (out or session) / (session.name + ending)).exists():
+            kept.append(str(path))
+            continue
         try:
-            if path.exists():
-                kept.append(str(path))
-            else:
-                _write(read_session(session), form, path)
-                written.append(str(path))
+            _export(session, form, path)
+            written.append(str(path))
         except InputError as error:
             failed.append(str(error))
             warn(str(error))
     if as_json:
         click.echo(json.dumps({"paths": written, "format": form, "kept": kept, "failed": failed}))
     elif written:
-        place = out or f"the session folders in {batch}"
-        say(f"Wrote {len(written)} of {len(sessions)} files to {place}")
+        say(f"Wrote {len(written)} of {len(sessions)} files to {out or f'the folders in {batch}'}")
         if out and form != "audacity":  # analyze passes over a folder's .txt files
-            again = shell_command(
-                ["livedialog", "analyze", str(out), "--out", f"{batch}-corrected"]
-            )
-            say(f"After correcting them: {again}")
+            again = ["livedialog", "analyze", str(out), "--out", f"{batch}-corrected"]
+            say(f"After correcting them: {shell_command(again)}")
     if kept:
         raise InputError(
             f"{len(kept)} of the files, such as {kept[0]}, exist and may hold corrections, so they "
@@ -188,9 +139,13 @@ def _export_batch(batch: Path, form: str | None, out: Path | None, as_json: bool
         raise InputError(f"{len(failed)} of the {len(sessions)} sessions could not be exported")
 
 
-def _write(stored: "StoredSession", form: str, path: Path) -> None:
+def _export(session: Path, form: str, path: Path) -> None:
     from livedialog.formats.timing_files import exported_text
     from livedialog.inputs.opening import media_origins
     from livedialog.store.layout import write_output
+    from livedialog.store.reader import read_session
 
+    stored = read_session(session)
+    if path.exists():
+        raise InputError(f"{path} exists and may hold corrections; give --out a new name")
     write_output(path, exported_text(stored.timings(), form, media_origins(stored), path.parent))

@@ -1,7 +1,6 @@
 """Corrects a stored session: checks what a person asks for, and adds it to the folder's edits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -10,11 +9,11 @@ import numpy as np
 from livedialog.audio.source import AudioSource
 from livedialog.errors import InputError
 from livedialog.formats.user_tables import PhaseChoice, as_phases
-from livedialog.frames import FRAMES_PER_SECOND, no_spans, to_frames, to_seconds
+from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
 from livedialog.inputs.opening import open_recording
 from livedialog.inputs.recording import Selection, by_role
 from livedialog.session.config import preset_roles
-from livedialog.session.edits import Edit, Edited, edits_of, machine_session, write_edited
+from livedialog.session.edits import Edit, Edited, History
 from livedialog.session.one_microphone import relabelled
 from livedialog.session.start import phases_within
 from livedialog.settings import checked_names
@@ -60,8 +59,8 @@ def edit(
     if path.resolve().name == MACHINE and (path.resolve().parent / EDITS).exists():
         raise InputError(f"{path} keeps the machine's labels; edit the folder that it is in")
     with changing(path) as draft:
-        stored = read_session(path)
-        record, corrections = stored.record(), list[Correction]()
+        history, corrections = History(path), list[Correction]()
+        stored, record = history.stored, history.record(history.edits)
         for number in notes.keys() - range(1, len(record.markers) + 1):
             raise InputError(f"{path} has no marker {number!r}; the report numbers them from 1")
         new_names, order = _places(stored, names, rename or {})
@@ -71,7 +70,7 @@ def edit(
             given = _labels_of(Path(labels), record, casts)
             corrections.append(Relabel.of(given))
             # Those that it was exported with must not undo a later change of phases.
-            if new_phases is None and given.phases not in ((), machine_session(stored).phases):
+            if new_phases is None and given.phases not in ((), history.machine.phases):
                 new_phases = given.phases
         if order != tuple(sorted(order)) or names == stored.speakers:  # or confirmed
             corrections.append(Reorder(order))
@@ -90,16 +89,16 @@ def edit(
             new_phases and phases_within(new_phases, record.labels.frames, str(path)),
             {number: printable(note) for number, note in notes.items()},
         )
-        return write_edited(stored, (*edits_of(path), step), draft)
+        return history.write((*history.edits, step), draft)
 
 
 def undo(folder: str | PathLike[str]) -> Edited:
     """Take back the last edit."""
     read_session(path := Path(folder))
     with changing(path) as draft:
-        if not (edits := edits_of(path)):
+        if not (history := History(path)).edits:
             raise InputError(f"{path} has no edit to take back")
-        return write_edited(read_session(path), edits[:-1], draft)
+        return history.write(history.edits[:-1], draft)
 
 
 def _places(
@@ -167,12 +166,4 @@ def _labels_of(path: Path, record: Record, casts: Sequence[Sequence[str]]) -> Ti
             f"{path} has speech until {to_seconds(spoken):g} s, and the session ends at "
             f"{to_seconds(record.labels.frames):g} s; check that it is this session's"
         )
-    absent = [place for place in range(len(casts[0])) if place not in places]
-    nobody = (no_spans(),) * len(absent)
-    everybody = replace(
-        labels,
-        speakers=labels.speakers + ("",) * len(absent),
-        spurts=labels.spurts + nobody,
-        unknown=labels.unknown and labels.unknown + nobody,
-    )
-    return everybody.pick(np.argsort(places + absent).tolist())
+    return labels.pick([places.index(n) if n in places else None for n in range(len(casts[0]))])

@@ -5,31 +5,28 @@ edits.json   what a person changed, in order
 the rest     derived from those two
 """
 
-import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace as replace_fields
 
 from livedialog.engine.pipeline import derive
-from livedialog.engine.summary import Json, Summary
+from livedialog.engine.summary import Summary
 from livedialog.errors import InputError
-from livedialog.findings import Finding, for_speakers
 from livedialog.formats.rttm import speech_lines
-from livedialog.session.log import label_entries
 from livedialog.settings import Goal, Settings
 from livedialog.store import layout, rows
 from livedialog.store.changes import changing, delete, reports_in
 from livedialog.store.details import Details
-from livedialog.store.reader import StoredSession, measured_again, read_session
+from livedialog.store.reader import StoredSession, label_entries, measured_again, read_session
 from livedialog.text import folded
-from livedialog.turns.activity import letters, reorder
+from livedialog.turns.activity import letters
 from livedialog.turns.agreement import best_order
 from livedialog.turns.measures import MEASURES
-from livedialog.turns.record import Assign, ByVoice, Correction, Record, Relabel, Reorder
+from livedialog.turns.record import Correction, Record, Reorder
 from livedialog.turns.timings import Phase
 
 
@@ -44,8 +41,7 @@ class Edit(msgspec.Struct, frozen=True, omit_defaults=True):
     notes: dict[int, str] = {}  # by the markers' numbers, from 1
 
 
-@dataclass(frozen=True)
-class Edited:
+class Edited(NamedTuple):
     """A session as it now stands. Its earlier `reports` no longer held, and were removed."""
 
     record: Record
@@ -63,41 +59,81 @@ def edits_of(folder: Path) -> tuple[Edit, ...]:
         raise InputError(f"{path} is damaged ({error}); restore it") from None
 
 
-def machine_session(stored: StoredSession) -> StoredSession:
-    """The session before any edit."""
-    if not stored.is_edited:
-        return stored
-    if not (path := stored.path / layout.MACHINE).exists():
-        raise InputError(
-            f"{path} is gone, and edits start from it; restore it, or replay {stored.path} "
-            "into a new folder and edit that"
-        )
-    return read_session(path)
+class History:
+    """A stored session with its edits, and the `machine`'s session that they start from."""
 
+    def __init__(self, folder: Path) -> None:
+        self.stored = stored = read_session(folder)
+        # A live session holds the folder's lock; of any other, nothing shows whether it still runs.
+        may_run = stored.metadata["ended"] == "unfinished" and not stored.metadata.get("holds_lock")
+        if may_run and not stored.finished:
+            raise InputError(f"{folder} is still running or was cut off; end or replay it first")
+        if stored.is_edited and not (folder / layout.MACHINE).exists():
+            raise InputError(
+                f"{folder / layout.MACHINE} is gone, and edits start from it; restore it, "
+                f"or replay {folder} into a new folder and edit that"
+            )
+        self.machine = read_session(folder / layout.MACHINE) if stored.is_edited else stored
+        self.edits = edits_of(folder)
+        self._original, self._settings = self.machine.record(), self.machine.analysis()
 
-def write_edited(stored: StoredSession, edits: tuple[Edit, ...], draft: Path) -> Edited:
-    """Put into the draft the session that these edits make of the machine's."""
-    # A live session holds the folder's lock; of any other, nothing shows whether it still runs.
-    may_run = stored.metadata["ended"] == "unfinished" and not stored.metadata.get("holds_lock")
-    if may_run and not stored.finished:
-        raise InputError(f"{stored.path} is still running or was cut off; end or replay it first")
-    machine = machine_session(stored)
-    record, settings, details = _applied(machine, edits)
-    if not edits:
-        _copy(machine.path, draft)
-        delete(draft, (layout.MACHINE, layout.EDITS, *layout.RESULTS))
-        summary = machine.summary()
-    else:
-        if not stored.is_edited:
-            _copy(stored.path, draft / layout.MACHINE)
-        summary, texts = _results(machine, record, settings)
-        texts[layout.METADATA] = layout.json_text(_metadata(machine, record, settings, details))
-        texts[layout.EDITS] = msgspec.json.encode(edits).decode()
-        for name, text in texts.items():
-            layout.replace_file(draft / name, text, durable=True)
-    reports = tuple(reports_in(draft.parent))
-    delete(draft, (report.name for report in reports))
-    return Edited(record, summary, edits, reports)
+    def record(self, edits: Sequence[Edit]) -> Record:
+        corrections = [each for step in edits for each in step.corrections]
+        record = self._original.corrected(corrections, self._settings.min_pause)
+        names, phases, notes = self.machine.speakers, self.machine.phases, dict[int, str]()
+        for step in edits:
+            names, phases = step.names or names, phases if step.phases is None else step.phases
+            notes |= step.notes
+        markers = [m._replace(label=notes.get(n, m.label)) for n, m in enumerate(record.markers, 1)]
+        findings = tuple(f.renamed(self.machine.speakers, names) for f in record.labels.findings)
+        labels = replace(record.labels, speakers=names, phases=phases, findings=findings)
+        return replace(record, labels=labels, markers=tuple(markers))
+
+    def write(self, edits: tuple[Edit, ...], draft: Path) -> Edited:
+        """Put into the draft the session that these edits make of the machine's."""
+        record = self.record(edits)
+        if edits:
+            if not self.stored.is_edited:
+                _copy(self.stored.path, draft / layout.MACHINE)
+            summary, texts = self._results(record, edits)
+            for name, text in texts.items():
+                layout.replace_file(draft / name, text, durable=True)
+        else:
+            _copy(self.machine.path, draft)
+            delete(draft, (layout.MACHINE, layout.EDITS, *layout.RESULTS))
+            summary = self.machine.summary()
+        reports = tuple(reports_in(draft.parent))
+        delete(draft, (report.name for report in reports))
+        return Edited(record, summary, edits, reports)
+
+    def _results(self, record: Record, edits: Sequence[Edit]) -> tuple[Summary, dict[str, str]]:
+        """The summary, and the text of each file."""
+        machine, labels, details = self.machine, record.labels, self.machine.details
+        renamed = dict(zip(machine.speakers, labels.speakers, strict=True))
+        rules = {k: _renamed(getattr(self._settings, k), renamed) for k in ("goals", "alerts")}
+        settings = replace(self._settings, goals=rules["goals"], alerts=rules["alerts"])
+        is_reworded = labels.speakers != machine.speakers and _logs_names(settings)
+        # While the labels are the machine's, so are the scores: today's models may be others.
+        if machine.finished and record.corrections == machine.corrections and not is_reworded:
+            summary = measured_again(record, settings, machine.logged_summary())
+            tables = {name: table for name in rows.HEADERS if (table := machine.table(name))}
+            texts = {n: rows.renamed_table(t, renamed, record.markers) for n, t in tables.items()}
+        else:
+            setup = replace(machine.setup(), settings=replace(settings, names=labels.speakers))
+            writer, pieces = rows.RowWriter(setup), [rows.HEADERS]
+            summary = derive(record, setup, lambda update: pieces.append(writer.of([update])))
+            texts = {name: "".join(piece[name] for piece in pieces) for name in rows.HEADERS}
+        for step in edits:
+            details = Details(step.date, step.tags).over(details)
+        metadata = machine.metadata | label_entries(labels, record.start, record.corrections)
+        metadata |= {"format_version": layout.FORMAT_VERSION, **msgspec.to_builtins(details)}
+        metadata["settings"] = metadata["settings"] | msgspec.to_builtins(rules)
+        return summary, texts | {
+            layout.ACTIVITY: speech_lines(metadata["recording"], labels.speakers, labels.spurts),
+            layout.SUMMARY: layout.json_text(summary.as_json()),
+            layout.METADATA: layout.json_text(metadata),
+            layout.EDITS: msgspec.json.encode(edits).decode(),
+        }
 
 
 def _copy(source: Path, target: Path, models_only: bool = False) -> None:
@@ -107,94 +143,26 @@ def _copy(source: Path, target: Path, models_only: bool = False) -> None:
             layout.copy_file(file, target / file.name)
 
 
-def _applied(machine: StoredSession, edits: Sequence[Edit]) -> tuple[Record, Settings, Details]:
-    settings, details = machine.analysis(), machine.details
-    corrections = [each for step in edits for each in step.corrections]
-    record = machine.record().corrected(corrections, settings.min_pause)
-    names, phases, markers = machine.speakers, machine.phases, list(record.markers)
-    for step in edits:
-        names, details = step.names or names, Details(step.date, step.tags).over(details)
-        phases = phases if step.phases is None else step.phases
-        markers = [m._replace(label=step.notes.get(n, m.label)) for n, m in enumerate(markers, 1)]
-    renamed = {folded(old): new for old, new in zip(machine.speakers, names, strict=True)}
-
-    def following(goals: Sequence[Goal]) -> tuple[Goal, ...]:
-        """A goal stays with its place, also where it gave that by name."""
-        return tuple(
-            replace(
-                goal,
-                speaker=renamed.get(folded(goal.speaker), goal.speaker),
-                toward=renamed.get(folded(goal.toward), goal.toward),
-            )
-            for goal in goals
-        )
-
-    def reworded(finding: Finding) -> Finding:
-        """The guess at who is who is the one finding that names several people."""
-        if finding.kind != "roles_guessed":
-            return finding
-        earlier = "|".join(map(re.escape, machine.speakers))
-        text = re.sub(f"(?<= )({earlier})(?= |,|$)", lambda m: renamed[folded(m[0])], finding.text)
-        return replace(finding, text=text)
-
-    findings = tuple(map(reworded, record.labels.findings))
-    labels = replace(record.labels, speakers=names, phases=phases, findings=findings)
-    goals, alerts = following(settings.goals), following(settings.alerts)
-    settings = replace(settings, names=names, goals=goals, alerts=alerts)
-    return replace(record, labels=labels, markers=tuple(markers)), settings, details
+def _renamed(rules: Sequence[Goal], names: dict[str, str]) -> tuple[Goal, ...]:
+    """A goal stays with its place, also where it gave that by name."""
+    new = {folded(old): name for old, name in names.items()}
+    people = ([new.get(folded(name), name) for name in (g.speaker, g.toward)] for g in rules)
+    return tuple(replace(g, speaker=a, toward=b) for g, (a, b) in zip(rules, people, strict=True))
 
 
-def _results(
-    machine: StoredSession, record: Record, settings: Settings
-) -> tuple[Summary, dict[str, str]]:
-    """While the labels are the machine's, so are the scores: today's models may be others."""
-    labels = record.labels
+def _logs_names(settings: Settings) -> bool:
+    """Whether an alert, or a goal on a model, has `{speaker}` or `{toward}` in its words."""
     logged = [*settings.alerts, *(goal for goal in settings.goals if goal.measure not in MEASURES)]
-    is_reworded = labels.speakers != machine.speakers and any(map(_names_people, logged))
-    if machine.finished and record.corrections == machine.corrections and not is_reworded:
-        summary = measured_again(record, settings, machine.logged_summary())
-        renamed = dict(zip(machine.speakers, labels.speakers, strict=True))
-        texts = {
-            name: rows.renamed_table(table, renamed, record.markers)
-            for name in rows.HEADERS
-            if (table := machine.table(name))
-        }
-    else:
-        setup = replace(machine.setup(), settings=settings)
-        writer, pieces = rows.RowWriter(setup), [rows.HEADERS]
-        summary = derive(record, setup, lambda update: pieces.append(writer.of([update])))
-        texts = {name: "".join(piece[name] for piece in pieces) for name in rows.HEADERS}
-    texts[layout.ACTIVITY] = speech_lines(
-        machine.metadata["recording"], labels.speakers, labels.spurts
-    )
-    return summary, texts | {layout.SUMMARY: layout.json_text(summary.as_json())}
-
-
-def _names_people(rule: Goal) -> bool:
-    """Whether its title or a cue holds `{speaker}` or `{toward}`."""
-    return any("{" in words for words in (rule.name, rule.if_met, rule.if_above, rule.if_below))
-
-
-def _metadata(machine: StoredSession, record: Record, settings: Settings, details: Details) -> Json:
-    rules = {key: [*map(asdict, getattr(settings, key))] for key in ("goals", "alerts")}
-    return {
-        **machine.metadata,
-        "format_version": layout.FORMAT_VERSION,
-        "settings": machine.metadata["settings"] | rules,
-        **asdict(details),
-        **label_entries(record.labels, record.start, record.corrections),
-    }
+    return any("{" in rule.name + rule.if_met + rule.if_above + rule.if_below for rule in logged)
 
 
 def replace_session(folder: Path, new: Path) -> Edited | None:
     """Put a new run on the same recording in the place of an earlier one, and keep its edits."""
     with changing(folder) as draft:
-        fresh = read_session(new)
-        edits = _carried_over(folder, fresh)
-        edited = write_edited(fresh, edits, draft) if edits else None
+        edits = _carried_over(folder, read_session(new))
+        edited = History(new).write(edits, draft) if edits else None
         _copy(new, draft, models_only=bool(edits))
-        old = [file.name for file in (*layout.session_files(folder), *reports_in(folder))]
-        delete(draft, old)
+        delete(draft, [file.name for file in (*layout.session_files(folder), *reports_in(folder))])
     return edited
 
 
@@ -214,39 +182,26 @@ def _carried_over(folder: Path, fresh: StoredSession) -> tuple[Edit, ...]:
                 f"{folder} has edits for another number of speakers; undo them, or move it"
             )
         return ()
-    end, places = min(before.frames, after.frames), range(len(after.speakers))
+    end, places = min(before.frames, after.frames), tuple(range(len(after.speakers)))
     was = best_order(after.activity(0, end), before.activity(0, end), places)  # by new place
     names, back = tuple(before.speakers[place] for place in was), tuple(map(was.index, places))
     if old.metadata["format_version"] < 3:
         edits = (*_edits_in_place(old, fresh.reordered(back)), *edits)
-    is_placed = any(isinstance(each, Reorder) for step in edits for each in step.corrections)
-    if is_placed and names != after.speakers and was != tuple(places):
+    if was == places:
+        return edits
+    corrections = (each for step in edits for each in step.corrections)
+    if names != after.speakers and any(isinstance(c, Reorder) and c.by_person for c in corrections):
         # A person has said who is who, and that stands against the new run's order.
         first = replace_fields(edits[0], corrections=(Reorder(back), *edits[0].corrections))
         return first, *edits[1:]
     return tuple(
         replace_fields(
             step,
-            corrections=tuple(_moved(each, was) for each in step.corrections),
+            corrections=(Reorder(back, False), *step.corrections, Reorder(was, False)),
             names=step.names and tuple(step.names[place] for place in was),
         )
         for step in edits
     )
-
-
-def _moved(correction: Correction, was: tuple[int, ...]) -> Correction:
-    match correction:
-        case Assign(speaker, start, end):
-            return Assign(was.index(speaker), start, end)
-        case ByVoice(assigned, withdrawn, findings):
-            spans = tuple(Assign(was.index(a.speaker), a.start, a.end) for a in assigned)
-            return ByVoice(spans, withdrawn, tuple(for_speakers(findings, was)))
-        case Reorder(order):
-            return Reorder(tuple(was.index(order[place]) for place in was))
-        case Relabel(lengths, states, findings):
-            moved = reorder(np.array(states, np.int16), was).tolist()
-            return Relabel(lengths, tuple(moved), tuple(for_speakers(findings, was)))
-    return correction
 
 
 def _edits_in_place(old: StoredSession, fresh: StoredSession) -> tuple[Edit, ...]:

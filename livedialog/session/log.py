@@ -1,54 +1,47 @@
 """Writes a session's folder as the session goes."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict, replace
 from datetime import datetime
 from functools import partial
 from operator import call
-from typing import Any
 
-import msgspec
 import numpy as np
 
 from livedialog import __version__
-from livedialog.arrays import Flags, Ints, Samples, join_blocks
+from livedialog.arrays import Samples, join_blocks
 from livedialog.audio.sound_file import WavRecorder
 from livedialog.engine.summary import Json, Summary
-from livedialog.engine.updates import Setup, Update
+from livedialog.engine.updates import Update
 from livedialog.errors import InputError, LivedialogError
 from livedialog.findings import Finding
 from livedialog.formats.rttm import read_activity, speech_lines
-from livedialog.frames import (
-    FRAMES_PER_SECOND,
-    MAX_FRAMES,
-    merge_spans,
-    no_spans,
-    spans_of,
-    to_seconds,
-)
-from livedialog.inputs.recording import Medium, Source
+from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, spans_of, to_seconds
+from livedialog.inputs.recording import Medium
 from livedialog.models.model_files import model_text
 from livedialog.session.config import model_file
 from livedialog.session.run import Session
 from livedialog.session.sinks import Sink, Snapshot, Worker
 from livedialog.settings import ANALYSIS_SETTINGS
-from livedialog.store import layout as layout
+from livedialog.store import layout
 from livedialog.store.changes import locked
-from livedialog.store.details import Details
-from livedialog.store.layout import Folder, GrowingFile, advice_on, json_text, replace_file
+from livedialog.store.layout import ACTIVITY, AUDIO, METADATA, Folder, GrowingFile, advice_on
+from livedialog.store.reader import label_entries
 from livedialog.store.rows import HEADERS, RowWriter
-from livedialog.turns.activity import EXCLUDED, Activity, speaks, unknown
-from livedialog.turns.record import Corrected
+from livedialog.turns.activity import speaks
 from livedialog.turns.timings import Timings
 
 _FLUSH_EVERY_S = 0.45  # two unwatched reads of the microphones
-_FLUSH_FRAMES = 100_000
+_MOST_FRAMES, _MOST_FRAMES_OF_AUDIO = 100_000, 1000  # between two flushes
 
 
 class SessionLog(Sink):
-    """Gathers updates, and writes them from its own thread so that a slow disk holds nothing up."""
+    """Gathers updates, and writes them from its own thread so that a slow disk holds nothing up.
+
+    `about` has further entries for session.json.
+    """
 
     essential = True
 
@@ -56,26 +49,23 @@ class SessionLog(Sink):
         self, folder: Folder, session: Session, store_audio: bool = False, about: Json | None = None
     ) -> None:
         setup, source = session.setup, session.source
-        self.path, self.stores_audio = folder.path, store_audio
-        self._folder, self._setup, self._source = folder, setup, source
-        self._controls = session.controls
-        self._name = source.name or folder.path.resolve().name
+        self.path = session.folder = folder.path
+        self.stores_audio, self._folder, self._session = store_audio, folder, session
         self._durable = source.medium is Medium.MICROPHONES  # laptops die; a file can be replayed
-        self._rows = RowWriter(setup)
-        session.folder = folder.path
-        self._metadata = Metadata(self._name, setup, source, store_audio, about or {})
+        name = source.name or folder.path.resolve().name
+        self._losses = Timings(name, setup.names, (), setup.scope.start)  # as far as is flushed
+        self._entries = _opening_entries(name, session, store_audio) | (about or {})
+        self._rows, self._flushed_at = RowWriter(setup), time.monotonic()
         self._updates: list[Update] = []
         self._audio: list[Samples] = []
-        self._samples = self._pieces = 0
-        self._flushed_at = time.monotonic()
+        self._samples = self._flushes = 0
         self._failures: dict[str, OSError] = {}
+        self._holes: dict[str, OSError] = {}  # the failures that no later write makes good
         self._writer: Worker[Callable[[], None]] = Worker(call, session, lossless=True)
-        self._held = ExitStack()
+        self._open, self._lock = ExitStack(), ExitStack()
         self._files: dict[str, GrowingFile] = {}
-        self._recorder: WavRecorder | None = None
-        self._audio_loss: OSError | None = None
         try:
-            self._create(session.snapshot())
+            self._create()
         except FileExistsError:
             raise  # another session took the folder first, and the files are its own
         except OSError:
@@ -86,69 +76,37 @@ class SessionLog(Sink):
         if self.stores_audio and snapshot.samples is not None:
             self._keep(snapshot.samples)
         self._updates.append(update)
-        if (
-            time.monotonic() - self._flushed_at >= _FLUSH_EVERY_S
-            or update.end - self._metadata.end >= (1000 if self.stores_audio else _FLUSH_FRAMES)
-            or update.markers
-        ):
+        most = _MOST_FRAMES_OF_AUDIO if self.stores_audio else _MOST_FRAMES
+        is_due = time.monotonic() - self._flushed_at >= _FLUSH_EVERY_S
+        if is_due or update.markers or update.end - self._losses.frames >= most:
             self.flush(snapshot)
 
     def flush(self, snapshot: Snapshot) -> None:
         self._flushed_at = time.monotonic()
-        if not self._updates:
-            return
-        write = self._gathered(snapshot)
-        self._writer.put(partial(write, self._metadata.entries(snapshot)))
-
-    def _gathered(self, snapshot: Snapshot) -> Callable[[Json | None], None]:
-        """A function that writes the updates so far, and then the metadata that it is given."""
-        updates, audio, self._updates, self._audio = self._updates, self._audio, [], []
-        start, activity = (
-            self._metadata.end,
-            np.concatenate([update.activity for update in updates]),
-        )
-        spurts = [spans_of(speaks(activity, n)) + start for n in range(len(self._setup.names))]
-        texts = {layout.ACTIVITY: speech_lines(self._name, self._setup.names, spurts)}
-        texts |= self._rows.of(updates)
-        # A loss is on disk before any later speech is, or a crash would make it silence.
-        before = self._metadata.entries(snapshot) if self._metadata.note_losses(activity) else None
-        self._metadata.end += len(activity)
-        self._pieces += 1
-        return partial(self._write, before, audio, texts)
+        if self._updates:
+            self._writer.put(partial(self._gathered(snapshot), self._metadata(snapshot)))
 
     def findings(self) -> list[Finding]:
         for name, error in list(self._failures.items()):
             text = f"Cannot write {name} ({error.strerror})"
             return [Finding("disk", text, f"{advice_on(error)}; monitoring goes on", ongoing=True)]
-        return [Finding("disk", "The disk is not keeping up", ongoing=True)] * (
-            self._writer.behind > 4
-        )
+        is_behind = self._writer.behind > 4
+        return [Finding("disk", "The disk is not keeping up", ongoing=True)] if is_behind else []
 
     def finish(self, summary: Summary, snapshot: Snapshot) -> None:
         """Raises LivedialogError if a part of the folder could not be written."""
-        try:
-            self._writer.close()
-            if self._updates:
-                self._gathered(snapshot)(None)
-        finally:
-            self._stop_writing()
-        if not self._failures.keys() & self._files.keys():
-            # Both are tidying: a file that another program holds is whole as it stands.
-            with suppress(OSError):
-                self._join_pieces()
-                self._mark_for_excel()
-            self._replace(layout.SUMMARY, summary.as_json())
-            self._replace(
-                layout.METADATA, self._metadata.entries(snapshot, self._controls.stop or "complete")
-            )
-        elif layout.ACTIVITY not in self._failures:
-            self._replace(layout.METADATA, self._metadata.entries(snapshot))
-        self._held.close()
-        if self._audio_loss:
-            self._failures[layout.AUDIO] = self._audio_loss
-        if not all((self.path / name).exists() for name in self._files):
+        with self._lock:
+            self._write_the_rest(snapshot)
+            ended = "unfinished"
+            if not self._failures.keys() & self._files.keys():
+                with suppress(OSError):  # a file that another program holds is whole as it stands
+                    self._tidy()
+                self._replace(layout.SUMMARY, summary.as_json())
+                ended = self._session.controls.stop or "complete"
+            self._replace(METADATA, self._metadata(snapshot, ended))
+        if not all(file.path.exists() for file in self._files.values()):
             raise LivedialogError(f"{self.path} was moved or deleted, wholly or in part, as it ran")
-        for name, error in self._failures.items():
+        for name, error in (self._failures | self._holes).items():
             raise LivedialogError(
                 f"{self.path / name} is incomplete ({error.strerror}); {advice_on(error)}. "
                 "What was written is whole, and the folder can be replayed"
@@ -156,200 +114,136 @@ class SessionLog(Sink):
 
     def fail(self, error: BaseException, snapshot: Snapshot) -> None:
         """Bad input leaves no folder, but whatever cannot be had again is kept."""
-        if isinstance(error, InputError) and (
-            self._source.medium is Medium.FILE or not snapshot.now
-        ):
-            self._discard()
-            return
-        self.flush(snapshot)
-        self._stop_writing()
-        if layout.ACTIVITY not in self._failures:
-            self._replace(layout.METADATA, self._metadata.entries(snapshot, f"error: {error!r}"))
-        self._held.close()
+        can_be_had_again = self._session.source.medium is Medium.FILE or not snapshot.now
+        if isinstance(error, InputError) and can_be_had_again:
+            return self._discard()
+        with self._lock:
+            self._write_the_rest(snapshot)
+            return self._replace(METADATA, self._metadata(snapshot, f"error: {error!r}"))
+
+    def _create(self) -> None:
+        setup, source = self._session.setup, self._session.source
+        for name, header in {ACTIVITY: "", **HEADERS}.items():
+            self._files[name] = self._open.enter_context(closing(GrowingFile(self.path / name)))
+            self._files[name].append(header)
+        for model, entry in zip(setup.models, self._entries["models"], strict=True):
+            if entry["file"]:
+                layout.replace_file(self.path / entry["file"], model_text(model))
+        if source.medium is not Medium.FILE:  # of a file, there is nothing to lose before a flush
+            self._lock.enter_context(locked(self.path))
+            text = layout.json_text(self._metadata(self._session.snapshot()))
+            layout.replace_file(self.path / METADATA, text)
+        if self.stores_audio and source.rate:
+            recorder = WavRecorder(self.path / AUDIO, source.rate, source.channels)
+            self._recorder = self._open.enter_context(closing(recorder))
+
+    def _discard(self) -> None:
+        with self._lock:
+            with self._open:
+                self._writer.close()
+            for file in layout.session_files(self.path):
+                file.unlink()
+        self._folder.remove_if_made()
 
     def _keep(self, samples: Samples) -> None:
         """Only the part that is analysed is stored."""
-        scope, rate, first = self._setup.scope, self._source.rate or 0, self._samples
+        scope, rate, first = self._session.setup.scope, self._session.source.rate, self._samples
         self._samples += len(samples)
         start, end = (
-            max(-(-frame * rate // FRAMES_PER_SECOND) - first, 0)
+            max(-(-frame * (rate or 0) // FRAMES_PER_SECOND) - first, 0)
             for frame in (scope.start, scope.end or MAX_FRAMES)
         )
         if len(part := samples[start:end]):
             self._audio.append(part.copy())  # a caller may use its buffer again
 
-    def _discard(self) -> None:
-        self._stop_writing()
-        for file in layout.session_files(self.path):
-            file.unlink()
-        self._held.close()
-        self._folder.remove_if_made()
+    def _gathered(self, snapshot: Snapshot) -> Callable[[Json | None], None]:
+        """A function that writes the updates so far, and then the metadata that it is given."""
+        updates, audio, self._updates, self._audio = self._updates, self._audio, [], []
+        activity, losses = np.concatenate([update.activity for update in updates]), self._losses
+        start, before, self._flushes = losses.frames, None, self._flushes + 1
+        # A loss is on disk before any later speech is, or a crash would make it silence.
+        if activity.min(initial=0) < 0:
+            self._losses = losses.with_losses(activity, start)
+            before = self._metadata(snapshot)
+        self._losses = replace(self._losses, frames=start + len(activity))
+        spurts = [spans_of(speaks(activity, n)) + start for n in range(len(losses.speakers))]
+        speech = speech_lines(losses.name, losses.speakers, spurts)
+        return partial(self._write, before, audio, {ACTIVITY: speech} | self._rows.of(updates))
 
-    def _create(self, snapshot: Snapshot) -> None:
-        for name, header in {layout.ACTIVITY: "", **HEADERS}.items():
-            self._files[name] = GrowingFile(self.path / name)
-            self._files[name].append(header)
-        if self._source.medium is not Medium.FILE:
-            self._held.enter_context(locked(self.path))
-        for model, copy in zip(self._setup.models, self._metadata.model_copies, strict=True):
-            if copy:
-                replace_file(self.path / copy, model_text(model))
-        replace_file(self.path / layout.METADATA, json_text(self._metadata.entries(snapshot)))
-        if self.stores_audio and self._source.rate:
-            self._recorder = WavRecorder(
-                self.path / layout.AUDIO, self._source.rate, self._source.channels
-            )
+    def _metadata(self, snapshot: Snapshot, ended: str = "unfinished") -> Json:
+        setup, phases = self._session.setup, tuple(snapshot.phases())
+        labels = replace(self._losses, findings=tuple(snapshot.findings), phases=phases)
+        state = {"cropped": snapshot.cropped, "audio_has_holes": bool(self._holes), "ended": ended}
+        of_labels = label_entries(labels, setup.scope.start, setup.corrections)
+        return self._entries | snapshot.details() | of_labels | state
 
     def _write(
-        self,
-        before: dict[str, Any] | None,
-        audio: list[Samples],
-        texts: dict[str, str],
-        after: dict[str, Any] | None,
+        self, before: Json | None, audio: list[Samples], texts: dict[str, str], after: Json | None
     ) -> None:
-        if before and layout.ACTIVITY not in self._failures:
-            self._replace(layout.METADATA, before)
-        if self._recorder and audio:
-            self._attempt(layout.AUDIO, partial(self._store, self._recorder, audio))
+        self._replace(METADATA, before)
+        if audio:
+            with self._attempt(AUDIO):
+                self._recorder.write(join_blocks(audio))
+                if self._durable:
+                    self._recorder.sync()
         for name, text in texts.items():
-            self._attempt(name, partial(self._files[name].append, text, self._durable))
-        if after and layout.ACTIVITY not in self._failures:
-            self._replace(layout.METADATA, after)
+            with self._attempt(name):
+                self._files[name].append(text, self._durable)
+        self._replace(METADATA, after)
 
-    def _store(self, recorder: WavRecorder, blocks: list[Samples]) -> None:
+    def _write_the_rest(self, snapshot: Snapshot) -> None:
+        with self._open:
+            self._writer.close()
+            if self._updates:
+                self._gathered(snapshot)(None)
+
+    def _replace(self, name: str, entries: Json | None) -> None:
+        """No file may speak of more time than the labels on disk cover."""
+        if entries and ACTIVITY not in self._failures:
+            with self._attempt(name):
+                layout.replace_file(self.path / name, layout.json_text(entries), self._durable)
+
+    @contextmanager
+    def _attempt(self, name: str) -> Iterator[None]:
         try:
-            recorder.write(join_blocks(blocks))
-        except OSError as error:
-            self._audio_loss, self._metadata.audio_has_holes = error, True
-            raise
-        if self._durable:
-            recorder.sync()
-
-    def _replace(self, name: str, value: Mapping[str, Any]) -> None:
-        self._attempt(
-            name, partial(replace_file, self.path / name, json_text(value), self._durable)
-        )
-
-    def _attempt(self, name: str, write: Callable[[], None]) -> None:
-        try:
-            write()
+            yield
             self._failures.pop(name, None)
         except OSError as error:
             self._failures[name] = error
+            if name == AUDIO:
+                self._holes[name] = error
 
-    def _stop_writing(self) -> None:
-        self._writer.close()
-        for file in self._files.values():
-            file.close()
-        if self._recorder:
-            self._recorder.close()
-
-    def _join_pieces(self) -> None:
-        path = self.path / layout.ACTIVITY
-        if self._pieces < 2 or not path.stat().st_size:
-            return
-        names = self._setup.names
-        spurts = read_activity(path.read_text("utf-8"), self._name, names).spurts
-        replace_file(path, speech_lines(self._name, names, spurts), self._durable)
-
-    def _mark_for_excel(self) -> None:
-        for name in HEADERS:
-            if not self._files[name].is_ascii:
-                replace_file(self.path / name, (self.path / name).read_text("utf-8"), self._durable)
+    def _tidy(self) -> None:
+        """Join the talkspurts that a flush cut in two, and mark for Excel what is not ASCII."""
+        name, speakers = self._losses.name, self._losses.speakers
+        if self._flushes > 1 and (text := (self.path / ACTIVITY).read_text("utf-8")):
+            text = speech_lines(name, speakers, read_activity(text, name, speakers).spurts)
+            layout.replace_file(self.path / ACTIVITY, text, self._durable)
+        for table in HEADERS:
+            if not (file := self._files[table]).is_ascii:
+                layout.replace_file(file.path, file.path.read_text("utf-8"), self._durable)
 
 
-class Metadata:
-    """`about` has further entries. `model_copies` has a file name for each model of the user's."""
-
-    def __init__(
-        self, name: str, setup: Setup, source: Source, store_audio: bool, about: Json
-    ) -> None:
-        self.end, self._setup = setup.scope.start, setup
-        self._unknown, self._excluded = [no_spans()] * len(setup.names), no_spans()
-        self.audio_has_holes = False
-        self.model_copies = [
-            layout.model_copy(index) if model_file(model) else None
-            for index, model in enumerate(setup.settings.models)
-        ]
-        settings = asdict(setup.settings)
-        self._fixed = {
-            "format_version": layout.FORMAT_VERSION,
-            "program_version": __version__,
-            "start_time": datetime.now().astimezone().isoformat(timespec="seconds"),
-            "recording": name,
-            "speakers": setup.names,
-            "roles": setup.settings.roles,
-            "holds_lock": source.medium is not Medium.FILE,
-            "sample_rate": source.rate,
-            "audio_stored": store_audio,
-            "audio_start_s": to_seconds(setup.scope.start),
-            **asdict(Details()),
-            "sources": source.parts,
-            **about,
-            "settings": {key: settings[key] for key in ANALYSIS_SETTINGS},
-            "models": [
-                {"name": m.name, "classes": m.classes, "per_person": m.per_person, "file": copy}
-                for m, copy in zip(setup.models, self.model_copies, strict=True)
-            ],
-            "start_s": to_seconds(setup.scope.start),
-        }
-
-    def note_losses(self, activity: Activity) -> bool:
-        """Of the activity that follows `end`; returns whether it has any."""
-        if not (activity < 0).any():
-            return False
-
-        def more(spans: Ints, flags: Flags) -> Ints:
-            return merge_spans(np.concatenate((spans, spans_of(flags) + self.end)))
-
-        excluded = activity == EXCLUDED
-        self._excluded = more(self._excluded, excluded)
-        self._unknown = [
-            more(spans, unknown(activity, speaker) & ~excluded)
-            for speaker, spans in enumerate(self._unknown)
-        ]
-        return True
-
-    def entries(self, snapshot: Snapshot, ended: str = "unfinished") -> Json:
-        labels = Timings(
-            "",
-            self._setup.names,
-            (),
-            self.end,
-            findings=tuple(snapshot.findings),
-            phases=tuple(snapshot.phases()),
-            unknown=tuple(self._unknown),
-            excluded=self._excluded,
-        )
-        return {
-            **self._fixed,
-            **snapshot.details(),
-            **label_entries(labels, self._setup.scope.start, self._setup.corrections),
-            "cropped": snapshot.cropped,
-            "audio_has_holes": self.audio_has_holes,
-            "ended": ended,
-        }
-
-
-def label_entries(labels: Timings, start: int, corrections: Sequence[Corrected]) -> Json:
-    """What session.json says of the labels: all but the speech, which activity.rttm holds."""
-
-    def spans(*parts: Ints) -> list[Json]:
-        joined = merge_spans(np.maximum(np.vstack(parts), start)).tolist()
-        return [{"start_s": to_seconds(first), "end_s": to_seconds(end)} for first, end in joined]
-
-    own = labels.unknown or (no_spans(),) * len(labels.speakers)
+def _opening_entries(name: str, session: Session, store_audio: bool) -> Json:
+    """Those of session.json that do not change as the session goes."""
+    setup, source, settings = session.setup, session.source, session.setup.settings
+    copies = [model_file(m) and layout.model_copy(n) for n, m in enumerate(settings.models)]
     return {
-        "speakers": labels.speakers,
-        "end_s": to_seconds(labels.frames),
-        "missing": spans(labels.missing, *own),
-        "unknown": [spans(labels.missing, each) for each in own],
-        "excluded": spans(labels.excluded),
-        "phases": [
-            {"name": name, "start_s": to_seconds(a), "end_s": to_seconds(min(b, labels.frames))}
-            for name, a, b in labels.phases
-            if a < labels.frames
+        "format_version": layout.FORMAT_VERSION,
+        "program_version": __version__,
+        "start_time": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "recording": name,
+        "roles": settings.roles,
+        "holds_lock": source.medium is not Medium.FILE,
+        "sample_rate": source.rate,
+        "audio_stored": store_audio,
+        "audio_start_s": to_seconds(setup.scope.start),
+        "date": None,
+        "tags": {},
+        "sources": source.parts,
+        "settings": {k: value for k, value in asdict(settings).items() if k in ANALYSIS_SETTINGS},
+        "models": [
+            {"name": m.name, "classes": m.classes, "per_person": m.per_person, "file": copy}
+            for m, copy in zip(setup.models, copies, strict=True)
         ],
-        "findings": [asdict(finding) for finding in labels.findings],
-        "corrections": msgspec.to_builtins(corrections),
     }

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import re
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from io import FileIO
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -51,25 +50,24 @@ def keep_private(path: Path) -> None:
     if sys.platform == "win32":  # where a mode means nothing
         rights = "(OI)(CI)F" if path.is_dir() else "F"
         grants = [f"*{sid}:{rights}" for sid in _windows_owners()]
-        command: list[str | Path] = ["icacls", path, "/grant:r", *grants, "/inheritance:r"]
-        _run_unseen(command)
+        _run_unseen("icacls", path, "/grant:r", *grants, "/inheritance:r")
     else:
         with suppress(PermissionError):
             path.chmod(0o700 if path.is_dir() else 0o600)
 
 
-def _run_unseen(command: list[str | Path]) -> bytes:
+def _run_unseen(*command: str | Path) -> bytes:
     """Without the console that Windows would flash up for a program that has none."""
-    flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-    return subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, creationflags=flags
-    ).stdout
+    import subprocess
+
+    flags, nothing = getattr(subprocess, "CREATE_NO_WINDOW", 0), subprocess.DEVNULL
+    return subprocess.run(command, stdin=nothing, capture_output=True, creationflags=flags).stdout
 
 
 @cache
 def _windows_owners() -> list[str]:
     """Owner Rights, and the user: what an elevated terminal makes is owned by Administrators."""
-    whoami = _run_unseen(["whoami", "/user"])
+    whoami = _run_unseen("whoami", "/user")
     return ["S-1-3-4", *(sid.decode() for sid in re.findall(rb"S-1-[\d-]+", whoami)[-1:])]
 
 
@@ -136,10 +134,9 @@ class GrowingFile:
     """Takes whole lines. What a full disk refuses is kept, and tried again with the next ones."""
 
     def __init__(self, path: Path) -> None:
+        self.path, self.is_ascii = path, True
         self._file = FileIO(path, "x", opener=_owner_only)
-        self._size = 0
-        self.is_ascii = True
-        self._unwritten = bytearray()
+        self._size, self._unwritten = 0, bytearray()
 
     def append(self, text: str, durable: bool = False) -> None:
         self.is_ascii &= text.isascii()
@@ -175,7 +172,7 @@ class Folder:
         if not reuse:
             _check_free(path)
         self.path = path
-        self._made = [folder for folder in (path, *path.parents) if not folder.exists()]
+        self._made = [*takewhile(lambda folder: not folder.exists(), (path, *path.parents))]
         try:
             # On Windows, 0o700 would let Administrators in, and keep the user's own rights out.
             path.mkdir(0o777 if sys.platform == "win32" else 0o700, parents=True, exist_ok=True)

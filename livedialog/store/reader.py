@@ -2,12 +2,11 @@
 
 import csv
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -20,7 +19,7 @@ from livedialog.engine.updates import Setup
 from livedialog.errors import InputError
 from livedialog.findings import SURE, Aspect, Finding, for_speakers
 from livedialog.formats.rttm import read_activity
-from livedialog.frames import MAX_FRAMES, merge_spans, to_frames
+from livedialog.frames import MAX_FRAMES, merge_spans, no_spans, to_frames, to_seconds
 from livedialog.models.model_files import load_model
 from livedialog.settings import Settings, checked_names, updated
 from livedialog.store import layout, rows
@@ -34,6 +33,7 @@ from livedialog.turns.record import Corrected, Record
 from livedialog.turns.timings import Phase, Timings
 from livedialog.validation import validated
 
+Parsed = TypeVar("Parsed")
 _DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, AttributeError)
 
 
@@ -108,8 +108,8 @@ class StoredSession:
 
     def timings(self) -> Timings:
         """Who spoke when, corrections included. What came before the analysed part is excluded."""
-        with self._opened(ACTIVITY, required=True) as lines:
-            labels = read_activity("".join(lines), self.path.resolve().name, self.speakers)
+        about = self.path.resolve().name, self.speakers
+        labels = self._read(ACTIVITY, lambda lines: read_activity("".join(lines), *about))
         labels = replace(
             labels,
             frames=max(self.end, labels.frames),
@@ -134,17 +134,18 @@ class StoredSession:
         return measured_again(record, self.analysis(), self.logged_summary())
 
     def logged_summary(self) -> Summary:
-        with self._opened(SUMMARY, required=True) as lines:
+        def parsed(lines: Iterable[str]) -> Summary:
             whole = json.loads("".join(lines))
             # In format 2, this model alone had episodes: the stretches of its last class.
             if self.metadata["format_version"] < 3 and "conflict" in whole["classes"]:
                 whole["episode_class"] = {"conflict": [*whole["classes"]["conflict"]][-1]}
             return Summary.from_json(whole, self.findings, self.corrections)
 
+        return self._read(SUMMARY, parsed)
+
     def levels(self, speakers: Sequence[str]) -> list[Level]:
         """The speech levels of these speakers, numbered in this order."""
-        with self._opened(layout.LEVELS) as lines:
-            return rows.read_levels(lines, speakers)
+        return self._read(layout.LEVELS, lambda lines: rows.read_levels(lines, speakers))
 
     def doubtful(self) -> list[tuple[float, float]]:
         """One microphone's unsure stretches that nobody has corrected, in seconds.
@@ -162,32 +163,25 @@ class StoredSession:
         ]
 
     def markers(self) -> list[Marker]:
-        with self._opened(layout.TURNS) as lines:
-            return rows.read_markers(lines)
+        return self._read(layout.TURNS, rows.read_markers)
 
     def score_tracks(self) -> list[ScoreTrack]:
-        with self._opened(layout.SCORES) as lines:
-            return rows.read_scores(lines)
+        return self._read(layout.SCORES, rows.read_scores)
 
     def alert_changes(self) -> list[AlertChange]:
-        with self._opened(layout.ALERTS) as lines:
-            return rows.read_alerts(lines)
+        return self._read(layout.ALERTS, rows.read_alerts)
 
     def table(self, name: str) -> list[list[str]]:
         """One of the CSV logs, with its header; nothing if the folder lacks it."""
-        with self._opened(name) as lines:
-            return list(csv.reader(lines))
+        return self._read(name, lambda lines: [*csv.reader(lines)])
 
-    @contextmanager
-    def _opened(self, name: str, required: bool = False) -> Iterator[Iterator[str]]:
-        """A file's lines, but for one that a crash cut short. Damage to it is explained."""
-        path, finished = self.path / name, self.finished
-        if not (required or path.exists()):
-            yield iter(())
-            return
+    def _read(self, name: str, parse: Callable[[Iterable[str]], Parsed]) -> Parsed:
+        """Of a file's lines, but for one that a crash cut short. Damage to it is explained."""
+        if not (path := self.path / name).exists() and path.suffix == ".csv":
+            return parse(())
         try:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
-                yield file if finished else (line for line in file if line.endswith("\n"))
+                return parse(file if self.finished else (n for n in file if n.endswith("\n")))
         except OSError as error:
             raise InputError(f"{path} cannot be read ({error.strerror})") from None
         except (*_DAMAGE, csv.Error) as error:
@@ -208,8 +202,9 @@ def measured_again(record: Record, settings: Settings, logged: Summary) -> Summa
     for place, goal in enumerate(logged.goals):
         if goal.measure not in MEASURES:
             goals.insert(place, renamed(goal))
-    kept = {k: (*map(renamed, getattr(logged, k)),) for k in ("classes", "influence", "alerts")}
-    return replace(summary, goals=tuple(goals), **kept)
+    kept = logged.classes, logged.influence, logged.alerts
+    classes, influence, alerts = (tuple(map(renamed, results)) for results in kept)
+    return replace(summary, goals=tuple(goals), classes=classes, influence=influence, alerts=alerts)
 
 
 def read_session(path: Path) -> StoredSession:
@@ -269,6 +264,29 @@ def _parsed(path: Path, metadata: Json) -> StoredSession:
     )
 
 
+def label_entries(labels: Timings, start: int, corrections: Sequence[Corrected]) -> Json:
+    """What session.json says of the labels: all but the speech, which activity.rttm holds."""
+
+    def entry(first: int, end: int) -> Json:
+        return {"start_s": to_seconds(first), "end_s": to_seconds(end)}
+
+    def spans(*parts: Ints) -> list[Json]:
+        joined = merge_spans(np.maximum(np.concatenate(parts), start))
+        return [entry(first, end) for first, end in joined.tolist()]
+
+    own = labels.unknown or (no_spans(),) * len(labels.speakers)
+    phases = [(name, a, min(b, labels.frames)) for name, a, b in labels.phases if a < labels.frames]
+    return entry(start, labels.frames) | {
+        "speakers": labels.speakers,
+        "missing": spans(labels.missing, *own),
+        "unknown": [spans(labels.missing, each) for each in own],
+        "excluded": spans(labels.excluded),
+        "phases": [{"name": name, **entry(first, end)} for name, first, end in phases],
+        "findings": [*map(asdict, labels.findings)],
+        "corrections": msgspec.to_builtins(corrections),
+    }
+
+
 def _span(entry: dict[str, float]) -> tuple[int, int]:
     start, end = to_frames(entry["start_s"]), to_frames(entry["end_s"])
     if not 0 <= start <= end <= MAX_FRAMES:
@@ -284,7 +302,7 @@ def _migrated(metadata: Json) -> Json:
     """The session.json of an earlier format version, with today's entries."""
     if metadata["format_version"] < 2:
         metadata = metadata | {
-            "findings": [asdict(each) for each in _findings_of_version_1(metadata)],
+            "findings": msgspec.to_builtins(_findings_of_version_1(metadata)),
             "phases": [],
             "date": metadata.get("start_time") if "capture" in metadata else None,
             "tags": {},

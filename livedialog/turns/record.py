@@ -16,13 +16,12 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from livedialog.arrays import Flags, Ints
-from livedialog.findings import Aspect, Finding, for_speakers
+from livedialog.arrays import Flags
+from livedialog.findings import GUESSES, OTHER_VOICE, Aspect, Finding, for_speakers
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
 from livedialog.turns.activity import (
     EXCLUDED,
     SILENCE,
-    Activity,
     known_speech,
     mark_unknown,
     reorder,
@@ -53,6 +52,7 @@ class Reorder(msgspec.Struct, frozen=True, tag="reorder"):
     """Each place, with its name and role, goes to the speaker who was at `order[place]`."""
 
     order: tuple[int, ...]
+    by_person: bool = True  # or else it only fits their other corrections to a new run
 
 
 class ByVoice(msgspec.Struct, frozen=True, tag="by_voice"):
@@ -128,24 +128,25 @@ class Record:
         for note in self.corrections:
             if note.kind in ("exclude", "relabel"):
                 others[note.start : note.end] = False
-        return others & any(each.kind == "other_voice" for each in self.labels.findings)
+        return others & any(each.kind == OTHER_VOICE for each in self.labels.findings)
 
     def corrected(self, corrections: Sequence[Correction], min_pause: int) -> "Record":
         """With short pauses bridged again, as they would be in any replay of the new labels."""
         if not corrections:
             return self
-        draft = _Draft(self)
+        draft, speakers = _Draft(self), self.labels.speakers
         for correction in corrections:
             draft.apply(correction)
-        name, speakers = self.labels.name, self.labels.speakers
-        activity = TimingRules(min_pause).apply(draft.activity, len(speakers))
-        labels = Timings.from_activity(name, speakers, activity)
-        places = np.argsort(draft.order).tolist()
+        # A level in a second whose labels changed may have been measured on somebody else.
+        changed = reorder(self.labels.activity(), draft.order) != draft.activity
+        unsure = np.logical_or.reduceat(changed, range(0, len(changed), FRAMES_PER_SECOND))
         levels = [
-            Level(frame, places[speaker], db)
+            Level(frame, draft.order.index(speaker), db)
             for frame, speaker, db in self.levels
-            if not draft.relabelled[frame // FRAMES_PER_SECOND]
+            if frame < len(changed) and not unsure[frame // FRAMES_PER_SECOND]
         ]
+        activity = TimingRules(min_pause).apply(draft.activity, len(speakers))
+        labels = Timings.from_activity(self.labels.name, speakers, activity)
         labels = replace(labels, findings=tuple(draft.findings), phases=self.labels.phases)
         return replace(self, labels=labels, levels=sorted(levels), corrections=(*draft.notes,))
 
@@ -155,12 +156,9 @@ class _Draft:
 
     def __init__(self, record: Record) -> None:
         self._start, self._end = record.start, record.labels.frames
-        self._speakers = len(record.labels.speakers)
         self.activity, self.findings = record.labels.activity(), list(record.labels.findings)
         self.notes, self._other_voices = list(record.corrections), record.other_voices()
-        self.order: Ints = np.arange(self._speakers)  # each place's speaker in the record
-        # The seconds whose levels may have been measured on somebody else.
-        self.relabelled: Flags = np.zeros(self._end // FRAMES_PER_SECOND + 1, bool)
+        self.order = tuple(range(len(record.labels.speakers)))  # each place's speaker in the record
 
     def apply(self, correction: Correction) -> None:
         start, end = self._start, self._end
@@ -174,49 +172,39 @@ class _Draft:
                 for each in assigned:
                     self._assign(each)
             case Exclude(start, end):
-                self._other_voices[start:end] = False
-                self._put(start, np.full_like(self.activity[start:end], EXCLUDED))
-            case Reorder(order):
-                self._reorder(order)
-                if order == tuple(sorted(order)):  # it confirms who is who, and changes no label
+                self.activity[start:end], self._other_voices[start:end] = EXCLUDED, False
+            case Reorder(order, by_person):
+                self.activity = reorder(self.activity, order)
+                self.order = tuple(self.order[place] for place in order)
+                self.notes = [note.reordered(order) for note in self.notes]
+                # Once a person has said who is who, the machine's guess at that is settled.
+                kept = (f for f in self.findings if not (by_person and f.kind in GUESSES))
+                self.findings = for_speakers(kept, order)
+                if not by_person or order == tuple(sorted(order)):  # no label is any different
                     return
             case Relabel():
-                self._other_voices[:] = False
                 self._relabel(correction)
         kind: Any = correction.__struct_config__.tag
         start, end = max(start, self._start), min(end, self._end)
         if start < end:  # a new run may cover another part of the recording
             self.notes.append(Corrected(kind, start, end, speaker))
 
-    def _put(self, start: int, new: Activity) -> None:
-        old = self.activity[start : start + len(new)]
-        self.relabelled[(start + np.flatnonzero(old != new)) // FRAMES_PER_SECOND] = True
-        old[:] = new
-
     def _assign(self, assign: Assign) -> None:
         old = self.activity[assign.start : assign.end]
         speech = known_speech(old) != SILENCE
         new = np.where(speech, np.int16(1 << assign.speaker), old)
-        for other in set(range(self._speakers)) - {assign.speaker}:
-            mark_unknown(new, other, speech & unknown(old, other), self._speakers)
-        self._put(assign.start, new)
-
-    def _reorder(self, order: tuple[int, ...]) -> None:
-        self.activity, self.order = reorder(self.activity, order), self.order[list(order)]
-        # Once a person has said who is who, the machine's guess at that is settled.
-        guesses = "roles_guessed", "first_speaker"
-        self.findings = [f for f in for_speakers(self.findings, order) if f.kind not in guesses]
-        self.notes = [note.reordered(order) for note in self.notes]
+        for other in {*self.order} - {assign.speaker}:
+            mark_unknown(new, other, speech & unknown(old, other), len(self.order))
+        old[:] = new
 
     def _relabel(self, relabel: Relabel) -> None:
-        new = np.zeros_like(self.activity)
+        old, new = self.activity, np.zeros_like(self.activity)
         given = np.repeat(np.array(relabel.states, np.int16), relabel.lengths)[: self._end]
         new[: len(given)] = given
         if not ((new < 0) & (new != EXCLUDED)).any():  # it may have no way to mark missing time
-            unheard = (self.activity < 0) & (self.activity != EXCLUDED) & (new == SILENCE)
-            new[unheard] = (self.activity & ~known_speech(self.activity))[unheard]
-        new[self.activity == EXCLUDED] = EXCLUDED  # also if it was exported before that
-        self._put(0, new)
+            np.copyto(new, old & ~known_speech(old), where=(old < 0) & (new == SILENCE))
+        new[old == EXCLUDED] = EXCLUDED  # also if it was exported before that
+        self.activity, self._other_voices[:] = new, False
         # A limit of the old labels stays only if the new ones have it too.
         still = {Aspect.LEVEL, *(aspect for each in relabel.findings for aspect in each.voids)}
         kept = [replace(each, share_error=0) for each in self.findings if {*each.voids} <= still]

@@ -1,4 +1,4 @@
-"""Named parts of a session, such as a baseline and a task."""
+"""Who spoke when in a whole recording, as spans; and its named parts, such as a baseline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livedialog.arrays import Ints
+from livedialog.arrays import Flags, Ints
 from livedialog.findings import Finding, for_speakers
 from livedialog.frames import merge_spans, no_spans, paint, spans_of
 from livedialog.turns.activity import (
@@ -45,12 +45,20 @@ class Timings:
     @classmethod
     def from_activity(cls, name: str, speakers: Sequence[str], activity: Activity) -> "Timings":
         spurts = tuple(spans_of(speaks(activity, index)) for index in range(len(speakers)))
-        missing, excluded = spans_of(activity == MISSING), spans_of(activity == EXCLUDED)
-        whole = cls(name, tuple(speakers), spurts, len(activity), missing, excluded=excluded)
-        if not (partly := partly_unknown(activity)).any():
-            return whole
-        own = (spans_of(unknown(activity, index) & partly) for index in range(len(speakers)))
-        return replace(whole, unknown=tuple(own))
+        return cls(name, tuple(speakers), spurts, len(activity)).with_losses(activity)
+
+    def with_losses(self, activity: Activity, start: int = 0) -> "Timings":
+        """With the unknown and excluded time of some activity, besides its own."""
+
+        def more(spans: Ints, flags: Flags) -> Ints:
+            return merge_spans(np.concatenate((spans, spans_of(flags) + start)))
+
+        missing, own = more(self.missing, activity == MISSING), self.unknown
+        if (partly := partly_unknown(activity)).any():
+            known = enumerate(own or (no_spans(),) * len(self.speakers))
+            own = tuple(more(spans, unknown(activity, n) & partly) for n, spans in known)
+        excluded = more(self.excluded, activity == EXCLUDED)
+        return replace(self, missing=missing, unknown=own, excluded=excluded)
 
     def activity(self, start: int = 0, stop: int | None = None) -> Activity:
         stop = self.frames if stop is None else min(stop, self.frames)
@@ -65,14 +73,18 @@ class Timings:
                 activity[paint(spans, start, stop)] = state
         return activity
 
-    def pick(self, speakers: Sequence[int]) -> "Timings":
-        """These speakers alone, in this order."""
+    def pick(self, speakers: Sequence[int | None]) -> "Timings":
+        """These speakers alone, in this order; None is somebody who never speaks."""
+
+        def picked(spans: tuple[Ints, ...]) -> tuple[Ints, ...]:
+            return spans and tuple(no_spans() if n is None else spans[n] for n in speakers)
+
         return replace(
             self,
-            speakers=tuple(self.speakers[index] for index in speakers),
-            spurts=tuple(self.spurts[index] for index in speakers),
+            speakers=tuple("" if index is None else self.speakers[index] for index in speakers),
+            spurts=picked(self.spurts),
             findings=tuple(for_speakers(self.findings, speakers)),
-            unknown=tuple(self.unknown[index] for index in speakers if self.unknown),
+            unknown=picked(self.unknown),
         )
 
     def against_rest(self, speaker: int, rest_name: str = "rest") -> "Timings":

@@ -112,12 +112,12 @@ def test_on_windows_a_folder_loses_all_but_its_owners_rights(monkeypatch, tmp_pa
     commands, user = [], "S-1-5-21-1004336348-1177238915-682003330-1001"
 
     def run(words, **_):
-        commands.append(words)
+        commands.append([*words])
         table = b"Benutzername SID\r\n====== ===\r\npc\\j\x81rgen " + user.encode() + b"\r\n"
         return subprocess.CompletedProcess(words, 0, table if words[0] == "whoami" else b"")
 
     monkeypatch.setattr(layout.sys, "platform", "win32")
-    monkeypatch.setattr(layout.subprocess, "run", run)
+    monkeypatch.setattr(subprocess, "run", run)
     monkeypatch.setattr(layout, "_windows_owners", layout._windows_owners.__wrapped__)
     layout.Folder(tmp_path / "o")
     grants = "*S-1-3-4:(OI)(CI)F", f"*{user}:(OI)(CI)F"
