@@ -20,7 +20,7 @@ from simulation.dialogs import SCENARIOS, scenario
 RECIPE = Recipe(most_clips=2400)
 CHATS = 250
 SIMULATED_S = 120
-TRAINING_LENGTHS_S = (20, 50, 150, 400)
+TRAINING_LENGTHS_S = (20, 50, 400)
 _BY_LENGTH = ("paper", "oim", "default")
 TRAINING_DIALOGS = 13  # of each class, as in the paper
 # Each method's accuracy in the paper: Table 1 and in scenarios A to D of Table 2.
@@ -44,7 +44,7 @@ def real_tasks(data: Path) -> dict[str, tuple[list[Example], SpeakerOrder]]:
     chats = [example for example in settings if example.label == "chat"]
     settings = chats[:: len(chats) // CHATS] + [e for e in settings if e.label != "chat"]
     return {
-        "Chat, instruction or adult-child": (settings, SpeakerOrder.UNORDERED),
+        "Setting": (settings, SpeakerOrder.UNORDERED),
         "Map Task: giver or follower": (giver_or_follower(data), SpeakerOrder.PER_PERSON),
         "Map Task: eye contact": (eye_contact(data), SpeakerOrder.UNORDERED),
     }
@@ -65,24 +65,15 @@ def real_figures(data: Path) -> dict[str, str]:
         for examples, order in tasks.values()
     ]
     settings = next(iter(tasks.values()))[0]
-    quantized = ("paper", "joint", "oim")
-    by_components = [results[0]] + [
-        compare(settings, replace(RECIPE, components=count), quantized) for count in (3, 4)
-    ]
-    whole = [
-        [f"`{m}`", PUBLISHED[m][0], *(_whole(each[m]) for each in results)] for m in TIMING_METHODS
+    finer = [compare(settings, replace(RECIPE, components=count), ["oim"]) for count in (3, 4)]
+    rows = [
+        [f"`{m}`", PUBLISHED[m][0], _minute(results[0][m]), *(_whole(each[m]) for each in results)]
+        for m in TIMING_METHODS
     ]
     return {
         "chats": str(sum(example.label == "chat" for example in settings)),
-        "whole": table(["`--method`", "Paper's Table 1", *tasks], whole),
-        "minutes": table(
-            ["`--method`", *tasks],
-            [[f"`{m}`", *(_minute(each[m]) for each in results)] for m in TIMING_METHODS],
-        ),
-        "components": table(
-            ["`--method`", "R = 2", "R = 3", "R = 4"],
-            [[f"`{m}`", *(_whole(each[m]) for each in by_components)] for m in quantized],
-        ),
+        "methods": table(["`--method`", "Paper's Table 1", "Setting, from a minute", *tasks], rows),
+        "components": " and ".join(_whole(each["oim"]) for each in finer),
         "training_length": _training_length(settings),
     }
 

@@ -21,8 +21,6 @@ from livedialog.training.evaluation import accuracy_interval
 from livedialog.training.role_fitting import cross_validate, groups_of
 from livedialog.training.study import deal_folds
 
-ROLES = ("ID", "ME", "PM", "UI")
-PAPER_CONFUSION = ((8, 4, 1, 7), (2, 12, 2, 4), (1, 2, 17, 0), (7, 3, 0, 10))
 DEALINGS = 3  # of the series into five folds; the figures are their mean
 
 # From the meetings to train on and those to test, each tested speaker's label, by method.
@@ -79,46 +77,27 @@ def figures(recordings: list[Described]) -> dict[str, str]:
     our_sex = [_run(regressed, sexes, parts) for parts in (with_dev, folds)]
 
     def row(title, results, method, label=None):
-        return [
-            title,
-            results[0].accuracy(method, label, 1 if label else 2),
-            results[1].accuracy(method, label),
-        ]
+        return [title, *(each.accuracy(method, label) for each in results)]
 
     def sex_row(title, results, method):
-        return [title, *(each.accuracy(method, sex, 0) for each in results for sex in "MF")]
+        cells = (", ".join(each.accuracy(method, sex, 0) for sex in "MF") for each in results)
+        return [title, *cells]
 
-    header = ["Method", "`eval`", "Five folds"]
-    return {
-        "roles": table(
-            header,
-            [
-                ["Paper", "58.75%", ""],
-                row("Ours, as written (`permutations`)", paper, "permutations"),
-                row("Ours, `against-rest`", paper, "against-rest"),
-                row("**Our best** (`default`)", ours, "meeting"),
-                row("Our best, given all of a team's meetings", ours, "team"),
-            ],
-        ),
-        "confusion": _confusion(paper[0], ours[0]),
-        "manager": table(
-            header,
-            [
-                ["Paper", "90%", ""],
-                row("Ours, as written: the manager model's likelihood", paper, "likelihood", "PM"),
-                row("Ours, its ratio to a model of the others", paper, "ratio", "PM"),
-                row("**Our best** (`default`)", ours, "meeting", "PM"),
-            ],
-        ),
-        "sex": table(
-            ["Method", "`eval`: men", "women", "Five folds: men", "women"],
-            [
-                ["Paper", "81%", "10%", "", ""],
-                sex_row("Ours, as written", paper_sex, "paper"),
-                sex_row("Our best: a logistic regression", our_sex, "ours"),
-            ],
-        ),
-    }
+    rows = [
+        ["All four roles: the paper", "58.75%", ""],
+        row("As written (`permutations`)", paper, "permutations"),
+        row("`against-rest`", paper, "against-rest"),
+        row("`default`", ours, "meeting"),
+        row("`default`, given all of a team's meetings", ours, "team"),
+        ["The manager: the paper", "90%", ""],
+        row("As written: the likelihood under the manager's model", paper, "likelihood", "PM"),
+        row("Its ratio to the likelihood under a model of the others", paper, "ratio", "PM"),
+        row("`default`", ours, "meeting", "PM"),
+        ["Men, women: the paper", "81%, 10%", ""],
+        sex_row("As written", paper_sex, "paper"),
+        sex_row("A logistic regression on rates and durations", our_sex, "ours"),
+    ]
+    return {"meetings": table(["Told right", "`eval`", "Five folds"], rows)}
 
 
 def _run(methods: Methods, meetings: list[Meeting], parts) -> Results:
@@ -177,20 +156,3 @@ def _relabelled(meeting: Meeting, labels: list[str]) -> Meeting:
     changed = replace(meeting, roles=tuple(labels))
     vars(changed)["against_rest"] = meeting.against_rest
     return changed
-
-
-def _confusion(paper: Results, ours: Results) -> str:
-    def counts(results, method, role):
-        answers = results.answers[method][results.truth == role]
-        return ", ".join(str((answers == answer).sum()) for answer in ROLES)
-
-    rows = [
-        [
-            role,
-            ", ".join(map(str, row)),
-            counts(paper, "permutations", role),
-            counts(ours, "meeting", role),
-        ]
-        for role, row in zip(ROLES, PAPER_CONFUSION, strict=True)
-    ]
-    return table(["True role", "Paper", "Ours, as written", "Our best"], rows)

@@ -55,17 +55,16 @@ def figures(corpus: Corpus) -> dict[str, str]:
         [find_styles(s, restarts=3).sizes[0] for s in resampled], (0.025, 0.975)
     )
     rivals = {
-        "Ours, as written (k = 0)": styles.models,
-        "Ours, with k = 1": find_styles(sums, history=1).models,
-        "Ours, sampling from the paper's Table 1": [_from_table(style) for style in PAPER_STATES],
+        "error_rate": styles.models,
+        "error_rate_k1": find_styles(sums, history=1).models,
+        "error_rate_published": [_from_table(style) for style in PAPER_STATES],
     }
-    rates = [[name, equal_error_rate(models, random)] for name, models in rivals.items()]
     return {
         "sizes": f"{styles.sizes[0]} and {styles.sizes[1]}",
         "size_interval": f"{low:.0f} to {high:.0f}",
         "states": _states(sums, styles),
         "traits": _traits(traits, styles),
-        "error_rates": table(["Styles", "Equal error rate"], [["Paper", "about 0.2%"], *rates]),
+        **{name: equal_error_rate(models, random) for name, models in rivals.items()},
         **_proportions(corpus, sums, traits),
     }
 

@@ -50,7 +50,12 @@ def _overall(activity: Activity, speakers: int = 2) -> Influence:
 
 def _cells(found: Iterable[Influence], name: str) -> np.ndarray:
     """(dialogs, 2): the first one's response to the second, and the reverse."""
-    return np.array([getattr(each, name)[0, [0, 1], [1, 0]] for each in found])
+    return np.array(
+        [
+            getattr(each.test if name == "strength" else each, name)[0, [0, 1], [1, 0]]
+            for each in found
+        ]
+    )
 
 
 def _strangers(calls: list[Activity]) -> str:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,31 +20,17 @@ from livedialog.text import printable, shell_command
 
 _QUIET_S = 2  # without a terminal, a quick run or refusal prints no progress
 
+_flag, _number = partial(click.option, is_flag=True), partial(click.option, type=int)
+
 _shared = options.together(
     click.argument("data", type=PATH),
-    click.option("--ordered", is_flag=True, help="The first speaker always has the same role."),
-    click.option(
-        "--per-person", is_flag=True, help="A label describes the first speaker, not the pair."
-    ),
-    click.option(
-        "--class-priors", is_flag=True, help="Make classes with more recorded time more probable."
-    ),
-    click.option(
-        "--window", "window_s", type=int, metavar="S", help="The window to test on.  [default: 60]"
-    ),
-    click.option(
-        "--min-pause-ms",
-        type=int,
-        metavar="MS",
-        help="The model bridges shorter pauses, whatever the source.  [default: 200]",
-    ),
-    click.option(
-        "--components",
-        type=int,
-        metavar="R",
-        help="Durations of speech and of silence.  [default: 4; 2 with another method]",
-    ),
-    click.option("--seed", type=int, help="For the folds and the choice of windows.  [default: 0]"),
+    _flag("--ordered", help="The first speaker always has the same role."),
+    _flag("--per-person", help="A label describes the first speaker, not the pair."),
+    _flag("--class-priors", help="Make classes with more recorded time more probable."),
+    _number("--window", "window_s", metavar="S", help="The window to test on.  [default: 60]"),
+    _number("--min-pause-ms", metavar="MS", help="Bridge shorter pauses.  [default: 200]"),
+    _number("--components", metavar="R", help="Durations.  [default: 4; 2 with another method]"),
+    _number("--seed", help="For the folds and the choice of windows.  [default: 0]"),
     options.channels,
     options.speakers,
     options.config,
@@ -170,9 +157,7 @@ def models(name: str | None, as_json: bool) -> None:
 )
 @options.channels
 @options.names
-@click.option(
-    "--train", is_flag=True, help="Learn your own roles from a folder of meetings; needs --out."
-)
+@_flag("--train", help="Learn your own roles from a folder of meetings; needs --out.")
 @options.path(
     "--table",
     "CSV",
@@ -196,9 +181,8 @@ def roles(paths: tuple[Path, ...], train: bool, as_json: bool, **flags: Any) -> 
     if not train and chosen.keys() & {"table", "out"}:
         raise InputError("--table and --out go with --train; add it, or leave them out")
     results = _train_roles(paths[0], **chosen) if train else _find_roles(paths, **chosen)
-    click.echo(
-        json.dumps(results) if as_json else (training_text if train else roles_text)(results)
-    )
+    as_text = training_text if train else roles_text
+    click.echo(json.dumps(results) if as_json else as_text(results))
 
 
 def _find_roles(
@@ -220,7 +204,8 @@ def _train_roles(data: Path, out: Path, table: Path | None = None) -> dict[str, 
     check_destination(out)
     screening = labelled.Screening()
     meetings = corpus.meetings_of(corpus.read_described(data, table, True, screening))
-    save_model(model := role_fitting.train_roles(out.stem, meetings), out)
+    model = role_fitting.train_roles(out.stem, meetings)
+    save_model(model, out)
     results = {"model": str(out), "roles": model.classes, "accuracy": model.card.accuracy}
     return results | {"warnings": screening.warnings()}
 
@@ -283,8 +268,7 @@ def styles(
         members = found.assign(newcomers.statistics(history))
         results["group"] = style_fitting.describe_group(corpus, found, names, members, seed)
     if out:
-        save_model(
-            model := style_fitting.train_style_model(out.stem, names, corpus, found, seed), out
-        )
+        model = style_fitting.train_style_model(out.stem, names, corpus, found, seed)
+        save_model(model, out)
         results["model"] = {"path": str(out), "accuracy": model.card.accuracy}
     click.echo(json.dumps(results) if as_json else styles_text(results))

@@ -20,6 +20,7 @@ WORTH_SAYING = 0.15  # of the strongest reason's weight
 Share = Annotated[float, between(0, 1)]
 Positive = Annotated[float, between(1e-6, 1e6)]
 ABOVE_0, AT_LEAST_0, SUM_TO_1 = "be above 0", "be at least 0", "sum to 1 in each row"
+DIVISOR = "be above 0, and not vanishingly small"
 
 
 class Parameters(Struct, frozen=True, eq=False, dict=True):

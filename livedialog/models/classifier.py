@@ -202,11 +202,8 @@ class ClassScorer(PeriodScorer):
         scores = self._latest[0, ORDERINGS] + model.log_weights
         if model.order is not SpeakerOrder.UNORDERED:
             scores[1 - subject] = -np.inf
-        labels = model.labels
-        best = (
-            np.where(labels == each, scores, -np.inf).argmax() for each in (-probability).argsort()
-        )
-        return [divmod(int(each), len(labels)) for each in best]
+        own = (np.where(model.labels == each, scores, -np.inf) for each in (-probability).argsort())
+        return [divmod(int(each.argmax()), len(model.labels)) for each in own]
 
 
 @cache

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.oim import fit_theta
+from livedialog.models.oim import SMOOTHING, fit_theta
 from livedialog.models.quantizer import DurationEdges
 from livedialog.models.responsiveness import Responsiveness, TestStatistic, against_chance
 from livedialog.models.scorer import RollingWindow, RunningSum, count_table, forked
@@ -22,7 +22,6 @@ from livedialog.turns.smoothing import TimingRules
 # From mixtures fitted to the corpora of `setting`: periods are long from about 0.7 s.
 _QUANTIZER = DurationEdges(silence=(68,), speech=(72,))
 _STATES = _QUANTIZER.states
-_SMOOTHING = 0.5
 _NEWTON_STEPS_A_SPEAKER = 2
 _MOST_MOMENTS = 200  # in one estimate: its arrays stay small, and hold only the steps that occur
 _MIN_STEPS = 10
@@ -160,7 +159,7 @@ def _to_cells(speakers: int) -> Floats:
 def _transitions(session: Ints) -> Floats:
     """(target, source, from, to, moments)"""
     speakers = len(session)
-    counts = _to_cells(speakers) @ (session * 1.0) + _SMOOTHING
+    counts = _to_cells(speakers) @ (session * 1.0) + SMOOTHING
     counts = counts.reshape(speakers, speakers, _STATES, _STATES, -1)
     return np.asarray(counts / np.add.reduce(counts, 3, keepdims=True))
 

@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 
 from livedialog.errors import InputError
-from livedialog.models.base import ABOVE_0, AT_LEAST_0, SUM_TO_1, Model, Parameters, require
+from livedialog.models import base
+from livedialog.models.base import Model, Parameters, require
 from livedialog.text import printable
 from livedialog.validation import validated
 
@@ -36,9 +37,10 @@ _KINDS = {
     "roles": "role_model:RoleModel",
 }
 _RULES = {
-    ABOVE_0: lambda array: array.min() > 1e-100,
-    AT_LEAST_0: lambda array: array.min() >= 0,
-    SUM_TO_1: lambda array: np.abs(array.sum(axis=-1) - 1).max() < 1e-4,
+    base.ABOVE_0: lambda array: array.min() > 0,
+    base.DIVISOR: lambda array: array.min() > 1e-9,
+    base.AT_LEAST_0: lambda array: array.min() >= 0,
+    base.SUM_TO_1: lambda array: np.abs(array.sum(axis=-1) - 1).max() < 1e-4,
 }
 
 
@@ -122,16 +124,15 @@ def check_destination(path: Path, overwrite: bool = False) -> None:
 
 
 def save_model(model: "Model | RoleModel", path: str | Path, overwrite: bool = False) -> None:
-    """Write a whole model file or none."""
+    """Write a whole model file or none; if that fails, an earlier one stays."""
     path, text = Path(path), model_text(model)
     check_destination(path, overwrite)
-    file = path.open("w" if overwrite else "x", encoding="utf-8")
+    draft = path.with_name(f".{path.name}.part")
     try:
-        with file:
-            file.write(text)
-    except BaseException:
-        path.unlink()
-        raise
+        draft.write_text(text, "utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def check_label(*labels: str) -> None:

@@ -21,6 +21,7 @@ from livedialog.turns.activity import MISSING, SILENCE
 # counts of what happened.
 ORDERINGS = slice(2)
 FIRST_TALKS, SECOND_TALKS, CHANGES, HEARD, LOST = range(2, 7)
+SMOOTHING = 0.5  # added to each count, so that an unseen transition rules nothing out
 _REACH = 0.8  # of the way to 0, at most, in one step of Newton's method
 
 
@@ -31,45 +32,34 @@ class InfluenceModel(Parameters, frozen=True):
     initial: Annotated[Floats, "chains states", ABOVE_0, SUM_TO_1]  # π
 
     @classmethod
-    def fit(
-        cls, sequences: Iterable[Ints], states: int, smoothing: float = 0.5
-    ) -> "InfluenceModel":
-        """Count the matrices and π, adding `smoothing` to each cell, and find the likeliest Θ.
+    def fit(cls, sequences: Iterable[Ints], states: int) -> "InfluenceModel":
+        """Count the matrices and π, and find the likeliest Θ.
 
         >>> InfluenceModel.fit([np.array([[0, 1], [1, 1], [1, 0]])], states=2).theta.shape
         (2, 2)
         """
         rows = np.concatenate([_after_break(sequence) for sequence in sequences])
-        kinds, row = np.unique(rows, axis=0, return_inverse=True)
-        steps, times = np.unique(
-            row.ravel()[:-1] * len(kinds) + row.ravel()[1:], return_counts=True
-        )
-        before, after = np.divmod(steps, len(kinds))
-        return cls.of_steps(kinds[before], kinds[after], times.astype(float), states, smoothing)
+        labels, symbols = np.unique(rows, axis=0, return_inverse=True)
+        steps = symbols.ravel()[:-1] * len(labels) + symbols.ravel()[1:]
+        return cls.of_counts(np.bincount(steps).astype(float), labels, states)
 
     @classmethod
-    def of_steps(
-        cls, before: Ints, after: Ints, times: Floats, states: int, smoothing: float = 0.5
-    ) -> "InfluenceModel":
-        """The same fit, to steps between rows of states that each occur some number of times."""
-        heard = (after[:, 0] != MISSING) & (times > 0)
+    def of_counts(cls, counts: Floats, labels: Ints, states: int = 0) -> "InfluenceModel":
+        """The same fit, to a flat table of steps between symbols, which stand for `labels`."""
+        seen, states = counts.nonzero()[0], states or int(labels.max()) + 1
+        before, after, times = labels[seen // len(labels)], labels[seen % len(labels)], counts[seen]
+        heard = after[:, 0] != MISSING
         opening = heard & (before[:, 0] == MISSING)
         initial = np.array([np.bincount(each, times[opening], states) for each in after[opening].T])
         steps, chains = heard & ~opening, before.shape[1]
         before, after, times = before[steps], after[steps], times[steps]
         cells = transition_cells(before, after, states)
         counts = np.bincount(cells.ravel(), times.repeat(chains**2), (chains * states) ** 2)
-        transitions = normalised(np.asarray(counts + smoothing).reshape(chains, chains, states, -1))
+        transitions = normalised(counts.reshape(chains, chains, states, -1) + SMOOTHING)
         # (target, source, steps): the probability that each source gave to what the target did
         predictions = transitions.ravel()[cells].transpose(1, 2, 0)
         theta = fit_theta(predictions, np.tile(times, (chains, 1)), 1e-3, 12 * chains)
-        return cls(transitions, theta, normalised(initial + smoothing))
-
-    @classmethod
-    def of_counts(cls, counts: Floats, labels: Ints) -> "InfluenceModel":
-        """The same fit, to a flat table of steps between symbols, which stand for `labels`."""
-        before, after = np.divmod(np.arange(len(counts)), len(labels))
-        return cls.of_steps(labels[before], labels[after], counts, int(labels.max()) + 1)
+        return cls(transitions, theta, normalised(initial + SMOOTHING))
 
     def log_steps(self, before: Ints, after: Ints) -> Floats:
         """log P(after | before) for rows of states: π after a break, and 0 for a break itself."""
@@ -91,10 +81,10 @@ class InfluenceModel(Parameters, frozen=True):
         title = f"{label}: Θ, the influence of each column on each row"
         shown = [Matrix(title, chains, chains, self.theta)]
         for target, source in ((0, 0), (1, 1), (1, 0), (0, 1)):
-            title = (
-                f"{label}: from the state of '{chains[source]}' to the next of '{chains[target]}'"
+            title = f"from the state of '{chains[source]}' to the next of '{chains[target]}'"
+            shown.append(
+                Matrix(f"{label}: {title}", states, states, self.transitions[target, source])
             )
-            shown.append(Matrix(title, states, states, self.transitions[target, source]))
         return shown
 
 

@@ -8,7 +8,14 @@ import numpy as np
 from livedialog.arrays import Flags, Floats
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models import base, patterns
-from livedialog.models.base import ABOVE_0, AT_LEAST_0, SUM_TO_1, Scores, normalised, softmax
+from livedialog.models.base import (
+    AT_LEAST_0,
+    DIVISOR,
+    SUM_TO_1,
+    Scores,
+    normalised,
+    softmax,
+)
 from livedialog.models.classifier import PairModel
 from livedialog.models.oim import ORDERINGS, ForwardScore, InfluenceModel, StepTable
 from livedialog.models.patterns import BINS, PATTERNS, SIDE, WIDTH, feature_count
@@ -35,7 +42,7 @@ class Backend(base.Parameters, frozen=True):
     """Inputs are the features, then the margins. Outputs are varieties of the classes."""
 
     centre: Annotated[Floats, "inputs"]
-    scale: Annotated[Floats, "inputs", ABOVE_0]
+    scale: Annotated[Floats, "inputs", DIVISOR]
     weights: Annotated[Floats, "inputs outputs"]
     bias: Annotated[Floats, "outputs"]
     # 1 for each output's class; the last column is for a background of other talk.
@@ -44,8 +51,8 @@ class Backend(base.Parameters, frozen=True):
     label_smoothing: base.Share  # of conversations whose timing says nothing about their class
     class_centres: Annotated[Floats, "classes inputs"]  # standardised
     axes: Annotated[Floats, "inputs axes"]  # the directions in which training data varies most
-    spreads: Annotated[Floats, "axes", ABOVE_0]
-    limits: Annotated[Floats, "4 3", ABOVE_0]  # of `distances`; beyond, a window is unfamiliar
+    spreads: Annotated[Floats, "axes", DIVISOR]
+    limits: Annotated[Floats, "4 3", DIVISOR]  # of `distances`; beyond, a window is unfamiliar
 
     def standardise(self, inputs: Floats) -> Floats:
         return (inputs - self.centre) / self.scale

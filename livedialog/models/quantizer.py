@@ -11,7 +11,7 @@ import numpy as np
 
 from livedialog.arrays import Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.base import ABOVE_0, SUM_TO_1, Parameters, require
+from livedialog.models.base import ABOVE_0, DIVISOR, SUM_TO_1, Parameters, require
 from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Periods
 
@@ -63,7 +63,7 @@ class DurationStates(Parameters, frozen=True):
     def label(self, length: Ints, state: Activity, speakers: int = 2) -> Ints:
         """Each speaker's state in each period, on a new last axis; MISSING where it is missing."""
         ranges = self.limits.searchsorted(length, "right")[..., None]
-        labels: Ints = self._by_range[_speaking(state, speakers), ranges]
+        labels: Ints = self._by_range[state[..., None] >> np.arange(speakers) & 1, ranges]
         labels[state == MISSING] = MISSING
         return labels
 
@@ -103,10 +103,7 @@ class DurationEdges(DurationStates, frozen=True, eq=True):
         return np.array(sorted({*self.silence, *self.speech} - {1}), int)
 
     def _states(self, length: Ints) -> tuple[Ints, Ints]:
-        return (
-            np.searchsorted(self.silence, length, "right"),
-            np.searchsorted(self.speech, length, "right"),
-        )
+        return np.digitize(length, self.silence), np.digitize(length, self.speech)
 
     def check(self) -> None:
         same = len(self.silence) == len(self.speech) < MAX_COMPONENTS
@@ -120,7 +117,7 @@ class Mixture(Parameters, frozen=True):
 
     weights: Annotated[Floats, "components", ABOVE_0, SUM_TO_1]
     means: Annotated[Floats, "components"]
-    deviations: Annotated[Floats, "components", ABOVE_0]
+    deviations: Annotated[Floats, "components", DIVISOR]
 
     @classmethod
     def fit(cls, values: Floats, counts: Floats, components: int, log: bool) -> "Mixture":
@@ -189,18 +186,12 @@ class Quantizer(DurationStates, frozen=True):
         every = list(conversations)
         state = np.concatenate([periods.state for periods in every])
         heard = state != MISSING
-        lengths, index = np.unique(
-            np.concatenate([periods.length for periods in every])[heard], return_inverse=True
-        )
-        talkers = _speaking(state[heard], speakers).sum(axis=-1)
-        values = _values(lengths, log_durations)
-        silence, speech = (
-            # The small constant gives a kind of period that never occurs a broad mixture.
-            Mixture.fit(
-                values, np.bincount(index, sides).astype(float) + 1e-9, components, log_durations
-            )
-            for sides in (speakers - talkers, talkers)
-        )
+        length = np.concatenate([periods.length for periods in every])
+        lengths, index = np.unique(length[heard], return_inverse=True)
+        talkers, values = np.bitwise_count(state[heard]), _values(lengths, log_durations)
+        # The small constant gives a kind of period that never occurs a broad mixture.
+        counts = (np.bincount(index, sides) + 1e-9 for sides in (speakers - talkers, talkers))
+        silence, speech = (Mixture.fit(values, own, components, log_durations) for own in counts)
         return cls(silence, speech, log_durations)
 
     @property
@@ -216,13 +207,7 @@ class Quantizer(DurationStates, frozen=True):
 
     def _states(self, length: Ints) -> tuple[Ints, Ints]:
         values = _values(length, self.log_durations)
-        # All that is longer than every mean is alike.
-        values = values[: values.searchsorted(max(*self.silence.means, *self.speech.means)) + 1]
-        silent, talking = (
-            np.pad(mixture.states(values), (0, len(length) - len(values)), "edge")
-            for mixture in (self.silence, self.speech)
-        )
-        return silent, talking
+        return self.silence.states(values), self.speech.states(values)
 
     def sizes(self) -> dict[str, int]:
         return {"components": self.components}
@@ -234,7 +219,3 @@ class Quantizer(DurationStates, frozen=True):
 def _values(length: Ints, log_durations: bool) -> Floats:
     seconds = length / FRAMES_PER_SECOND
     return np.log(seconds) if log_durations else seconds
-
-
-def _speaking(state: Activity, speakers: int) -> Ints:
-    return np.asarray(state[..., None] >> np.arange(speakers) & 1)

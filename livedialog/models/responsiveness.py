@@ -31,7 +31,7 @@ _OWN = 8  # classes of age for a person's own silence, and as many for speech
 _JUST = 8  # ticks
 _PARTNER = 4
 _FREEDOM = 2 * (_PARTNER - 1)
-_UNIT = 1 << 32  # sums count in such parts of a change, as whole numbers add up much faster
+_UNIT = 1 << 32  # expected changes are fixed-point numbers, as integers add up much faster
 _MIN_CHANGES = 10
 _MIN_HEARD_S = 20
 _VARIANCE = 2 / (9 * _FREEDOM)  # of the cube root of χ² (Wilson and Hilferty)
@@ -92,13 +92,12 @@ class Responsiveness:
         place += ((before == 1) * (_PARTNER + 1) * seconds + second).take(self._person, 0)[:, None]
         place += self._first_cells * seconds
         pair, tick = changed.take(self._person, 0).nonzero()
+        table = *self._cells, seconds
+        observed = count_table(place[pair, :, tick], table)
+        predicted = count_table(place, table, expected[:, None].repeat(len(_SHIFTS), 1))
         fresh = np.empty((len(self._sums.total), seconds), int)
-        heard, table = (
-            fresh[:-1].reshape(2, *self._cells[:-1], _PARTNER, seconds),
-            (*self._cells, seconds),
-        )
-        heard[0] = count_table(place[pair, :, tick], table)[..., :-1, :]
-        heard[1] = count_table(place, table, expected[:, None].repeat(len(_SHIFTS), 1))[..., :-1, :]
+        heard = fresh[:-1].reshape(2, *table[:3], _PARTNER, seconds)
+        heard[0], heard[1] = observed[..., :_PARTNER, :], predicted[..., :_PARTNER, :]
         fresh[-1] = np.add.reduce(counted.reshape(seconds, TICKS_PER_SECOND), 1)
         return self._sums.push(fresh)[:, 1:]
 

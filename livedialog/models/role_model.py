@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from livedialog.arrays import Floats, Ints
 from livedialog.errors import InputError
 from livedialog.models import base
-from livedialog.models.base import ABOVE_0, AT_LEAST_0, Matrix, Parameters, require
+from livedialog.models.base import AT_LEAST_0, DIVISOR, Matrix, Parameters, require
 from livedialog.models.oim import InfluenceModel
 from livedialog.models.quantizer import Quantizer
 from livedialog.models.role_features import MEETING_FEATURES, PERSON_FEATURES, Casting, Meeting
@@ -29,9 +29,9 @@ _TRIPLE_PATH = ["einsum_path", (2, 3), (1, 2), (0, 1)]  # one speaker axis at a 
 
 class ConditionalLogit(Parameters, frozen=True):
     roles: int
-    person_spread: Annotated[Floats, f"{PERSON_FEATURES}", ABOVE_0]
+    person_spread: Annotated[Floats, f"{PERSON_FEATURES}", DIVISOR]
     meeting_mean: Annotated[Floats, f"{MEETING_FEATURES}"]
-    meeting_spread: Annotated[Floats, f"{MEETING_FEATURES}", ABOVE_0]
+    meeting_spread: Annotated[Floats, f"{MEETING_FEATURES}", DIVISOR]
     phase_weights: Annotated[Floats, f"phases {MEETING_FEATURES + 1}"]
     weights: Annotated[Floats, "blend design"]  # those that all phases share, then each one's own
 

@@ -112,15 +112,23 @@ def for_speakers(
     if speakers == 2:
         return of_two(model, window_s)
     if model.per_person:
-        return AgainstRestScorer([of_two(model, window_s) for _ in range(speakers)])
+        return AgainstRestScorer(*(of_two(model, window_s) for _ in range(speakers)))
     return MainPairScorer(of_two(model, window_s), window_s, speakers)
 
 
-class AgainstRestScorer(Scorer):
-    """Scores each person against one partner who talks whenever any of the others does."""
+class GroupScorer(Scorer):
+    def __init__(self, *of_subjects: Scorer) -> None:
+        self._scorers = of_subjects
 
-    def __init__(self, scorers: list[Scorer]) -> None:
-        self._scorers = scorers
+    def explain(self, subject: int = 0) -> list[str]:
+        return self._scorers[subject].explain()
+
+    def compare(self, subject: int = 0) -> Comparison | None:
+        return self._scorers[subject].compare()
+
+
+class AgainstRestScorer(GroupScorer):
+    """Scores each person against one partner who talks whenever any of the others does."""
 
     def push(self, activity: Activity) -> Scores:
         sides = []
@@ -132,18 +140,13 @@ class AgainstRestScorer(Scorer):
     def overall(self) -> Scores:
         return _first_subjects([scorer.overall() for scorer in self._scorers])
 
-    def explain(self, subject: int = 0) -> list[str]:
-        return self._scorers[subject].explain()
 
-    def compare(self, subject: int = 0) -> Comparison | None:
-        return self._scorers[subject].compare()
-
-
-class MainPairScorer(Scorer):
+class MainPairScorer(GroupScorer):
     """Scores the two who talk most in the window. Where only others talk, time is missing."""
 
     def __init__(self, scorer: Scorer, window_s: int, speakers: int) -> None:
-        self._scorer, self._speakers, self._seconds = scorer, np.arange(speakers), WholeSeconds()
+        super().__init__(scorer)
+        self._speakers, self._seconds = np.arange(speakers), WholeSeconds()
         self._talk, self._window = RunningSum(speakers), RollingWindow(window_s)
 
     def push(self, activity: Activity) -> Scores:
@@ -152,16 +155,10 @@ class MainPairScorer(Scorer):
         pair, crowded = _main_pair(self._window.sums(self._talk.push(talks.sum(axis=2))[:, 1:]))
         first, second = np.take_along_axis(talks, pair[..., None], axis=0)
         state = np.where(first | second | (frames == SILENCE), first + 2 * second, MISSING)
-        return _unless(crowded, self._scorer.push(state.ravel().astype(np.int16)))
+        return _unless(crowded, self._scorers[0].push(state.ravel().astype(np.int16)))
 
     def overall(self) -> Scores:
-        return _unless(_main_pair(self._talk.total)[1], self._scorer.overall())
-
-    def explain(self, subject: int = 0) -> list[str]:
-        return self._scorer.explain()
-
-    def compare(self, subject: int = 0) -> Comparison | None:
-        return self._scorer.compare()
+        return _unless(_main_pair(self._talk.total)[1], self._scorers[0].overall())
 
 
 def _main_pair(talk: Ints) -> tuple[Ints, Flags]:

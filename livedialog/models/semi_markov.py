@@ -18,7 +18,7 @@ import numpy as np
 
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
-from livedialog.models.base import ABOVE_0, AT_LEAST_0, SUM_TO_1, Parameters
+from livedialog.models.base import AT_LEAST_0, DIVISOR, SUM_TO_1, Parameters
 from livedialog.turns.activity import MISSING, Activity, speaks
 from livedialog.turns.periods import Periods
 from livedialog.turns.smoothing import TimingRules
@@ -100,8 +100,8 @@ class SemiMarkov(Parameters, frozen=True):
 
     history: Annotated[int, between(0, MAX_HISTORY)]
     transition: Annotated[Floats, "contexts 4", AT_LEAST_0, SUM_TO_1]
-    shape: Annotated[Floats, "contexts 4", ABOVE_0]
-    scale: Annotated[Floats, "contexts 4", ABOVE_0]
+    shape: Annotated[Floats, "contexts 4", DIVISOR]
+    scale: Annotated[Floats, "contexts 4", DIVISOR]
 
     @classmethod
     def fit(cls, sums: Floats, history: int) -> "SemiMarkov":

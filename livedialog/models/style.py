@@ -93,15 +93,16 @@ class StyleModel(base.Model, frozen=True, kw_only=True):
 
     @cached_property
     def weights(self) -> Floats:
-        """What a period's statistics add to the sums, by its context and state, MISSING last."""
+        """What a period adds: (statistic, column, state, speaker, its context and state)."""
         own = np.stack([style.weights for style in self.styles], axis=-1)
         own = np.concatenate((np.broadcast_to(np.eye(3, 2), (*own.shape[:3], 2)), own), axis=-1)
         digits = max(self.styles[0].history, 1)
-        by_states = np.pad(own, ((0, 0), (0, 1), (0, 0), (0, 0))).reshape(*[5] * digits, 5, 3, -1)
-        both = [by_states[np.ix_(*[seen] * (digits + 1))] for seen in _PERSPECTIVES]
-        in_state = np.eye(STATES + 1, STATES)[_PERSPECTIVES]
-        weights = np.einsum("p...sxc,pst->xctp...s", both, in_state)
-        return np.ascontiguousarray(weights.reshape(*weights.shape[:4], -1))
+        table = np.zeros((*own.shape[2:], STATES, 2, len(own), STATES + 1))  # MISSING adds nothing
+        for speaker, seen in enumerate(_PERSPECTIVES):
+            context = np.ravel_multi_index(np.ix_(*[seen] * digits), [STATES + 1] * digits).ravel()
+            for joint, state in enumerate(seen[:STATES]):
+                table[..., state, speaker, :, joint] = own[context, state].transpose(1, 2, 0)
+        return table.reshape(*table.shape[:4], -1)
 
     def scores(self, sums: Floats) -> Scores:
         scores = np.add.reduce(sums[..., STYLES], -2)
@@ -109,10 +110,8 @@ class StyleModel(base.Model, frozen=True, kw_only=True):
             probability, low, high = self.backend.predict(sums)
         else:
             assert self.priors is not None and self.familiar is not None
-            probability, (low, high) = (
-                self.calibration.probability(scores, self.priors),
-                self.familiar,
-            )
+            probability = self.calibration.probability(scores, self.priors)
+            low, high = self.familiar
         found = rates(sums)
         outside = np.maximum.reduce(np.maximum(low - found, found - high), -1) > _ROUNDING
         return Scores.of(probability, scores, outside, is_dialog(sums))
@@ -126,10 +125,8 @@ class StyleModel(base.Model, frozen=True, kw_only=True):
         shown = []
         for label, style in zip(self.classes, self.styles, strict=True):
             seconds = style.shape * style.scale * (style.transition > 0)
-            for title, table in (("probability", style.transition), ("mean seconds", seconds)):
-                title = (
-                    f"{label}: {title} of each column after each row (AI: only this person talks)"
-                )
+            for what, table in (("probability", style.transition), ("mean seconds", seconds)):
+                title = f"{label}: {what} of each column after each row (AI: this person alone)"
                 shown.append(Matrix(title, STATE_NAMES, STATE_NAMES, table[:STATES]))
         return shown
 
@@ -171,7 +168,7 @@ class StyleScorer(PeriodScorer):
         if scores.status[0, subject] == Status.TOO_LITTLE:
             return []
         leader, runner_up = (-scores.probability[0, subject]).argsort()[:2]
-        lead = sums[:, STYLES][:, leader] - sums[:, STYLES][:, runner_up]
+        lead = sums[:, STYLES.start + leader] - sums[:, STYLES.start + runner_up]
         styles = [self._model.styles[each] for each in (leader, runner_up)]
         usual_s = np.mean([(style.shape * style.scale)[-1] for style in styles], axis=0)
         long = sums[:, SECONDS] > usual_s * sums[:, COUNT]

@@ -14,14 +14,13 @@ from livedialog.errors import InputError
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.base import SpeakerOrder, normalised
 from livedialog.models.classifier import Classifier, Variety
-from livedialog.models.oim import InfluenceModel
+from livedialog.models.oim import SMOOTHING, InfluenceModel
 from livedialog.models.quantizer import Quantizer
 from livedialog.models.semi_markov import OTHER, SELF
 from livedialog.training.oim_fitting import classifier, clip_sums
 from livedialog.training.study import PAPER_DURATIONS, FoldScores, Study
 from livedialog.turns.activity import MISSING, Activity
 
-_SMOOTHING = 0.5
 _BIN_FRAMES = 10
 _BINS = 100  # the last holds all that is longer
 # Brady's number for a joint state, by who last talked alone (A or B); 0 is for a missing span.
@@ -45,10 +44,9 @@ class PaperClassifier:
             if not self._shared:
                 own = Quantizer.fit([study.periods_of(clips)], 2, self._components, False)
             durations = own.edges()
-            totals = study.class_totals(
-                [self._steps(durations, order) for order in (0, 1)], training
-            )
-            model = InfluenceModel.of_counts(totals[label], durations.symbol_labels)
+            counts = [self._steps(durations, order) for order in (0, 1)]
+            totals = study.class_totals(counts, training)[label]
+            model = InfluenceModel.of_counts(totals, durations.symbol_labels)
             varieties.append(Variety(label, durations, model))
         return classifier(study, training, varieties)
 
@@ -105,7 +103,7 @@ def scp_histograms(study: Study) -> FoldScores:
 def _markov_chain(study: Study, counts: list[sparse.csr_array], kinds: int) -> FoldScores:
     def scores(training: Flags, tested: Flags) -> Floats:
         totals = study.class_totals(counts, training).reshape(-1, kinds, kinds)
-        table = np.log(normalised(totals + _SMOOTHING * (np.arange(kinds) > 0)))
+        table = np.log(normalised(totals + SMOOTHING * (np.arange(kinds) > 0)))
         return study.best_order([c[tested] @ table.reshape(-1, kinds**2).T for c in counts])
 
     return scores

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from livedialog.audio.speaker_channels import is_audio_file
+from livedialog.audio.decoding import is_audio_file
 from livedialog.diarization.attribution import ONE_MICROPHONE
 from livedialog.errors import InputError
 from livedialog.findings import Aspect, voided

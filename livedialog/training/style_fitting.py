@@ -187,15 +187,12 @@ def describe_styles(
     people, members = corpus.people, styles.members
     started = corpus.initiation.tolist() if corpus.initiation.any() else [None] * len(people)
     rows = zip(people, members, corpus.participation.tolist(), started, strict=True)
+    tables = (state_table(sums[members == style].sum(axis=0)) for style in range(len(names)))
     return {
         "history": styles.models[0].history,
         "styles": [
-            {
-                "name": name,
-                "people": int(size),
-                "states": state_table(sums[members == style].sum(0)),
-            }
-            for style, (name, size) in enumerate(zip(names, styles.sizes, strict=True))
+            {"name": name, "people": size, "states": states}
+            for name, size, states in zip(names, styles.sizes.tolist(), tables, strict=True)
         ],
         "associations": [row._asdict() for row in associations(corpus.traits, members, len(names))],
         "unlisted": corpus.unlisted,

@@ -79,6 +79,19 @@ def test_a_model_survives_saving(name, tmp_path):
     assert model_text(read_model(tmp_path / "copy.json")) == model_text(read_model(name))
 
 
+def test_a_failed_save_keeps_the_earlier_model(tmp_path, monkeypatch):
+    def fill_the_disk(path, text, encoding):
+        path.write_bytes(text[:9].encode())
+        raise OSError("No space left on device")
+
+    (folder := tmp_path / "models").mkdir()
+    save_model(read_model("style"), folder / "m.json")
+    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        save_model(read_model("setting"), folder / "m.json", overwrite=True)
+    assert [read_model(path).name for path in folder.iterdir()] == ["style"]
+
+
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [

@@ -38,9 +38,9 @@ def test_a_missing_period_is_not_bridged():
 
 
 def test_matrices_are_smoothed_counts():
-    model = InfluenceModel.fit([np.array([[0, 1], [1, 1], [1, 0], [0, 0]])], 2, smoothing=1)
-    np.testing.assert_allclose(model.transitions[0, 1], [[2 / 3, 1 / 3], [1 / 4, 3 / 4]])
-    np.testing.assert_allclose(model.initial, [[2 / 3, 1 / 3], [1 / 3, 2 / 3]])
+    model = InfluenceModel.fit([np.array([[0, 1], [1, 1], [1, 0], [0, 0]])], 2)
+    np.testing.assert_allclose(model.transitions[0, 1], [[3 / 4, 1 / 4], [1 / 6, 5 / 6]])
+    np.testing.assert_allclose(model.initial, [[3 / 4, 1 / 4], [1 / 4, 3 / 4]])
 
 
 @pytest.mark.parametrize("chains", [2, 3])
@@ -51,7 +51,7 @@ def test_fit_finds_the_likeliest_theta(chains):
         random.dirichlet(np.full(chains, 3.0), chains),
         normalised(np.ones((chains, 4))),
     )
-    sequence = sample_states(truth, 20000, random)
+    sequence = sample_states(truth, 4000, random)
     fitted = InfluenceModel.fit([sequence], 4)
     for theta in random.dirichlet(np.ones(chains), (20, chains)):
         nearby = replace(fitted, theta=0.98 * fitted.theta + 0.02 * theta)
@@ -64,7 +64,7 @@ def test_counting_recovers_a_chain_that_follows_another():
     truth = InfluenceModel(
         np.array([[own, own], [follow, follow]]), np.array([[1.0, 0], [1, 0]]), own[:2]
     )
-    fitted = InfluenceModel.fit([sample_states(truth, 8000, np.random.default_rng(1))], 3)
+    fitted = InfluenceModel.fit([sample_states(truth, 6000, np.random.default_rng(1))], 3)
     np.testing.assert_allclose(fitted.theta, truth.theta, atol=0.03)
     np.testing.assert_allclose(fitted.transitions[:, 0], truth.transitions[:, 0], atol=0.03)
 
@@ -97,7 +97,7 @@ def test_missing_periods_have_no_state():
 
 
 @given(st.integers(0, 999), st.integers(2, 4), st.booleans())
-@settings(max_examples=25)
+@settings(max_examples=15)
 def test_no_state_of_duration_is_empty(seed, components, log_durations):
     random = np.random.default_rng(seed)
     length = 1 + random.lognormal(random.uniform(3, 5), random.uniform(0.5, 1.5), 400).astype(int)

@@ -70,7 +70,7 @@ def test_the_command_names_the_chair_and_warns_of_a_short_meeting(run, tmp_path)
 
 
 def test_a_recording_with_a_channel_a_person_works(run):
-    activity, random = chaired(4, 1, turn_s=1.5).repeat(80), np.random.default_rng(0)
+    activity, random = chaired(4, 1, turn_s=0.8).repeat(80), np.random.default_rng(0)
     voices = [
         Voice(100 + 40 * s).sing(len(activity), 8000, random) * speaks(activity, s)
         for s in range(4)

@@ -101,7 +101,7 @@ def test_meaningless_labels_are_said_to_be_so(run, data, tmp_path):
 
 
 def test_evaluate_reports_accuracy_against_seconds_heard(run, data):
-    report = json.loads(run("evaluate", data, "--json", "--window", "30")[1])
+    report = json.loads(run("evaluate", data, "--json", "--window", "30", "--method", "oim")[1])
     curve = {heard["seconds"]: heard["balanced_accuracy"] for heard in report["by_seconds"]}
     assert list(curve) == [5, 10, 15, 30, 60, None]
     assert report["balanced_accuracy"] == curve[30] > 0.95

@@ -167,7 +167,7 @@ def test_people_without_a_row_are_named(run, corpus, tmp_path):
 
 def test_switchboard_has_the_papers_styles(shared_data):
     corpus = Corpus(read_described(shared_data / "switchboard"), ["sex"])
-    styles = find_styles(corpus.statistics(0))
+    styles = find_styles(corpus.statistics(0), restarts=3)
     women = associations(corpus.traits[:1], styles.members, 2)[0]
     assert styles.sizes == pytest.approx([306, 214], abs=25)
     assert women.share_by_style == pytest.approx([0.31, 0.67], abs=0.06)
