@@ -13,7 +13,7 @@ import numpy as np
 from livedialog.arrays import Floats, Ints
 from livedialog.models.base import ABOVE_0, AT_LEAST_0, SUM_TO_1, Matrix, Parameters, normalised
 from livedialog.models.quantizer import DurationStates
-from livedialog.models.scorer import RunningSum
+from livedialog.models.scorer import RunningSum, count_table
 from livedialog.models.segmenter import PeriodBlock
 from livedialog.turns.activity import MISSING, SILENCE
 
@@ -54,8 +54,8 @@ class InfluenceModel(Parameters, frozen=True):
         steps, chains = heard & ~opening, before.shape[1]
         before, after, times = before[steps], after[steps], times[steps]
         cells = transition_cells(before, after, states)
-        counts = np.bincount(cells.ravel(), times.repeat(chains**2), (chains * states) ** 2)
-        transitions = normalised(counts.reshape(chains, chains, states, -1) + SMOOTHING)
+        table = count_table(cells, (chains, chains, states, states), times.repeat(chains**2))
+        transitions = normalised(table + SMOOTHING)
         # (target, source, steps): the probability that each source gave to what the target did
         predictions = transitions.ravel()[cells].transpose(1, 2, 0)
         theta = fit_theta(predictions, np.tile(times, (chains, 1)), 1e-3, 12 * chains)

@@ -190,7 +190,7 @@ class Quantizer(DurationStates, frozen=True):
         lengths, index = np.unique(length[heard], return_inverse=True)
         talkers, values = np.bitwise_count(state[heard]), _values(lengths, log_durations)
         # The small constant gives a kind of period that never occurs a broad mixture.
-        counts = (np.bincount(index, sides) + 1e-9 for sides in (speakers - talkers, talkers))
+        counts = (np.bincount(index, n).astype(float) + 1e-9 for n in (speakers - talkers, talkers))
         silence, speech = (Mixture.fit(values, own, components, log_durations) for own in counts)
         return cls(silence, speech, log_durations)
 
