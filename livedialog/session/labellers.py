@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livedialog.arrays import Samples, as_float, join_blocks
-from livedialog.audio.source import AudioSource
+from livedialog.audio.source import AudioSource, Reader
 from livedialog.engine.summary import Json
 from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND
@@ -101,9 +101,9 @@ class AudibleTimingLabeller(TimingLabeller):
     def __init__(self, feed: Feed, speakers: int, min_pause: int, audio: AudioSource) -> None:
         super().__init__(feed, speakers, min_pause)
         self.source = replace(feed.source, rate=audio.rate, channels=audio.channels)
-        self._audio, self._blocks = audio, audio.blocks(_LISTENED_S * audio.rate)
+        self._rate = audio.rate
+        self._reader = Reader(audio.blocks(_LISTENED_S * audio.rate), audio.channels)
         self._meter = LevelMeter(audio.rate, speakers, own_channels=False)
-        self._held: Samples = np.zeros((0, audio.channels), np.int16)
         self._unread, self._samples = NO_ACTIVITY, 0
 
     def read(self) -> Block | None:
@@ -116,11 +116,8 @@ class AudibleTimingLabeller(TimingLabeller):
         return self._with_levels(self._smoother.push(activity))
 
     def _with_levels(self, activity: Activity) -> Block:
-        count = -(-self.now * self._audio.rate // FRAMES_PER_SECOND) - self._samples
-        while len(self._held) < count and (block := next(self._blocks, None)) is not None:
-            self._held = join_blocks((self._held, block))
-        samples, self._held = self._held[:count], self._held[count:]
-        self._samples += len(samples)
+        first, self._samples = self._samples, -(-self.now * self._rate // FRAMES_PER_SECOND)
+        samples = self._reader.read(first, self._samples)
         return Block(activity, samples, self._meter.push(samples, activity))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from livedialog.arrays import Flags, Samples, as_float, join_blocks
+from livedialog.errors import permission_advice
 from livedialog.findings import RINGBACK, Aspect, Finding
 from livedialog.frames import FRAMES_PER_SECOND, spans_of, to_seconds
 from livedialog.turns.activity import Activity
@@ -27,22 +28,6 @@ _FAINTEST = 1e-7  # power
 _PURE = 0.85  # of the power in the band, which speech seldom has
 _SHORTEST, _LONGEST = 2, 30  # windows in one ring
 _LISTENED, _AT_ONCE = 120 * FRAMES_PER_SECOND, 2 * FRAMES_PER_SECOND
-# Where each system hides the setting that turns a microphone, or the far end, into zeros.
-_SETTINGS = {
-    "darwin": (
-        "allow your terminal in System Settings > Privacy & Security > Microphone",
-        "allow your terminal in System Settings > Privacy & Security > Screen & System Audio "
-        "Recording, and check the call's speaker setting",
-    ),
-    "win32": (
-        "unmute it, and allow desktop apps in Settings > Privacy & security > Microphone",
-        "check the call's speaker setting, and its output in Settings > System > Sound",
-    ),
-    "linux": (
-        "check in the sound settings that the microphone is plugged in and not muted",
-        "set the call's speaker to the default output in the sound settings",
-    ),
-}
 _CLOSER = "move each microphone closer to its speaker"
 _CONDITIONS = {
     "loud_background": ("A radio or other talk is about as loud as the speakers", _CLOSER),
@@ -73,7 +58,9 @@ CHECKS = CheckParameters()
 
 def no_signal(speaker: int | None, far_end: bool = False, ongoing: bool = True) -> Finding:
     text = "No signal from " + ("the microphone" if speaker is None else "{speaker}")
-    advice = _SETTINGS.get(sys.platform, _SETTINGS["linux"])[far_end]
+    outputs = "Settings > System > Sound" if sys.platform == "win32" else "the sound settings"
+    check = f"the call's speaker, there and in {outputs}" if far_end else "that it is not muted"
+    advice = "; ".join(filter(None, (f"check {check}", permission_advice(far_end))))
     return Finding("no_signal", text, advice, speaker, voids=tuple(Aspect), ongoing=ongoing)
 
 
