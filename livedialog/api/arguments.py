@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -33,8 +33,7 @@ _thread_pools = cache(ThreadpoolController)
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """Our matrices are small: BLAS threads would spin, and make the work several times slower."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
+    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1, user_api="blas"))
 
 
 def as_path(name: PathName | None) -> Path | None:
@@ -50,9 +49,7 @@ def as_samples(block: Any, channels: Sequence[int]) -> Samples:
     try:
         samples = np.asarray(block)
     except ValueError:
-        raise InputError(
-            "audio has the shape (samples, speakers), with rows of one length"
-        ) from None
+        raise InputError("audio has the shape (samples, speakers), and no ragged rows") from None
     if samples.ndim == 1 and 1 in channels:
         samples = samples[:, None]
     if samples.ndim != 2 or samples.shape[1] not in channels:

@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -223,26 +222,23 @@ def _finishing(
     if processes <= 1 and not scheduler:
         yield from ((job, run([job])[0]) for job in jobs)
         return
+    from concurrent.futures import ProcessPoolExecutor, as_completed
+    from multiprocessing import get_context
+
     size = min(len(jobs) // 100 + 1, _MOST_JOBS_A_TASK)
-    with _cluster(scheduler) if scheduler else _local_workers(processes) as executor:
-        shares = (jobs[first : first + size] for first in range(0, len(jobs), size))
+    shares = (jobs[first : first + size] for first in range(0, len(jobs), size))
+    # A fork would inherit FFmpeg's decoders without their threads, and wait for those forever.
+    local = partial(ProcessPoolExecutor, processes, get_context("spawn"), _start_worker)
+    with _cluster(scheduler) if scheduler else local() as executor:
         tasks = {executor.submit(run, share): share for share in shares}
         try:
             for task in as_completed(tasks):
-                error, share = task.exception(), tasks[task]
+                error = task.exception()
                 lost = Outcome(error=f"its worker failed ({error!r}); run analyze again")
-                yield from zip(share, repeat(lost) if error else task.result(), strict=False)
+                yield from zip(tasks[task], repeat(lost) if error else task.result(), strict=False)
         finally:
             for task in tasks:
                 task.cancel()
-
-
-def _local_workers(processes: int) -> Executor:
-    """A fork would inherit FFmpeg's decoders without their threads, and wait for those forever."""
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    return ProcessPoolExecutor(processes, get_context("spawn"), _start_worker)
 
 
 def _start_worker() -> None:
@@ -261,7 +257,7 @@ def _start_worker() -> None:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
+def _cluster(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
 

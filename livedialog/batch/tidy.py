@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache, cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -303,9 +303,9 @@ def _where(summary: Summary, start: int, end: int) -> tuple[str | None, bool]:
 def _turn_rows(result: Result) -> Iterator[tuple[Any, ...]]:
     """After missing time there is no previous speaker."""
     summary, names, losses = result.summary, result.names, result.losses.tolist()
-    pairs = pairwise([[], *result.turns.tolist()])
-    for number, (before, (start, end, speaker, is_response)) in enumerate(pairs, 1):
-        previous = offset_s = None
+    turns = result.turns.tolist()
+    for number, (start, end, speaker, is_response) in enumerate(turns, 1):
+        before, previous, offset_s = turns[number - 2] if number > 1 else None, None, None
         if before and bisect_right(losses, before[0]) >= bisect_left(losses, start):
             _, stop, other, _ = before
             previous = names[other]

@@ -16,23 +16,12 @@ _COLUMNS = ("recording", "speaker", "measure", "value", "first", "second", "diff
 
 @click.command("analyze")
 @click.argument("paths", nargs=-1, required=True, type=PATH)
+@options.path("--out", "FOLDER", "For the sessions and tables.  [default: recordings/analysis]")
+@options.value("--jobs", "N", "Processes.  [default: all cores]", type=click.IntRange(1))
+@options.value("--scheduler", "ADDRESS", "Run on this Dask cluster instead.")
+@options.switch("--fail-on-alert", "Exit with status 1 on a missed goal or an alert.", "gating")
 @options.path(
-    "--out", "FOLDER", "Gets a folder a recording, and the tables.  [default: recordings/analysis]"
-)
-@click.option(
-    "--jobs", type=click.IntRange(1), metavar="N", help="Processes.  [default: all cores]"
-)
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
-@click.option(
-    "--fail-on-alert",
-    "gating",
-    is_flag=True,
-    help="Exit with status 1 if any recording misses a goal or raises an alert.",
-)
-@options.path(
-    "--baseline",
-    "PATH",
-    "An earlier --out, or its batch.json. Exit with status 1 on a clear regression.",
+    "--baseline", "PATH", "An earlier --out or batch.json. Exit with 1 on a clear regression."
 )
 @options.path("--junit", "FILE", "Write the verdicts as JUnit XML.")
 @options.analysis
@@ -117,24 +106,16 @@ def _check_ours(path: Path, sign: str, kind: str) -> None:
 @click.command("agree")
 @click.argument("first", type=PATH)
 @click.argument("second", type=PATH)
-@click.option(
-    "--collar",
-    callback=options.seconds,
-    default="0",
-    metavar="SECONDS",
-    help="Leave out this much on each side of FIRST's boundaries.  [default: 0]",
-)
-@click.option(
-    "--bridge-pauses",
-    is_flag=True,
-    help="Close pauses under min_pause_ms first, as when only one labelling marks each word.",
+@options.time("--collar", "SECONDS", "Leave out this much on each side of FIRST's boundaries.")
+@options.switch(
+    "--bridge-pauses", "Close pauses under min_pause_ms first, as when only one marks each word."
 )
 @options.path("--out", "FILE", "A CSV table with every figure of every recording.")
 @options.together(options.start, options.end, options.config, options.as_json)
 def agree(
     first: Path,
     second: Path,
-    collar: float,
+    collar: float | None,
     bridge_pauses: bool,
     out: Path | None,
     config: Path | None,
@@ -160,7 +141,7 @@ def agree(
     pairs, unpaired, skipped = pair_up(first, second, Job(options.selection_from(selected)))
     for name, jobs in pairs.items():
         try:
-            compared[name] = compare_labels(jobs, settings, to_frames(collar), bridge_pauses)
+            compared[name] = compare_labels(jobs, settings, to_frames(collar or 0), bridge_pauses)
         except InputError as error:
             failed[name] = str(error)
     if not compared:

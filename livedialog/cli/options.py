@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from livedialog.turns.timings import Phase
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 PATH = click.Path(path_type=Path)
 
 
@@ -28,121 +29,91 @@ def warn(*lines: str) -> None:
     say(*lines, err=True)
 
 
-def path(flag: str, metavar: str, help: str) -> Callable[[Command], Command]:
-    return click.option(flag, type=PATH, metavar=metavar, help=help)
+def value(flag: str, metavar: str, help: str, *name: str, **more: Any) -> Decorator:
+    """An option that takes a value. `name` is the parameter's, if that is not the flag's."""
+    return click.option(flag, *name, metavar=metavar, help=help, **more)
 
 
-def seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
-    if value is None:
+def switch(flag: str, help: str, *name: str) -> Decorator:
+    return click.option(flag, *name, is_flag=True, help=help)
+
+
+def together(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+
+
+def seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
+    if text is None:
         return None
     from livedialog.formats.tiers import parse_time
 
     try:
-        return parse_time(value)
+        return parse_time(text)
     except InputError as error:
         raise click.BadParameter(str(error)) from None
 
 
-def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    if not all("=" in value for value in values):
+def pairs(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in text for text in texts):
         raise click.BadParameter(f"write it as {param.metavar}")
-    return {
-        key.strip(): text.strip() for key, _, text in (value.partition("=") for value in values)
-    }
+    return {key.strip(): rest.strip() for key, rest in (text.split("=", 1) for text in texts)}
 
 
-def comma_list(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[str, ...]:
-    return () if value is None else tuple(part.strip() for part in value.split(","))
+def comma_list(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...]:
+    return () if text is None else tuple(part.strip() for part in text.split(","))
 
 
-def _channel_list(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, ...]:
-    parts = comma_list(ctx, param, value)
+def _channel_list(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...]:
+    parts = comma_list(ctx, param, text)
     if not all(part.isdecimal() and int(part) > 0 for part in parts):
         raise click.BadParameter("give channel numbers from 1, as in 1,2")
     return tuple(map(int, parts))
 
 
-as_json = click.option(
-    "--json", "as_json", is_flag=True, help="Print JSON on standard output, and nothing else there."
-)
-config = path(
-    "--config", "FILE", "Settings file.  [default: config.toml, if the current folder has one]"
-)
-models = click.option(
+path = partial(value, type=PATH)
+several = partial(value, callback=comma_list)
+time = partial(value, callback=seconds)
+
+as_json = switch("--json", "Print JSON on standard output, and nothing else there.", "as_json")
+config = path("--config", "FILE", "Settings file.  [default: config.toml, if there is one here]")
+models = value(
     "--model",
+    "NAME_OR_FILE",
+    "A model to run; repeat for several.  [default: conflict, setting, style]",
     "models",
     multiple=True,
-    metavar="NAME_OR_FILE",
-    help="A model to run; repeat for several.  [default: conflict, setting, style]",
 )
-preset = click.option(
-    "--preset",
-    metavar="NAME",
-    help="The goals of a job: coaching, parent-child, mediation or voice-agent.",
-)
+preset = value("--preset", "NAME", "A job's goals: coaching, parent-child, mediation, voice-agent.")
 phases = path("--phases", "FILE", "A table of named phases, with the columns name,start,end.")
-names = click.option(
-    "--names", callback=comma_list, metavar="A,B", help="The speakers' names, in channel order."
-)
-channels = click.option(
-    "--channels",
-    callback=_channel_list,
-    metavar="1,2",
-    help="The channels to use from a multitrack file.",
-)
-speakers = click.option(
-    "--speakers",
-    callback=comma_list,
-    metavar="X[,Y]",
-    help="The speakers to use from a timing file, or one to set against the rest.",
-)
+names = several("--names", "A,B", "The speakers' names, in channel order.")
+channels = value("--channels", "1,2", "The channels to use of a file.", callback=_channel_list)
+speakers = several("--speakers", "X[,Y]", "Whom to use of a timing file, or one against the rest.")
 session_out = path(
-    "--out",
-    "FOLDER",
-    "The session folder: a new or empty one.  [default: a dated one under recordings/]",
+    "--out", "FOLDER", "A new or empty session folder.  [default: a dated one under recordings/]"
 )
 record = click.option(
     "--record/--no-record", default=None, help="Store the audio in the session folder, or do not."
 )
-offset_ms = click.option(
-    "--offset-ms",
-    type=float,
-    metavar="MS",
-    help="How late the second speaker's audio is; negative if it is the first one's.",
+offset_ms = value(
+    "--offset-ms", "MS", "How late the second speaker's audio is; negative if early.", type=float
 )
-start = click.option(
-    "--start",
-    "start_s",
-    callback=seconds,
-    metavar="TIME",
-    help="Where to start in the recording, in seconds or as M:SS.",
-)
-end = click.option("--end", "end_s", callback=seconds, metavar="TIME", help="Where to stop.")
-
-
-def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
-
-
+start = time("--start", "TIME", "Where to start in the recording, in seconds or M:SS.", "start_s")
+end = time("--end", "TIME", "Where to stop.", "end_s")
 details = together(
-    click.option("--date", metavar="YYYY-MM-DD", help="When the session was recorded."),
-    click.option(
+    value("--date", "YYYY-MM-DD", "When the session was recorded."),
+    value(
         "--tag",
+        "NAME=VALUE",
+        "A free tag, such as condition=baseline; repeatable.",
         "tags",
         multiple=True,
         callback=pairs,
-        metavar="NAME=VALUE",
-        help="A free tag, such as condition=baseline; repeatable.",
     ),
 )
 lab = together(
-    click.option("--light", is_flag=True, help="With --json, add the quick speaking light."),
-    click.option(
-        "--lsl", is_flag=True, help="Publish speech, scores and markers on Lab Streaming Layer."
-    ),
-    click.option(
-        "--lsl-markers", default="", metavar="NAME", help="Also take markers from this LSL stream."
-    ),
+    switch("--light", "With --json, add the quick speaking light."),
+    switch("--lsl", "Publish speech, scores and markers on Lab Streaming Layer."),
+    value("--lsl-markers", "NAME", "Also take markers from this LSL stream.", default=""),
 )
 analysis = together(names, preset, models, config, as_json)
 selection = together(start, end, channels, speakers, offset_ms)
@@ -157,13 +128,11 @@ def selection_from(flags: dict[str, Any]) -> "Selection":
 
 
 def phases_in(table: Path | None) -> tuple["Phase", ...]:
-    if table is None:
-        return ()
-    from livedialog.formats.user_tables import read_phases
+    from livedialog.formats.user_tables import as_phases
 
-    return tuple(read_phases(table))
+    return as_phases(table) if table else ()
 
 
 def given(**flags: object) -> dict[str, Any]:
     """The flags that the user gave, to override the settings with."""
-    return {name: value for name, value in flags.items() if value is not None and value != ()}
+    return {name: flag for name, flag in flags.items() if flag is not None and flag != ()}

@@ -15,8 +15,6 @@ from livedialog.text import listed, printable
 if TYPE_CHECKING:
     from livedialog.review.session import Review
 
-_PDF_SIGNATURE = b"/Title (livedialog: "
-
 
 @click.command("report")
 @click.argument("sessions", nargs=-1, required=True, type=PATH)
@@ -26,17 +24,11 @@ _PDF_SIGNATURE = b"/Title (livedialog: "
     "The .html or .pdf file to write.  [default: report.html in the session's folder; "
     "for several, comparison.html in the latest one's]",
 )
-@click.option("--note", is_flag=True, help="Print a short note for the record, and write no page.")
-@click.option(
-    "--for-client",
-    is_flag=True,
-    help="Leave out grades, advice, markers, tags and the part for researchers.",
-)
-@click.option("--embed-audio", is_flag=True, help="Put the recording into the page.")
-@click.option("--no-audio", is_flag=True, help="Leave listening out of the page altogether.")
-@click.option(
-    "--show-names", is_flag=True, help="Name the sessions' folders, or a batch's recordings."
-)
+@options.switch("--note", "Print a short note for the record, and write no page.")
+@options.switch("--for-client", "Leave out grades, advice, markers, tags and research details.")
+@options.switch("--embed-audio", "Put the recording into the page.")
+@options.switch("--no-audio", "Leave listening out of the page altogether.")
+@options.switch("--show-names", "Name the sessions' folders, or a batch's recordings.")
 @options.as_json
 def report(
     sessions: tuple[Path, ...], out: Path | None, note: bool, as_json: bool, **wishes: bool
@@ -99,14 +91,9 @@ def _target(out: Path | None, folder: Path, name: str) -> Path:
     kind = mimetypes.MimeTypes().guess_type(f"page{path.suffix}")[0]
     if kind not in (None, "text/html", "application/pdf") or path.suffix in (".docx", ".odt"):
         raise InputError(f"a report is .html or .pdf, not {path.suffix}; for text, use --note")
-    if path.exists() and not (path.is_file() and (is_report(path) or _is_our_pdf(path))):
+    if path.exists() and not (path.is_file() and is_report(path)):
         raise InputError(f"{path} exists and is not a livedialog report; give --out a new name")
     return path
-
-
-def _is_our_pdf(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _PDF_SIGNATURE in file.read(500)
 
 
 def _session_page(
@@ -134,15 +121,15 @@ def _session_page(
 
 
 @click.command("app")
-@click.option(
+@options.value(
     "--library",
+    "DIR",
+    "The folder of clients and sessions.  [default: in your data directory]",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
-    metavar="DIR",
-    help="The folder of clients and sessions.  [default: in your data directory]",
 )
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="[default: a free one]")
-@click.option("--no-browser", is_flag=True, help="Only print the address.")
-@click.option("--shortcut", is_flag=True, help="Put an icon that starts it on the desktop.")
+@options.switch("--no-browser", "Only print the address.")
+@options.switch("--shortcut", "Put an icon that starts it on the desktop.")
 def app(library: Path | None, port: int, no_browser: bool, shortcut: bool) -> None:
     """Record, check and follow clients' sessions, in the browser."""
     from livedialog.app import serve

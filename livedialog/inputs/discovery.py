@@ -25,7 +25,7 @@ INDEX = "analyze.json"  # marks an output folder as ours, and keeps each recordi
 _BEST_FIRST = (*LABEL_ENDINGS, *TRANSCRIPT_ENDINGS, ".wav", ".flac", ".aiff", ".m4a")
 _SAME_LENGTH_S = 1
 _KINDS = r"audios?|transcript(ion)?s?|captions|subtitles|diari[sz]\w+|wavs?|rttms?|textgrids?"
-_KIND = re.compile(rf"(^|[ _-]+)({_KINDS})$", re.IGNORECASE)  # of a file, in its name or folder
+_KIND = rf"(?i)(^|[ _-]+)({_KINDS})$"  # of a file, in its name or folder
 
 
 class Found(NamedTuple):
@@ -46,8 +46,8 @@ def search(paths: Sequence[Path]) -> Found:
         stem, _, last = recording_stem(path).rpartition(".")  # as in talk.en.vtt, talk.wav.json
         is_variant = ending_of(path) in TRANSCRIPT_ENDINGS and last[:1].isalpha()
         name = stem if is_variant and (path.parent, stem) in stems else recording_stem(path)
-        folder = path.parent.parent if _KIND.match(path.parent.name) else path.parent
-        name = _KIND.sub("", name) or name
+        folder = path.parent.parent if re.match(_KIND, path.parent.name) else path.parent
+        name = re.sub(_KIND, "", name) or name
         groups[path if path.is_dir() else folder / name, path.is_dir()].append(path)
     for group in groups.values():
         found.inputs.extend(_recordings(group, found.skipped) if group[1:] else [(group[0],)])
@@ -110,8 +110,7 @@ def _unusable(labels: Path) -> str | None:
 
 def _recordings(group: list[Path], skipped: dict[Path, str]) -> list[tuple[Path, ...]]:
     """The best labels with the best audio. A channel a person is more exact than a transcript."""
-    ranks = {ending: rank for rank, ending in enumerate(_BEST_FIRST)}
-    group = sorted(group, key=lambda path: ranks.get(ending_of(path), len(ranks)))
+    group = sorted(group, key=lambda path: (*_BEST_FIRST, ending_of(path)).index(ending_of(path)))
     faults = {path: _unusable(path) for path in group if is_timing_file(path)}
     labels = [path for path, fault in faults.items() if not fault][:1]
     sounds = {path: _length_and_channels(path) for path in group if path not in faults}

@@ -19,14 +19,8 @@ from livedialog.engine.updates import Scope
 from livedialog.errors import InputError
 from livedialog.findings import Finding, for_speakers
 from livedialog.formats.people import role_of
-from livedialog.frames import (
-    FRAMES_PER_SECOND,
-    MAX_FRAMES,
-    MAX_SPEAKERS,
-    paint,
-    to_frames,
-    to_seconds,
-)
+from livedialog.formats.tiers import MAX_SECONDS
+from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, MAX_SPEAKERS, paint, to_frames
 from livedialog.store.reader import StoredSession
 from livedialog.text import folded, listed
 from livedialog.turns.activity import Activity, letters
@@ -67,10 +61,9 @@ class Selection:
     end_s: float | None = None
 
     def __post_init__(self) -> None:
-        limit = to_seconds(MAX_FRAMES)
         for name, value in (("start", self.start_s), ("end", self.end_s)):
-            if value is not None and not 0 <= value <= limit:
-                raise InputError(f"--{name} is a time from 0 to {limit:.0f} s, not {value:g}")
+            if value is not None and not 0 <= value <= MAX_SECONDS:
+                raise InputError(f"--{name} is a time from 0 to {MAX_SECONDS} s, not {value:g}")
         if not math.isfinite(self.offset_ms or 0):
             raise InputError("--offset-ms takes a number of milliseconds")
 
@@ -159,9 +152,7 @@ class Recording:
         if end is not None and end <= start:
             raise InputError("--end must come after --start")
         if selection.start_s and self.frames is not None and start >= self.frames:
-            raise InputError(
-                f"--start lies past the end of {self.name}, at {to_seconds(self.frames):g} s"
-            )
+            raise InputError(f"--start lies past the end of {self.name}, at {self.frames / 100} s")
         return Scope(start, end)
 
 
@@ -235,6 +226,7 @@ def _placed(
     roles = {name: role_of(name) or stated.get(name, "") for name in speakers}
     if "CHI" in roles and "child" not in roles.values():
         roles["CHI"] = "child"
+    is_named = all(len(words) == 1 for words in wanted)  # so they are names, and not roles
     ways: tuple[Callable[[str, str], bool], ...] = (
         lambda name, word: name == word and is_named,
         lambda name, word: folded(name) == folded(word) and is_named,
@@ -242,7 +234,6 @@ def _placed(
         lambda name, word: folded(name) == folded(word),
         lambda name, word: folded(word) in _words(name),
     )
-    is_named = all(len(words) == 1 for words in wanted)  # so they are names, and not roles
     places: dict[int, list[str]] = {}
     for fits, (place, words) in product(ways, enumerate(wanted[: len(speakers)])):
         taken = {fitting[0] for fitting in places.values()}
@@ -291,15 +282,14 @@ def arranged(
     if speakers == own:
         return recording
     order, content = [own.index(name) for name in speakers], recording.content
-    if recording.stored:
-        recording = replace(recording, stored=recording.stored.reordered(order))
     if isinstance(content, Timings):
-        return replace(recording, speakers=speakers, content=content.pick(order))
-    if content.channels == 1:
-        return replace(recording, speakers=speakers)
-    picked = pick_channels(content, [index + 1 for index in order], recording.name)
-    audio = replace(picked, findings=lambda: for_speakers(content.findings(), order))
-    return replace(recording, speakers=speakers, content=audio)
+        content = content.pick(order)
+    elif content.channels > 1:
+        findings = content.findings
+        content = pick_channels(content, [index + 1 for index in order], recording.name)
+        content = replace(content, findings=lambda: for_speakers(findings(), order))
+    stored = recording.stored and recording.stored.reordered(order)
+    return replace(recording, speakers=speakers, content=content, stored=stored)
 
 
 def _is_a_guess(places: Mapping[int, Sequence[str]], called: Sequence[str], people: int) -> bool:

@@ -8,10 +8,11 @@ GMT20260105-090000_Recording.m4a, ..._Recording.transcript.vtt      from Zoom's 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import chain, count, pairwise
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,25 +25,23 @@ from livedialog.turns.activity import letters
 from livedialog.turns.timings import Timings
 
 _PEOPLE_FOLDER = "audio record"
-_DATED = re.compile(r"\d{4}-\d\d-\d\d \d\d\.\d\d\.\d\d")
-_CLOUD = re.compile(r"GMT(\d{8}-\d{6})")
-_LOCAL_MIX = re.compile(r"(?:audio|video)(\d+)|(?:audio_only|zoom)(?:_(\d+))?")
-_CLOUD_PERSON = re.compile(r"GMT.*_separate\d+|Audio only - .+", re.IGNORECASE)
+_DATED = r"\d{4}-\d\d-\d\d \d\d\.\d\d\.\d\d"
+_MIX = r"GMT(\d{8}-\d{6}).*|(?:audio|video)(\d+)|(?:audio_only|zoom)(?:_(\d+))?"
+_CLOUD_PERSON = r"(?i)GMT.*_separate\d+|Audio only - .+"
+_PREFIX = r"GMT.*_separate|audio only - |audio_only_?\d*_?|audio"  # of a person's file
 _SHORTEST_NUMBER = 7  # digits; audio1.m4a and audio2.m4a are somebody's own files
 _DIGITAL_SILENCE = 1e-4
 _Person = dict[Path, AudioSource]  # more than one file if they joined again
 
 
-@dataclass(frozen=True)
-class ZoomPart:
+class ZoomPart(NamedTuple):
     """Zoom starts a new set of files each time that recording is stopped and started again."""
 
     mix: Path | None
     people: list[tuple[str, Path]]  # with empty names where Zoom gives none
 
 
-@dataclass(frozen=True)
-class ZoomFolder:
+class ZoomFolder(NamedTuple):
     parts: list[ZoomPart]
     transcripts: list[Path]  # the likeliest to have names first
     recorded_at: datetime | None
@@ -56,7 +55,7 @@ def zoom_folder(folder: Path) -> ZoomFolder | None:
     people = [path for each in inner for path in _entries(each) if is_audio_file(path)]
     sounds = list(filter(is_audio_file, entries))
     is_inner = title.lower() == _PEOPLE_FOLDER
-    people += [path for path in sounds if is_inner or _CLOUD_PERSON.fullmatch(path.stem)]
+    people += [path for path in sounds if is_inner or re.fullmatch(_CLOUD_PERSON, path.stem)]
     others = [path for path in sounds if path not in people]
     mixes: dict[str, Path] = {}
     # Of the sound and the video of one part, the sound is quicker to read.
@@ -65,7 +64,7 @@ def zoom_folder(folder: Path) -> ZoomFolder | None:
             mixes.setdefault(number, path)
         elif not people:
             return None
-    dated = _DATED.match(title)
+    dated = re.match(_DATED, title)
     is_marked = people or dated or (folder / "recording.conf").is_file()
     is_named = any(len(n) >= _SHORTEST_NUMBER or "_" in path.stem for n, path in mixes.items())
     meetings = {number if "-" in number else number[1:] for number in mixes}
@@ -86,10 +85,8 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _mix_number(path: Path) -> str | None:
-    if cloud := _CLOUD.match(path.stem):
-        return cloud[1]
-    local = _LOCAL_MIX.fullmatch(path.stem)
-    return local and (local[1] or local[2] or "0")
+    match = re.fullmatch(_MIX, path.stem)
+    return match and ("".join(match.groups("")) or "0")
 
 
 def _named(people: list[Path], number: str, has_parts: bool) -> list[tuple[str, Path]]:
@@ -98,14 +95,12 @@ def _named(people: list[Path], number: str, has_parts: bool) -> list[tuple[str, 
     # The number follows the name without a break, and runs up to the number of files.
     places = "|".join([*map(str, range(10, len(people) + 1)), r"\d?"])
     for path in people:
-        is_of_part = len(number) >= _SHORTEST_NUMBER and path.stem.endswith(number)
-        if has_parts and not is_of_part:
-            continue
-        if is_of_part:
+        if len(number) >= _SHORTEST_NUMBER and path.stem.endswith(number):
             match = re.fullmatch(rf"(?:audio)?(.*?)({places})", path.stem.removesuffix(number))
+        elif has_parts:
+            continue
         else:
-            prefix = r"GMT.*_separate|audio only - |audio_only_?\d*_?|audio"
-            match = re.fullmatch(rf"(?i:{prefix})?(.*?)(\d*)", path.stem)
+            match = re.fullmatch(rf"(?i:{_PREFIX})?(.*?)(\d*)", path.stem)
         name, place = match.groups() if match else (path.stem, "")
         found.append((int(place or 0), name.strip(" _"), path))
     return [(name, path) for _, name, path in sorted(found)]
@@ -122,28 +117,24 @@ def _date(text: str) -> datetime | None:
 def open_zoom(folder: Path, zoom: ZoomFolder, selection: Selection) -> Recording:
     selection.refuse_audio_options(folder)
     transcript = _transcript(zoom)
-    people = _people(zoom, transcript)
+    named = transcript.speakers if transcript else ()
     mixes = [part.mix for part in zoom.parts if part.mix]
-    name, media = folder.resolve().name, mixes if len(zoom.parts) == 1 else []
-    if len(people) > 1:
+    meeting = partial(Recording, folder.resolve().name, recorded_at=zoom.recorded_at)
+    if len(people := _people(zoom, named)) > 1:
         people = _chosen(people, selection.speakers, folder)
         audio = _in_turn([_part_audio(part, people.values()) for part in zoom.parts if part.people])
-        own = [path for person in people.values() for path in person]
-        sources = described([folder], media or (own if len(zoom.parts) == 1 else []))
-        return Recording(name, tuple(people), audio, sources, recorded_at=zoom.recorded_at)
+        media = mixes or [path for person in people.values() for path in person]
+        return meeting(tuple(people), audio, described([folder], () if zoom.parts[1:] else media))
     mixes = mixes or [path for part in zoom.parts for _, path in part.people][:1]
-    audio = _in_turn([_mono(path) for path in mixes])
-    sources = described([folder], mixes if len(mixes) == 1 else [])
-    recording = Recording(name, letters(2), audio, sources, recorded_at=zoom.recorded_at)
-    if transcript and len(transcript.speakers) > 2:  # more than the diarizer tells apart
+    audio, sources = _in_turn([*map(_mono, mixes)]), described([folder], () if mixes[1:] else mixes)
+    if transcript and len(named) > 2:  # its own times are used
         sources[0]["role"] = "labels"
-        labels = replace(recording, speakers=transcript.speakers, content=transcript)
-        return replace(labels, audio=audio, is_ordered=False)
+        return meeting(named, transcript, sources, audio=audio, is_ordered=False)
     if selection.speakers:
         raise InputError(f"--speakers picks from people's own files, and {folder} has only the mix")
-    if transcript and len(transcript.speakers) == 2:
-        return replace(recording, speakers=transcript.speakers, transcript=transcript)
-    return recording
+    if len(named) == 2:
+        return meeting(named, audio, sources, transcript=transcript)
+    return meeting(letters(2), audio, sources)
 
 
 def _transcript(zoom: ZoomFolder) -> Timings | None:
@@ -157,25 +148,21 @@ def _mono(path: Path) -> AudioSource:
     return pick_channels(open_file(path).source, [1], str(path))
 
 
-def _people(zoom: ZoomFolder, transcript: Timings | None) -> dict[str, _Person]:
+def _people(zoom: ZoomFolder, named: Sequence[str]) -> dict[str, _Person]:
     """Those who made any sound. Zoom's file names lack the spaces that the transcript has."""
-    spellings = (
-        {re.sub(r"\W", "", name): name for name in transcript.speakers} if transcript else {}
-    )
+    spellings = {re.sub(r"\W", "", name): name for name in named}
     people: dict[str, _Person] = {}
     for part in zoom.parts:
         namesakes: dict[str, _Person] = {}
-        unnamed = chain(letters(len(part.people)), map(str, count(27)))
-        for (name, path), letter in zip(part.people, unnamed, strict=False):
+        for place, (name, path) in enumerate(part.people):
             if next(_sounding(source := _mono(path)), None) is not None:
-                name = spellings.get(re.sub(r"\W", "", name), name) or letter
+                unnamed = "".join(letters(place + 1)[place:]) or str(place + 1)
+                name = spellings.get(re.sub(r"\W", "", name), name) or unnamed
                 namesakes.setdefault(name, {})[path] = source
         for name, files in namesakes.items():
-            if len(files) == 1 or _never_together(list(files.values())):
-                people.setdefault(name, {}).update(files)
-            else:
-                for number, (path, source) in enumerate(files.items(), 1):
-                    people.setdefault(f"{name}-{number}", {})[path] = source
+            is_one = len(files) == 1 or _never_together(files.values())
+            for number, (path, source) in enumerate(files.items(), 1):
+                people.setdefault(name if is_one else f"{name}-{number}", {})[path] = source
     return people
 
 
@@ -185,7 +172,7 @@ def _sounding(source: AudioSource) -> Iterator[int]:
     return (index for index, block in blocks if (np.abs(block) > _DIGITAL_SILENCE).any())
 
 
-def _never_together(sources: Sequence[AudioSource]) -> bool:
+def _never_together(sources: Iterable[AudioSource]) -> bool:
     """Whether each falls silent for good before the next starts: one person who joined again."""
     heard = sorted(list(_sounding(source)) for source in sources)
     return all(earlier[-1] <= later[0] for earlier, later in pairwise(heard))

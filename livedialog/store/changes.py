@@ -19,7 +19,7 @@ from livedialog.store.layout import SUMMARY, advice_on, rename
 _DRAFT, _COMMIT = ".draft", ".commit"
 _GONE = ".gone"  # the ending of an empty file in a draft that stands for a deletion
 _PATIENCE_S = 60
-_SIGNATURE = b'<meta name="generator" content="livedialog '
+_SIGNATURES = b'<meta name="generator" content="livedialog ', b"/Title (livedialog: "  # HTML, PDF
 _WITH_A_REPORT = ("report.pdf", "listen.css")
 
 
@@ -105,7 +105,7 @@ def _move_into_place(folder: Path) -> None:
 def is_report(path: Path) -> bool:
     """Whether a file is an earlier report, which can be made again and so may be replaced."""
     with path.open("rb") as file:
-        return _SIGNATURE in file.read(500)
+        return any(map(file.read(500).count, _SIGNATURES))
 
 
 def reports_in(folder: Path) -> list[Path]:
