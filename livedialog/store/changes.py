@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from livedialog.errors import InputError
-from livedialog.store.layout import SUMMARY, advice_on, rename
+from livedialog.store.layout import LOCK, SUMMARY, advice_on, rename
 
 _DRAFT, _COMMIT = ".draft", ".commit"
 _GONE = ".gone"  # the ending of an empty file in a draft that stands for a deletion
@@ -28,10 +28,10 @@ def locked(folder: Path, patience_s: float = 0) -> Iterator[None]:
     """Held by a live session, and by each change. It ends with its process, and leaves no file."""
     with ExitStack() as stack:
         deadline = time.monotonic() + patience_s
-        if sys.platform == "win32":  # which cannot lock a folder
+        if sys.platform == "win32":
             from filelock import FileLock
 
-            take = partial(stack.enter_context, FileLock(folder / ".lock", 0))
+            take = partial(stack.enter_context, FileLock(folder / LOCK, 0))
         else:
             import fcntl
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from io import FileIO
 from itertools import count, takewhile
 from pathlib import Path
@@ -27,6 +27,7 @@ AUDIO = "audio.wav"
 SCORES, INFLUENCE, TURNS = "scores.csv", "influence.csv", "turns.csv"
 ALERTS, LEVELS = "alerts.csv", "levels.csv"
 RESULTS = (SUMMARY, ACTIVITY, SCORES, INFLUENCE, TURNS, ALERTS, LEVELS, METADATA)
+LOCK = ".lock"  # on Windows, which cannot lock a folder
 EDITS, MACHINE = "edits.json", "machine"  # of an edited session
 
 
@@ -116,13 +117,16 @@ def copy_file(source: Path, target: Path) -> None:
 
 
 def rename(draft: Path, path: Path) -> None:
-    """Windows refuses while a virus scanner or any reader has the file open, if only briefly."""
+    _patiently(partial(draft.replace, path), PermissionError)
+
+
+def _patiently(change: Callable[[], object], refusal: type[OSError]) -> object:
+    """Windows refuses while a virus scanner or any reader has a file open, if only briefly."""
     for _ in range(30 if sys.platform == "win32" else 0):
-        with suppress(PermissionError):
-            draft.replace(path)
-            return
+        with suppress(refusal):
+            return change()
         time.sleep(0.013)  # not a round figure, which would keep step with a reader that polls
-    draft.replace(path)
+    return change()
 
 
 def json_text(value: Any) -> str:
@@ -191,7 +195,10 @@ class Folder:
         """Take back the folders that were made for this session, if they are empty."""
         with suppress(OSError):
             for folder in self._made:
-                folder.rmdir()
+                if any(file.name != LOCK for file in folder.iterdir()):
+                    return
+                (folder / LOCK).unlink(missing_ok=True)
+                _patiently(folder.rmdir, OSError)  # a file in it may still await its deletion
 
 
 def folder_maker(out: Path | None, parent: Path) -> Callable[[], Folder]:

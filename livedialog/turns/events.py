@@ -1,7 +1,6 @@
 """What happens between speakers, and the thresholds that name it. Drawn in docs/measures.md."""
 
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -67,9 +66,6 @@ class TurnEvent(msgspec.Struct, frozen=True, gc=False):
     @property
     def length(self) -> int:
         return self.end - self.start
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(msgspec.structs.astuple(self))
 
 
 class Level(NamedTuple):

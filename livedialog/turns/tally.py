@@ -180,10 +180,11 @@ class Tally:
         margins = self.margins
         for start, end, state in runs:
             if talkers(state):
-                self.first_word, self.last_word = min(self.first_word, start), end
+                self.first_word = start if start < self.first_word else self.first_word
+                self.last_word = end
                 while margins and margins[-1][0] > self.first_word:
                     margins.pop()
-            elif is_followed(state, self.speakers):
+            elif state == SILENCE or is_followed(state, self.speakers):
                 goes_on = margins and margins[-1][1] == start
                 margins.append((margins.pop()[0] if goes_on else start, end))
         self.now, self._open = runs[-1][1], None

@@ -65,13 +65,15 @@ class Totals:
 
     def lengths(self, kinds: Sequence[Kind], people: People, toward: People | None) -> Histogram:
         """Of these people's events toward these others, or anyone; open ones included."""
-        if (known := self._answers.get(asked := (kinds, people, toward))) is None:
-            parts = [part for kind in kinds for part in self._lengths[kind].items()]
-            parts += [((e.speaker, e.counterpart), {e.length: 1}) for e in self.open_events(kinds)]
-            known = self._answers[asked] = {}
-            for (speaker, other), part in parts:
-                if speaker in people and (toward is None or other in toward):
-                    known |= part | {n: known[n] + part[n] for n in known.keys() & part.keys()}
+        if (known := self._answers.get(asked := (kinds, people, toward))) is not None:
+            return known
+        parts = [part for kind in kinds for part in self._lengths[kind].items()]
+        for event in self.open_events(kinds):
+            parts.append(((event.speaker, event.counterpart), {event.length: 1}))
+        known = self._answers[asked] = {}
+        for (speaker, other), part in parts:
+            if speaker in people and (toward is None or other in toward):
+                known.update({n: known.get(n, 0) + part[n] for n in part} if known else part)
         return known
 
     def open_events(self, kinds: Sequence[Kind]) -> list[TurnEvent]:
@@ -105,8 +107,8 @@ class Totals:
         first, last = self.start, self.end
         self._answers.clear()
         for start, end, state in runs:
-            if start < last and end > first:
-                self.frames[state] += sign * (min(end, last) - max(start, first))
+            if (inside := (end if end < last else last) - (start if start > first else first)) > 0:
+                self.frames[state] += sign * inside
         for event in events:
             if first <= event.start < last:
                 kind, speaker, length = event.kind, event.speaker, event.end - event.start

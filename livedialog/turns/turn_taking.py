@@ -28,10 +28,9 @@ class TurnTracker(Tracker):
         for speaker in before:
             if speaker not in after:
                 self._spurt_ended(speaker, now, before, False, events)
-        if self._undecided and any(
-            spurt.speaker in after or spurt.counterpart in after for spurt in self._undecided
-        ):
-            self._decide(after, events)
+        for spurt in self._undecided:
+            if spurt.speaker in after or spurt.counterpart in after:
+                self._decide(after, events)  # all of them
 
     def cut_off(self, now: int, before: Onsets, events: list[TurnEvent]) -> None:
         for speaker in before:

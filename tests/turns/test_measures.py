@@ -41,7 +41,7 @@ def tally_of(*lanes):
 def events_of(*lanes):
     tally = Tally(Thresholds(), len(lanes))
     events = tally.push(drawn(*lanes, frames_per_mark=50)) + tally.open_events()
-    return [(kind, start / 100, end / 100, "ABCD"[who]) for kind, start, end, who, _ in events]
+    return [(e.kind, e.start / 100, e.end / 100, "ABCD"[e.speaker]) for e in events]
 
 
 # A speaks 4-7, 7.5-11.5, 13-17.5, 22-25 and 30-32; B 5.5-6, 10.5-13.5, 14.5-16, 18-21 and 25-26.
