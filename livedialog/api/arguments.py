@@ -1,5 +1,6 @@
 """Checks and converts what callers pass."""
 
+import zlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -16,7 +17,7 @@ from livedialog.engine.updates import Setup
 from livedialog.errors import InputError
 from livedialog.frames import MAX_FRAMES
 from livedialog.models.base import Model
-from livedialog.models.model_files import load_model
+from livedialog.models.model_files import load_model, model_text
 from livedialog.session.config import set_up
 from livedialog.session.start import Storage
 from livedialog.settings import Settings
@@ -69,7 +70,14 @@ def as_setup(settings: Settings, models: ModelChoice) -> Setup:
     loaded = tuple(load_model(str(m)) if isinstance(m, str | PathLike) else m for m in listed)
     if not all(hasattr(model, "scorer") for model in loaded):
         raise InputError("models takes built-in names, model files and loaded models")
-    return Setup(replace(settings, models=tuple(map(str, listed))), loaded)
+    return Setup(replace(settings, models=tuple(map(_model_name, listed))), loaded)
+
+
+def _model_name(model: Model | PathName) -> str:
+    """A loaded model goes by its content, so that a batch can tell that it has changed."""
+    if isinstance(model, str | PathLike):
+        return str(model)
+    return f"model {zlib.crc32(model_text(model).encode())}"
 
 
 def as_storage(out: PathName | None, record: bool, details: Details) -> Storage | None:

@@ -129,6 +129,12 @@ def test_a_corpus_in_one_file_or_dataframe(tmp_path):
     assert list(corpus["b"].summary["classes"]) == ["setting"]
 
 
+def test_a_batch_is_redone_for_another_loaded_model(manifest, tmp_path):
+    for name in ("setting", "style"):
+        study = livedialog.analyze(manifest, out=tmp_path / "o", models=livedialog.load_model(name))
+        assert any(f"classes.{name}." in column for column in study.table("sessions"))
+
+
 def test_jupyter_gets_the_timeline_with_names_as_text():
     names = ("<script>alert(1)</script>", "Bob")
     shown = livedialog.analyze(Timings.from_activity("a", names, conversation(30)))._repr_html_()
