@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import mimetypes
 import signal
 import socket
 import time
@@ -27,14 +28,12 @@ from livedialog.app.casebook import Casebook
 from livedialog.app.held_sound import HeldSounds
 from livedialog.app.listener import Listener
 from livedialog.app.uploads import Uploads
-from livedialog.app.web import TEMPLATES, Guard, Router, ticket
+from livedialog.app.web import Guard, Router, ticket
 from livedialog.errors import InputError, LivedialogError
 from livedialog.store.layout import replace_file
 from livedialog.store.library import Library
 
 _NEWS_S = 0.1  # how often a page is told what has changed; a speaking light does not wait for it
-_REPORT_STYLES = ("page.css", "charts.css", "timeline.css")
-_REPORT_SCRIPTS = ("player.js", "timeline.js")
 _START_S = 20  # how long a second start waits for the first one's address
 
 
@@ -86,11 +85,6 @@ def _running_address(path: Path) -> str:
     raise LivedialogError("the app runs already, and gives no address; look for its tab")
 
 
-def _from_the_report(media_type: str, *names: str) -> Response:
-    texts = (TEMPLATES.get_template(name).render() for name in names)
-    return Response("\n".join(texts), media_type=media_type)
-
-
 class App:
     def __init__(self, library: Library, port: int, show: Callable[[str], None]) -> None:
         key = token_urlsafe(24)
@@ -102,14 +96,14 @@ class App:
         self._uploads = Uploads(library, held, self._router.note_change)
         casebook = Casebook(library, held, self._listener, self._uploads)
         actions = [*casebook.actions(), *self._listener.actions(), *self._uploads.actions()]
+        mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text
         routes = [
             *(self._router.route(*action) for action in actions),
             self._router.route("POST", "/quit", self._quit),
             Route("/uploads/{upload}", self._uploads.receive, methods=["PUT"]),
-            Route("/report.css", lambda _: _from_the_report("text/css", *_REPORT_STYLES)),
-            Route("/report.js", lambda _: _from_the_report("text/javascript", *_REPORT_SCRIPTS)),
             Route("/events/{page}", self._events),
-            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+            Mount("/static", StaticFiles(packages=[("livedialog.app", "static")])),
+            Mount("/report", StaticFiles(packages=[("livedialog.views.report", "templates")])),
         ]
         expected = (LivedialogError, OSError, ValueError, HTTPException, ClientDisconnect)
         handlers = dict.fromkeys((*expected, Exception), self._router.explain)
@@ -126,12 +120,12 @@ class App:
 
     def close(self) -> None:
         """A session in progress is saved."""
-        self._listener.stop()
+        self._listener.run.stop()
         self._uploads.cancel_all()
         self._library.clear_scratch()
 
     def _quit(self) -> None:
-        self._listener.stop()
+        self._listener.run.stop()
         self.server.should_exit = True
 
     def _wake(self) -> None:

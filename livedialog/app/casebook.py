@@ -62,11 +62,11 @@ class Casebook:
     def _add_client(self, name: str, preset: Kind) -> str:
         return address(self.library.add_client(Profile(name, preset)))
 
-    def _client_page(self, client: Client) -> Page:
-        return self._tab("sessions.html", client, is_writing=self.listener.is_writing)
-
     def _tab(self, template: str, client: Client, **values: object) -> Page:
         return Page(template, {"uploads": self.uploads.of(client), **values})
+
+    def _client_page(self, client: Client) -> Page:
+        return self._tab("sessions.html", client, is_writing=self.listener.is_writing)
 
     def _rename_client(self, client: Client, name: str, preset: Kind) -> str:
         names = client.profile.names * (preset == client.profile.preset)

@@ -1,28 +1,23 @@
 """Sound that is not to be kept. It stays in memory, and only while its session is checked."""
 
-import io
-from collections.abc import Iterator
 from pathlib import Path
 from threading import Timer
 
-import soundfile
+import numpy as np
 
-from livedialog.arrays import Samples
-from livedialog.audio.source import AudioSource
+from livedialog.audio.source import AudioSource, from_array
 from livedialog.views.report.listening import MOST_S, RATE
 
 _HELD_S = 2 * 3600
-_MOST_BYTES = 2 * RATE * MOST_S
+_HEADER_BYTES, _MOST_BYTES = 44, 2 * RATE * MOST_S
 
 
 class HeldSounds(dict[Path, bytes]):
     """WAV files by their sessions' folders. The oldest make room for the latest."""
 
     def source(self, folder: Path) -> AudioSource | None:
-        def blocks(size: int) -> Iterator[Samples]:
-            yield from soundfile.blocks(io.BytesIO(wav), size, dtype="int16", always_2d=True)
-
-        return AudioSource(RATE, 1, None, blocks) if (wav := self.get(folder, b"")) else None
+        samples = memoryview(self.get(folder, b""))[_HEADER_BYTES:]
+        return from_array(np.frombuffer(samples, np.int16)[:, None], RATE) if samples else None
 
     def hold(self, folder: Path, wav: bytes) -> None:
         while self and sum(map(len, (wav, *self.values()))) > _MOST_BYTES:

@@ -3,9 +3,9 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from threading import Event, RLock, Thread
+from threading import Event, Lock, Thread
 from typing import Any, Literal
 
 from livedialog.app.held_sound import HeldSounds
@@ -91,7 +91,7 @@ class Run:
     """One use of the microphones. With no `client`, it only shows their levels."""
 
     client: Client | None = None
-    stage: Literal["", "levels", "enrolment", "session"] = ""
+    stage: Literal["", "levels", "enrolment", "session"] = "levels"
     begun: Event = field(default_factory=Event)  # or failed to
     stopping: Event = field(default_factory=Event)
     thread: Thread = field(default_factory=Thread)
@@ -101,11 +101,20 @@ class Run:
     session: Session | None = None
     view: LiveView | None = None
     failure: str = ""
+    seen: float = field(default_factory=time.monotonic)  # when a page last showed it
 
     @property
     def showing(self) -> str:
         """Changes whenever the live page has to be drawn anew."""
         return f"{id(self)} {self.stage} {self.enrolling}" if self.client and self.stage else ""
+
+    def stop(self) -> None:
+        """Returns once the microphones are closed and the session is saved."""
+        self.stopping.set()
+        if self.session:
+            self.session.stop()
+        if self.thread.ident:
+            self.thread.join()
 
 
 @dataclass
@@ -116,10 +125,8 @@ class Listener:
     held: HeldSounds
     on_light: Callable[[], None]  # for when somebody starts or stops speaking
     reopen: Callable[[], None]  # for when it listens with no page to show that
-    run: Run = field(default_factory=Run)
-    _lock: RLock = field(default_factory=RLock)
-    _seen: float = 0  # when a page last asked for news
-    _levels_seen: float = 0
+    run: Run = field(default_factory=lambda: Run(stage=""))
+    _lock: Lock = field(default_factory=Lock)
 
     def actions(self) -> list[Action]:
         return [
@@ -132,40 +139,30 @@ class Listener:
             ("POST", "/live/skip", lambda: self._answer("skip")),
             ("POST", "/live/mark", self._mark),
             ("POST", "/live/phase", lambda: self._session().next_phase()),
-            ("POST", "/live/stop", self.stop),
+            ("POST", "/live/stop", lambda: self.run.stop()),
         ]
 
     def news(self, page: str) -> dict[str, object]:
-        run, self._seen = self.run, time.monotonic()
-        news: dict[str, object] = {"listening": run.stage, "showing": run.showing}
-        if page == "setup":
-            self._levels_seen = self._seen
-            return news | {"inputs": run.inputs}
-        return news | (run.view.news(page) if run.view else {"heard": run.heard})
+        run = self.run
+        if run.client or page == "setup":
+            run.seen = time.monotonic()
+        own = run.view.news(page) if run.view else {"heard": run.heard, "inputs": run.inputs}
+        return {"listening": run.stage, "showing": run.showing, **own}
 
     def is_writing(self, what: Client | Entry) -> bool:
         run = self.run
         places = (run.client and run.client.path, run.session and run.session.folder)
         return bool(run.stage) and what.path in places
 
-    def stop(self) -> None:
-        """Returns once the microphones are closed and the session is saved."""
-        with self._lock:
-            run = self.run
-            run.stopping.set()
-            if run.session:
-                run.session.stop()
-            if run.thread.ident:
-                run.thread.join()
-
     def _begin(self, run: Run, work: Callable[..., None], *arguments: object) -> None:
         with self._lock:
             if self.run.showing:
                 raise InputError("A session is in progress. Stop it first.")
-            self.stop()
-            self.run, self._levels_seen = run, time.monotonic()
+            self.run.stop()
             run.thread = Thread(target=work, args=(run, *arguments))
             run.thread.start()
+            self.run = run
+            Thread(target=self._stay_in_sight, args=[run], daemon=True).start()
 
     def _new_page(self, client: Client) -> Page | str:
         if self.run.showing:
@@ -179,7 +176,7 @@ class Listener:
         return Page("setup.html", {"clients": clients, "inputs": inputs, "problem": problem})
 
     def _show_levels(self, microphones: list[str]) -> None:
-        self._begin(Run(stage="levels"), self._watch, [*filter(None, microphones)])
+        self._begin(Run(), self._watch, [*filter(None, microphones)])
 
     def _watch(self, run: Run, choices: Sequence[str]) -> None:
         try:
@@ -188,8 +185,7 @@ class Listener:
             chosen = sorted({device for device, _ in picks.values()})
             with closing(watch_levels(chosen, devices, math.inf)) as updates:
                 for levels in updates:
-                    is_unseen = time.monotonic() - self._levels_seen > _UNSEEN_LEVELS_S
-                    if is_unseen or run.stopping.is_set() or not chosen:
+                    if run.stopping.is_set() or not chosen:
                         break
                     run.inputs = {
                         choice: _input_news(levels[chosen.index(device)], channel or 0)
@@ -216,46 +212,38 @@ class Listener:
         chosen["phases"] = tuple(filter(None, map(str.strip, phases.split(","))))
         settings = client.profile.applied(configure(None, chosen, None, None))
         client = self.library.save(client, replace(client.profile, **chosen))
-        self._begin(run := Run(client, "levels"), self._listen, settings, keep_audio)
+        self._begin(run := Run(client), self._listen, settings, keep_audio)
         run.begun.wait()
         if run.failure:
             raise InputError(run.failure)
         return "live"
 
     def _listen(self, run: Run, settings: Settings, keeps: bool) -> None:
-        def enter(stage: Literal["enrolment", "session"]) -> None:
-            run.stage = stage
-            if not run.begun.is_set():
-                run.begun.set()
-                Thread(target=self._stay_in_sight, args=[run], daemon=True).start()
-
         def guide(name: str, heard: float) -> Answer:
             if run.stopping.is_set():
                 raise InterruptedError
             if run.enrolling[0] != name and run.enrolling[1] != "skip":
                 run.enrolling = (name, "wait")
-            run.heard = round(heard, 2)
-            enter("enrolment")
+            run.stage, run.heard = "enrolment", round(heard, 2)
+            run.begun.set()
             return run.enrolling[1]
 
-        client = run.client
+        client, mix, is_shared = run.client, Mix(), len(settings.microphones) == 1
         assert client
-        storage, mix = Storage(lambda: Folder.dated(client.path), keeps), Mix()
-        is_shared = len(settings.microphones) == 1
+        storage = Storage(lambda: Folder.dated(client.path), keeps)
         try:
-            with (
-                suppress(InterruptedError),
-                monitoring(set_up(settings), storage, None, FOR_LIGHTS, guide) as session,
-            ):
+            with monitoring(set_up(settings), storage, None, FOR_LIGHTS, guide) as session:
                 view = LiveView(self.on_light, mix if is_shared and not keeps else None)
                 session.attach(view)
-                run.session, run.view = session, view
                 if is_shared and session.folder:
                     (session.folder / UNCHECKED).touch()
+                run.session, run.view, run.stage = session, view, "session"
+                run.begun.set()
                 if run.stopping.is_set():
                     session.stop()
-                enter("session")
                 session.run()
+        except InterruptedError:  # the enrolment was cancelled
+            pass
         except Exception as error:
             run.failure = in_words(error, client.path)
         finally:
@@ -265,16 +253,15 @@ class Listener:
             run.begun.set()
 
     def _stay_in_sight(self, run: Run) -> None:
-        """With every page closed it opens one, and saves the session if that does not come."""
-        reopened = None
+        """Levels that no page shows end. A session opens a page, and is saved if none comes."""
+        reopened_after = None
         while not run.stopping.wait(1) and run.stage:
-            if time.monotonic() - self._seen < _UNSEEN_S:
-                reopened = None
-            elif reopened is None:
-                reopened = time.monotonic()
+            unseen_s = time.monotonic() - run.seen
+            if unseen_s > (_UNSEEN_S + _UNANSWERED_S if run.client else _UNSEEN_LEVELS_S):
+                run.stop()
+            elif unseen_s > _UNSEEN_S and reopened_after != run.seen:
+                reopened_after = run.seen
                 self.reopen()
-            elif time.monotonic() - reopened > _UNANSWERED_S:
-                self.stop()
 
     def _live_page(self) -> Page | str:
         run = self.run
@@ -315,9 +302,9 @@ def _inputs(devices: Sequence[Device]) -> list[tuple[str, str, bool]]:
         choice = device.name if names.count(device.name.casefold()) == 1 else str(device.number)
         label = "Default microphone" * (device.name == "default") or printable(device.name)
         label += f" ({twins})" * (twins > 1)
-        if device.is_one_microphone:
-            found.append((f"{choice}:1", label, False))
-            continue
-        for channel in range(1, min(device.channels, _MOST_CHANNELS) + 1):
-            found.append((f"{choice}:{channel}", f"{label}, input {channel}", False))
+        channels = 1 if device.is_one_microphone else min(device.channels, _MOST_CHANNELS)
+        found += [
+            (f"{choice}:{n}", label + f", input {n}" * (channels > 1), False)
+            for n in range(1, channels + 1)
+        ]
     return found

@@ -86,9 +86,8 @@ class Uploads:
         return {u.id: {"done": round(u.done, 3), "go": u.go} for u in [*self._uploads.values()]}
 
     def cancel_all(self, client: Client | None = None) -> None:
-        for upload in [*self._uploads.values()]:
-            if client is None or upload.client.id == client.id:
-                self._cancel(upload.id)
+        for upload in self.of(client) if client else [*self._uploads.values()]:
+            self._cancel(upload.id)
 
     async def receive(self, request: Request) -> Response:
         """One of an upload's files, straight to the disk. The `last` one starts the work."""

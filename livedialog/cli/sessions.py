@@ -11,39 +11,28 @@ import click
 from livedialog.cli import options
 
 if TYPE_CHECKING:
-    from livedialog.session.run import Session
     from livedialog.session.start import Storage
+    from livedialog.views.terminal import Terminal
+
+_SETTINGS = ("names", "preset", "models")  # the options that override a setting of that name
 
 
-class _Outputs:
-    """Takes the options that say where a session's results go out of `flags`."""
+def _outputs(flags: dict[str, Any], parent: str, audio: bool) -> tuple["Storage", "Terminal"]:
+    """Where a session's results go."""
+    from livedialog.session.start import Storage
+    from livedialog.store.details import Details
+    from livedialog.store.layout import folder_maker
+    from livedialog.views.terminal import Terminal
 
-    def __init__(self, flags: dict[str, Any]) -> None:
-        from livedialog.store.details import Details
-        from livedialog.views.terminal import shows_dashboard
+    if flags["light"] and not flags["as_json"]:
+        raise click.UsageError("--light is a part of the JSON Lines: add --json")
+    terminal = Terminal(flags["as_json"], flags["light"], audio)
+    if flags["lsl"] or flags["lsl_markers"]:
+        from livedialog.session.lsl import LslSink
 
-        self.as_json, self._light, self._out = (flags.pop(x) for x in ("as_json", "light", "out"))
-        if self._light and not self.as_json:
-            raise click.UsageError("--light is a part of the JSON Lines: add --json")
-        self.are_watched = self._light or shows_dashboard(self.as_json)
-        self._details = Details.checked(flags.pop("date"), flags.pop("tags"))
-        self.sinks, markers = [], flags.pop("lsl_markers")
-        if flags.pop("lsl") or markers:
-            from livedialog.session.lsl import LslSink
-
-            self.sinks.append(LslSink(markers))
-
-    def storage(self, parent: str, audio: bool) -> "Storage":
-        from livedialog.session.start import Storage
-        from livedialog.store.layout import folder_maker
-
-        return Storage(folder_maker(self._out, Path(parent)), audio, self._details)
-
-    def run(self, session: "Session", stores_audio: bool) -> None:
-        from livedialog.views.terminal import present
-
-        session.attach(*self.sinks)
-        present(session, stores_audio, self.as_json, self._light)
+        terminal.sinks.append(LslSink(flags["lsl_markers"]))
+    make_folder = folder_maker(flags["out"], Path(parent))
+    return Storage(make_folder, audio, Details.checked(flags["date"], flags["tags"])), terminal
 
 
 @click.command("monitor")
@@ -86,20 +75,21 @@ def monitor(duration: float | None, enrol: bool, config: Path | None, **flags: A
 
     if duration == 0:
         raise click.BadParameter("give a time above 0", param_hint="--duration")
-    outputs = _Outputs(flags)
-    settings = configure(config, options.given(mic_offset_ms=flags.pop("offset_ms"), **flags))
-    storage, setup = outputs.storage(settings.sessions_folder, settings.record), set_up(settings)
+    given = {name: flags[name] for name in (*_SETTINGS, "microphones", "record", "phases")}
+    settings = configure(config, options.given(mic_offset_ms=flags["offset_ms"], **given))
+    storage, terminal = _outputs(flags, settings.sessions_folder, settings.record)
+    setup = set_up(settings)
     microphones = tuple(settings.microphones or devices.choose_microphones())
     asks = enrol and devices.can_ask() and devices.is_one_microphone(microphones)
     names = devices.ask_names() if asks and not settings.names else settings.names
     setup = replace(setup, settings=replace(settings, microphones=microphones, names=names))
-    unwatched_s = start.FOR_EVENTS if outputs.as_json or outputs.sinks else start.FOR_FOLDER
-    period_s = start.FOR_LIGHTS if outputs.are_watched else unwatched_s
+    unwatched_s = start.FOR_EVENTS if terminal.as_json or terminal.sinks else start.FOR_FOLDER
+    period_s = start.FOR_LIGHTS if terminal.is_watched else unwatched_s
     with ExitStack() as stack:
         with devices.enrolment() if asks else nullcontext() as guide:
             opening = start.monitoring(setup, storage, duration, period_s, guide)
             session = stack.enter_context(opening)
-        outputs.run(session, storage.audio)
+        terminal.present(session)
 
 
 def _speed(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
@@ -168,21 +158,18 @@ def replay(inputs: tuple[Path, ...], config: Path | None, **flags: Any) -> None:
     from livedialog.session.config import configure, set_up
     from livedialog.session.start import replaying
 
-    outputs, selection = _Outputs(flags), options.selection_from(flags)
-    rate, channels, sample_format = map(flags.pop, ("rate", "pcm_channels", "sample_format"))
-    speed, phases, record = map(flags.pop, ("speed", "phases", "record"))
-    recording, voices = map(flags.pop, ("recording", "voices"))
+    selection = options.selection_from(flags)
     if inputs == (Path("-"),):
-        source = open_pipe(rate, channels, sample_format, selection)
+        source = open_pipe(flags["rate"], flags["pcm_channels"], flags["sample_format"], selection)
     else:
-        source = open_recording(inputs, selection, recording)
-    settings = configure(config, options.given(**flags), source)
-    storage = outputs.storage(settings.sessions_folder, bool(record))
-    pace, watched = speed or (1 if source.has_file else math.inf), outputs.are_watched
-    setup = replace(set_up(settings), phases=options.phases_in(phases))
-    progress = _show_progress if watched else None
+        source = open_recording(inputs, selection, flags["recording"])
+    settings = configure(config, options.given(**{name: flags[name] for name in _SETTINGS}), source)
+    storage, terminal = _outputs(flags, settings.sessions_folder, bool(flags["record"]))
+    pace, watched = flags["speed"] or (1 if source.has_file else math.inf), terminal.is_watched
+    setup = replace(set_up(settings), phases=options.phases_in(flags["phases"]))
+    voices, progress = flags["voices"], _show_progress if watched else None
     with replaying(source, selection, setup, storage, pace, watched, voices, progress) as session:
-        outputs.run(session, storage.audio)
+        terminal.present(session)
 
 
 @click.command("demo")

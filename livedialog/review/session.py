@@ -1,7 +1,7 @@
 """One session, opened for a reader: its summary, its events, and the series behind its charts."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -39,14 +39,25 @@ _JOINED_PAUSE = to_frames(0.5)  # a shorter pause does not end a stretch
 _SAMPLES, _SAMPLE_S = 5, 4
 
 
-@dataclass(frozen=True, eq=False)
 class Review:
-    """`activity` begins at the frame `start`; all other times are on the recording's clock."""
+    """`activity` begins at the frame `start`; all other times are on the recording's clock.
 
-    source: StoredSession | Record  # a record alone gives the overview and the timeline
-    summary: Summary
-    settings: Settings
-    for_client: bool = False  # no grades, no advice and none of the practitioner's own notes
+    A record with no folder gives only the overview and the timeline. A review `for_client` has no
+    grades, no advice and none of the practitioner's own notes.
+    """
+
+    def __init__(
+        self,
+        source: StoredSession | Record,
+        summary: Summary,
+        settings: Settings,
+        for_client: bool = False,
+    ) -> None:
+        self.source, self.summary, self.settings = source, summary, settings
+        self.names, self.for_client = summary.names, for_client
+        self.start, self.end = summary.span
+        self.is_cut_off = isinstance(source, StoredSession) and not source.finished
+        self.has_one_microphone = any(each.kind == "one_microphone" for each in summary.findings)
 
     @classmethod
     def of(cls, folder: Path, for_client: bool = False) -> "Review":
@@ -64,33 +75,13 @@ class Review:
         return self.source
 
     @property
-    def is_cut_off(self) -> bool:
-        return isinstance(self.source, StoredSession) and not self.source.finished
-
-    @property
     def is_measured_again(self) -> bool:
         return self.is_cut_off or self.stored.metadata["format_version"] < FORMAT_VERSION
-
-    @property
-    def has_one_microphone(self) -> bool:
-        return any(finding.kind == "one_microphone" for finding in self.summary.findings)
 
     @property
     def is_from_audio(self) -> bool:
         were_given = any(each.get("role") == "labels" for each in self.stored.metadata["sources"])
         return bool(self.stored.metadata["sample_rate"]) and not were_given
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.summary.names
-
-    @property
-    def start(self) -> int:
-        return self.source.start
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.activity)
 
     @cached_property
     def record(self) -> Record:
@@ -98,7 +89,7 @@ class Review:
 
     @cached_property
     def activity(self) -> Activity:
-        return self.record.labels.activity(self.start)
+        return self.record.labels.activity(self.start, self.end)
 
     @cached_property
     def tracks(self) -> dict[tuple[str, str | None], ScoreTrack]:

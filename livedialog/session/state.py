@@ -50,7 +50,7 @@ class Notice(Struct, frozen=True):
     urgent: bool
 
 
-class State(Struct, frozen=True):
+class State(Struct, frozen=True, eq=False):
     names: tuple[str, ...]
     readings: tuple[Reading, ...]
     now_s: float = 0

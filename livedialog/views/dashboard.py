@@ -26,13 +26,13 @@ from livedialog.session.sinks import Snapshot
 from livedialog.session.state import Notice, State, StateKeeper
 from livedialog.views import panels, presenter, wording
 from livedialog.views.keyboard import ReadKeys, keyboard
-from livedialog.views.panels import BLANK, Line, fit, line_width, text
+from livedialog.views.panels import ASCII, BLANK, Line, fit, line_width, text
 from livedialog.views.terminal import own_stdout
 
-_BODY, _FOOTER = (
-    ("status", "goals", "people", "timeline", "scores", "influence"),
-    ("notices", "keys"),
-)
+Headings = tuple[str, str]
+Pairs = list[tuple[Matrix, ...]]  # to show side by side
+_BODY = ("status", "goals", "people", "timeline", "scores", "influence")
+_FOOTER = ("notices", "keys")
 _FIGURES = (  # of each person; those that come last go first when room is short
     "talk_share",
     "missing_s",
@@ -53,12 +53,12 @@ class Dashboard(StateKeeper):
     """A session, what its user has chosen to see, and the lines that show it."""
 
     def __init__(self, session: Session, stores_audio: bool) -> None:
-        self.wake = Event()
+        self.wake, self.is_closed = Event(), False
         super().__init__(_FIGURES, self.wake.set)
         self._session, self._stores_audio = session, stores_audio
         self._models = presenter.shown_models(session.setup)
         self.page: int | None = None  # of the matrices; None is the main view
-        self._matrices: dict[tuple[str, str], list[tuple[Matrix, ...]]] = {}  # by their headings
+        self._matrices: dict[Headings, Pairs] = {}
         self._theta = np.full((len(session.setup.names),) * 2, np.nan)
         self._note: str | None = None  # what has been typed of a marker's note
         self._noted = 0  # that marker's frame
@@ -197,9 +197,7 @@ class Dashboard(StateKeeper):
                 width -= len(f"{key} {action}  ")
         return line
 
-    def _compared(
-        self, snapshot: Snapshot
-    ) -> Iterator[tuple[tuple[str, str], list[tuple[Matrix, ...]]]]:
+    def _compared(self, snapshot: Snapshot) -> Iterator[tuple[Headings, Pairs]]:
         """The session beside each model's leading class; then the two people who talk most."""
         state, states, own = self.state, InfluenceTracker.state_names, snapshot.matrices()
         names = state.names
@@ -228,9 +226,7 @@ class Dashboard(StateKeeper):
         if not pages:
             return []
         number %= len(pages)
-        words = (
-            f"Page {number + 1} of {len(pages)}. A row gives the chance of each column, in percent."
-        )
+        words = f"Page {number + 1} of {len(pages)}. A row gives each column's chance, in percent."
         return [*pages[number], text(fit(words, width), "italic")][: max(rows, 0)]
 
 
@@ -250,45 +246,40 @@ def _in_full(width: int, notice: Notice) -> list[Line]:
     return [text(fit(row, width), _NOTICE_STYLES[notice.urgent]) for row in rows]
 
 
-def _show(board: Dashboard, read_keys: ReadKeys, ascii_only: bool, closed: Event) -> None:
+def _show(board: Dashboard, read_keys: ReadKeys, ascii_only: bool) -> None:
     """Lays out only when something has changed, and rewrites only the lines that differ."""
-    console, state, size = Console(file=own_stdout(), force_terminal=True), None, None
-    glyphs = panels.ASCII if ascii_only or console.options.ascii_only else {}
+    console = Console(file=own_stdout(), force_terminal=True)
+    ascii_only, state, size = ascii_only or console.options.ascii_only, None, None
     with suppress(OSError), console.screen():  # a closed terminal ends only the picture
-        while not closed.is_set():
+        while not board.is_closed:
             for key in (pressed := read_keys()):
                 board.press(key)
-            if size != (size := os.get_terminal_size(sys.stdout.fileno())):
-                width, height, state = size.columns or 80, size.lines or 24, None
+            before, size = (state, size), os.get_terminal_size(sys.stdout.fileno())
+            state, width, height = board.state, size.columns or 80, size.lines or 24
+            if size != before[1]:
                 shown: Sequence[Line | None] = [None] * height
-            if state is not (state := board.state) or pressed:
-                # A margin each side; the last column also makes some terminals scroll.
-                layout = board.layout(width - 2, height)
+            if pressed or (state, size) != before:
+                layout = board.layout(width - 2, height)  # with a margin on each side
             lines = board.lit(layout)
-            changed = {row: line for row, line in enumerate(lines) if line != shown[row]}
-            paint(console, changed, width - 1, glyphs)
+            if changed := {row: line for row, line in enumerate(lines) if line != shown[row]}:
+                paint(console, changed, width - 1, ascii_only)  # the last column may scroll
             shown = lines
             board.wake.wait(_REFRESH_S)
             board.wake.clear()
         if console.legacy_windows:  # it has no second screen to leave
-            console.control(Control.move_to(1, height))
+            console.control(Control.move_to(1, console.height))
             console.line()
 
 
-def paint(
-    console: Console, lines: dict[int, Line], width: int, glyphs: dict[int, int | str]
-) -> None:
-    segments, first = (
-        [],
-        int(console.legacy_windows),
-    )  # through the console's API, rich counts from 1
+def paint(console: Console, lines: dict[int, Line], width: int, ascii_only: bool) -> None:
+    first = int(console.legacy_windows)  # through the console's API, rich counts from 1
+    segments, style = [], console.get_style
     for row, line in lines.items():
-        pieces = ((" ", ""), *line)
-        styled = [Segment(w.translate(glyphs), console.get_style(s or "none")) for w, s in pieces]
+        pieces = [(words.translate(ASCII), own) for words, own in line] if ascii_only else line
+        styled = [Segment(" "), *(Segment(words, style(own or "none")) for words, own in pieces)]
         fitted = Segment.adjust_line_length(styled, width, pad=False)
         segments += [Control.move_to(first, first + row).segment, *fitted, _ERASE_REST]
-    if segments:
-        console.print(Segments(segments), crop=False)
+    console.print(Segments(segments), crop=False)
 
 
 @contextmanager
@@ -296,11 +287,12 @@ def dashboard(session: Session, stores_audio: bool) -> Iterator[None]:
     """Shows the dashboard while it lasts, and then restores the terminal."""
     session.attach(board := Dashboard(session, stores_audio))
     with keyboard() as read_keys:
-        arguments = board, read_keys, session.setup.settings.ascii, (closed := Event())
-        (thread := Thread(target=_show, args=arguments, daemon=True)).start()
+        arguments = board, read_keys, session.setup.settings.ascii
+        thread = Thread(target=_show, args=arguments, daemon=True)
+        thread.start()
         try:
             yield
         finally:
-            closed.set()
+            board.is_closed = True
             board.wake.set()
             thread.join(_GRACE_S)

@@ -195,10 +195,6 @@ def _closing_lines(summary: Summary, models: set[str]) -> list[str]:
     return [overview.rstrip(": "), *(f"  {line}" for line in lines)]
 
 
-def shows_dashboard(as_json: bool) -> bool:
-    return not as_json and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-
-
 class _ConsentReminder(Sink):
     """For the first seconds of a session that hears people who cannot see that it runs."""
 
@@ -210,15 +206,24 @@ class _ConsentReminder(Sink):
         return [_REMINDER] * (time.monotonic() < self._until)
 
 
-def present(session: Session, stores_audio: bool, as_json: bool, light: bool) -> None:
-    session.attach(_ConsentReminder())
-    with stopping_on_signals(session.controls):
-        lines = JsonLines(session, light) if as_json else PlainLines(session)
-        if shows_dashboard(as_json):
-            from livedialog.views.dashboard import dashboard
+class Terminal:
+    """How sessions are shown. With `light`, JSON Lines have the speaking light too."""
 
-            with dashboard(session, stores_audio):
-                summary = session.run()
-        else:
-            summary = session.run(lines)
-        lines.conclude(summary)
+    def __init__(self, as_json: bool, light: bool, stores_audio: bool) -> None:
+        self.as_json, self._light, self._stores_audio = as_json, light, stores_audio
+        self._draws = not as_json and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        self.is_watched = light or self._draws
+        self.sinks: list[Sink] = []  # further ones
+
+    def present(self, session: Session) -> None:
+        session.attach(*self.sinks, _ConsentReminder())
+        with stopping_on_signals(session.controls):
+            lines = JsonLines(session, self._light) if self.as_json else PlainLines(session)
+            if self._draws:
+                from livedialog.views.dashboard import dashboard
+
+                with dashboard(session, self._stores_audio):
+                    summary = session.run()
+            else:
+                summary = session.run(lines)
+            lines.conclude(summary)

@@ -1,14 +1,14 @@
 """What the live page and the glance say, on a conversation that is faster than real time."""
 
 import re
-import time
-from threading import Thread
+from pathlib import Path
 
 import numpy as np
 
 import livedialog
 from livedialog.app import listener
 from livedialog.app.listener import Listener, LiveView, Run
+from livedialog.store.library import Client, Profile
 from tests.helpers import drawn, write_conversation
 
 
@@ -41,11 +41,13 @@ def test_a_goal_shows_the_last_minutes_and_the_glance_nudges_rarely(tmp_path, mo
 
 
 def test_a_session_that_no_page_shows_is_reopened_and_then_saved(monkeypatch):
-    monkeypatch.setattr(listener, "_UNANSWERED_S", 0)
+    monkeypatch.setattr(listener, "_UNSEEN_S", 0)
     reopened = []
-    unseen = Listener(None, None, None, lambda: reopened.append(time.monotonic()))
-    unseen.run = Run(stage="session")
-    watch = Thread(target=unseen._stay_in_sight, args=[unseen.run])
-    watch.start()
-    assert unseen.run.stopping.wait(30) and len(reopened) == 1
-    watch.join()
+
+    def reopen():
+        reopened.append(run.stopping.is_set())
+        monkeypatch.setattr(listener, "_UNANSWERED_S", 0)
+
+    run = Run(Client(Path(), Profile("Ann")), "session")
+    Listener(None, None, None, reopen)._stay_in_sight(run)
+    assert run.stopping.is_set() and reopened == [False]
