@@ -10,7 +10,6 @@ from functools import lru_cache
 from threading import Event, Thread
 
 import numpy as np
-from rich.cells import cell_len
 from rich.console import Console
 from rich.control import Control
 from rich.segment import ControlType, Segment, Segments
@@ -26,7 +25,16 @@ from livedialog.session.sinks import Snapshot
 from livedialog.session.state import Notice, State, StateKeeper
 from livedialog.views import panels, presenter, wording
 from livedialog.views.keyboard import ReadKeys, keyboard
-from livedialog.views.panels import ASCII, BLANK, Line, fit, line_width, text
+from livedialog.views.panels import (
+    ASCII,
+    BLANK,
+    BLOCK_DIGITS,
+    STROKE_DIGITS,
+    Line,
+    fit,
+    line_width,
+    text,
+)
 from livedialog.views.terminal import own_stdout
 
 Headings = tuple[str, str]
@@ -57,6 +65,7 @@ class Dashboard(StateKeeper):
         super().__init__(_FIGURES, self.wake.set)
         self._session, self._stores_audio = session, stores_audio
         self._models = presenter.shown_models(session.setup)
+        self.ascii_only = session.setup.settings.ascii or "utf" not in sys.stdout.encoding.lower()
         self.page: int | None = None  # of the matrices; None is the main view
         self._matrices: dict[Headings, Pairs] = {}
         self._theta = np.full((len(session.setup.names),) * 2, np.nan)
@@ -129,39 +138,38 @@ class Dashboard(StateKeeper):
 
     def _offers(self, state: State, width: int, height: int) -> Iterator[tuple[str, list[Line]]]:
         """A panel that comes again is a larger form of it."""
-        name_width = min(max(map(cell_len, state.names)), max(width // 8, 4))
-        names, keys = [fit(name, name_width) for name in state.names], [self._keys(width)]
+        keys, font = [self._keys(width)], STROKE_DIGITS if self.ascii_only else BLOCK_DIGITS
         told = {notice.text for notice in state.notices}  # a goal that one voids takes no room
         cards = map(presenter.live_goal_card, state.goals, state.recent_goals)
-        goals = tuple(card for card in cards if card.cue not in told and self.page is None)
+        shown = (card for card in cards if card.cue not in told and self.page is None)
+        goals = tuple(panels.with_short_names(card, state.names, width) for card in shown)
         yield "keys", keys * (self._note is not None)
-        yield "goals", panels.goals(width, goals[:1], 0)
+        yield "goals", panels.goals(width, goals[:1], 0, font)
         yield "status", [self._status(state, width)]
         yield "notices", _notices(width, state, 1)
         if (page := self.page) is not None:
             yield "keys", keys
             yield "scores", self._page(page, width, height - 2 - bool(state.notices))
             return
-        people, across = panels.people(width, state, names), max(width // panels.TILE, 1)
+        people, across = panels.people(width, state), max(width // panels.TILE, 1)
         for count in range(2, len(goals) + 1):
-            yield "goals", panels.goals(width, goals[:count], 0)
+            yield "goals", panels.goals(width, goals[:count], 0, font)
         yield from (("people", people[1:]), ("keys", keys), ("people", people))
-        yield "goals", panels.goals(width, goals, min(across, len(goals)))
+        yield "goals", panels.goals(width, goals, min(across, len(goals)), font)
         readings = tuple(each for each in presenter.readings(state) if each.model in self._models)
         for count in range(1, len(readings) + 1):
             yield "scores", panels.scores(width, readings[:count], 0)
-        directions = state.influence * (not state.goals)
-        influence = panels.influence(width, directions, *zip(state.names, names, strict=True))
+        influence = [] if state.goals else panels.influence(width, state.influence, state.names)
         yield from (("influence", influence[:1]), ("influence", influence))
         if readings:
             yield "scores", panels.scores(width, readings, 1)
-        lane_height = min(max((height - 26) // (3 * len(names)), 0), 3) + 1
-        timeline = panels.timeline(width, state, names, lane_height)
+        lane_height = min(max((height - 26) // (3 * len(state.names)), 0), 3) + 1
+        timeline = panels.timeline(width, state, lane_height)
         yield from (("timeline", timeline[lane_height:-1:lane_height]), ("timeline", timeline))
         yield "notices", _notices(width, state, 2 if height < 30 else 4)
         yield "gaps", [BLANK] * (2 + bool(readings) + bool(goals or influence))
         for large in range(2 * across, len(goals) + across, across):
-            yield "goals", panels.goals(width, goals, min(large, len(goals)))
+            yield "goals", panels.goals(width, goals, min(large, len(goals)), font)
         for count in range(2, len(readings) + 1):
             yield "scores", panels.scores(width, readings, count)
         yield "notices", [line for each in state.notices for line in _in_full(width, each)]
@@ -246,23 +254,23 @@ def _in_full(width: int, notice: Notice) -> list[Line]:
     return [text(fit(row, width), _NOTICE_STYLES[notice.urgent]) for row in rows]
 
 
-def _show(board: Dashboard, read_keys: ReadKeys, ascii_only: bool) -> None:
+def _show(board: Dashboard, read_keys: ReadKeys) -> None:
     """Lays out only when something has changed, and rewrites only the lines that differ."""
     console = Console(file=own_stdout(), force_terminal=True)
-    ascii_only, state, size = ascii_only or console.options.ascii_only, None, None
+    drawn: tuple[State | None, os.terminal_size | None] = None, None
     with suppress(OSError), console.screen():  # a closed terminal ends only the picture
         while not board.is_closed:
             for key in (pressed := read_keys()):
                 board.press(key)
-            before, size = (state, size), os.get_terminal_size(sys.stdout.fileno())
-            state, width, height = board.state, size.columns or 80, size.lines or 24
-            if size != before[1]:
+            state, size = board.state, os.get_terminal_size(sys.stdout.fileno())
+            width, height = size.columns or 80, size.lines or 24
+            if size != drawn[1]:
                 shown: Sequence[Line | None] = [None] * height
-            if pressed or (state, size) != before:
-                layout = board.layout(width - 2, height)  # with a margin on each side
+            if pressed or (state, size) != drawn:  # it leaves a margin on each side
+                drawn, layout = (state, size), board.layout(width - 2, height)
             lines = board.lit(layout)
             if changed := {row: line for row, line in enumerate(lines) if line != shown[row]}:
-                paint(console, changed, width - 1, ascii_only)  # the last column may scroll
+                paint(console, changed, width - 1, board.ascii_only)  # the last column may scroll
             shown = lines
             board.wake.wait(_REFRESH_S)
             board.wake.clear()
@@ -287,8 +295,7 @@ def dashboard(session: Session, stores_audio: bool) -> Iterator[None]:
     """Shows the dashboard while it lasts, and then restores the terminal."""
     session.attach(board := Dashboard(session, stores_audio))
     with keyboard() as read_keys:
-        arguments = board, read_keys, session.setup.settings.ascii
-        thread = Thread(target=_show, args=arguments, daemon=True)
+        thread = Thread(target=_show, args=(board, read_keys), daemon=True)
         thread.start()
         try:
             yield

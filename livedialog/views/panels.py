@@ -3,6 +3,7 @@
 Every state has a shape of its own, so that colour is never needed.
 """
 
+import os
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby, zip_longest
@@ -21,8 +22,9 @@ from livedialog.views import presenter, wording
 from livedialog.views.presenter import GoalCard
 
 Line = tuple[tuple[str, str], ...]  # pieces of text, each with its rich style
+Font = tuple[str, ...]  # three rows of `_LARGE`, with commas between
 BLANK: Line = ()
-ASCII = str.maketrans("─▇·▒●○▼▲✓…▁▂▃▄▅▆█▀", '-#.X*ov^+~_.-,=*#"') | {ord("Θ"): "Theta"}
+ASCII = str.maketrans("─▇·▒●○▼▲✓…▁▂▃▄▅▆", "-#.X*ov^+~_.-=+*") | {ord("Θ"): "Theta"}
 LIGHT = "default"  # the style of the room that `people` leaves for a person's `light`
 TILE, _GOAL_LINE = 19, 38  # the least widths of a goal in large digits, and in a line
 _SPEAKER_STYLES = ("cyan", "yellow", "green", "bright_blue", "bright_red", "white")
@@ -31,10 +33,15 @@ _GOAL_SIGNS = {"met": "✓ ", "above": "▲ ", "below": "▼ "}
 _MARK_STYLES = {"?": "red", "▒": "magenta", "·": "dim", " ": ""}
 _RAMP = "▁▂▃▄▅▆▇"
 _LARGE = "0123456789+-."
-_LARGE_ROWS = (
+BLOCK_DIGITS = (
     "█▀█,▄█ ,▀▀█,▀▀█,█ █,█▀▀,█▀▀,▀▀█,█▀█,█▀█, ▄ ,   , ",
     "█ █, █ ,█▀▀, ▀█,▀▀█,▀▀█,█▀█,  █,█▀█,▀▀█,▀█▀,▀▀▀, ",
     "▀▀▀,▀▀▀,▀▀▀,▀▀▀,  ▀,▀▀▀,▀▀▀,  ▀,▀▀▀,▀▀▀,   ,   ,▀",
+)
+STROKE_DIGITS = (
+    " _ ,   , _ , _ ,   , _ , _ , _ , _ , _ ,   ,   , ",
+    "| |,  |, _|, _|,|_|,|_ ,|_ ,  |,|_|,|_|, + , _ , ",
+    "|_|,  |,|_ , _|,  |, _|,|_|,  |,|_|, _|,   ,   ,.",
 )
 _CELL = to_frames(0.4)  # of the timeline
 _VISIBLE = to_frames(0.08)  # of a cell; a backchannel must show, a boundary's stray frame need not
@@ -50,6 +57,15 @@ def fit(words: str, width: int) -> str:
     if cell_len(words) > width > 0:
         return set_cell_size(words, width - 1) + "…"
     return set_cell_size(words, max(width, 0))
+
+
+@lru_cache(maxsize=1)
+def short_names(names: tuple[str, ...], width: int) -> tuple[str, ...]:
+    """Fitted to one width. If that would make them alike, they lose what they all begin with."""
+    width = min(max(map(cell_len, names)), max(width // 8, 4))
+    are_alike = len({fit(name, width) for name in names}) < len(names)
+    shared = len(os.path.commonprefix(names)) * are_alike  # noqa: RUF071 - they are no paths
+    return tuple(fit("…" * bool(shared) + name[shared:], width) for name in names)
 
 
 def text(words: str, style: str = "") -> Line:
@@ -79,23 +95,31 @@ def _step(share: float) -> str:
     return _RAMP[min(int(share * len(_RAMP)), len(_RAMP) - 1)]
 
 
+@lru_cache(maxsize=32)
+def with_short_names(card: GoalCard, names: tuple[str, ...], width: int) -> GoalCard:
+    """So that a long name leaves room for the rest of a title."""
+    for name, short in zip(names, short_names(names, width), strict=True):
+        card = card._replace(title=card.title.replace(name, short.rstrip()))
+    return card
+
+
 @lru_cache(maxsize=16)
-def goals(width: int, cards: tuple[GoalCard, ...], large: int) -> list[Line]:
+def goals(width: int, cards: tuple[GoalCard, ...], large: int, font: Font) -> list[Line]:
     """The first `large` in digits that read across a table, and the rest in a line each."""
     across, abreast = max(min(width // TILE, large), 1), max(width // _GOAL_LINE, 1)
     lines: list[Line] = []
     for first in range(0, large, across):
-        tiles = [_tile(width // across, card) for card in cards[first : min(first + across, large)]]
+        tiles = [_tile(width // across, card, font) for card in cards[:large][first:][:across]]
         lines += [BLANK] * bool(first) + [sum(row, BLANK) for row in zip(*tiles, strict=True)]
     small = [_goal_line(width // min(abreast, len(cards)), card) for card in cards[large:]]
     return lines + [sum(small[n : n + abreast], BLANK) for n in range(0, len(small), abreast)]
 
 
 @lru_cache(maxsize=32)
-def _tile(width: int, card: GoalCard) -> list[Line]:
+def _tile(width: int, card: GoalCard, font: Font) -> list[Line]:
     style = _GOAL_STYLES.get(card.verdict, "dim")
     number = card.value.replace("%", " %").split()[0]
-    digits = ["".join(f"{row.split(',')[_LARGE.index(n)]} " for n in number) for row in _LARGE_ROWS]
+    digits = ["".join(f"{row.split(',')[_LARGE.index(n)]} " for n in number) for row in font]
     digits[1] += card.value.removeprefix(number).strip()
     digits[2] += card.bounds
     rows = [(card.title, "bold"), *((row.rstrip(), style) for row in digits)]
@@ -114,8 +138,9 @@ def _goal_line(width: int, card: GoalCard) -> Line:
     return text(fit(words, width - 1) + " ", _GOAL_STYLES.get(card.verdict, "dim"))
 
 
-def people(width: int, state: State, names: Sequence[str]) -> list[Line]:
-    """A heading, then a line a person. `names` are already fitted to one width."""
+def people(width: int, state: State) -> list[Line]:
+    """A heading, then a line a person."""
+    names = short_names(state.names, width)
     by_measure = {m: tuple(own[m] for own in state.figures) for m in state.figures[0]}
     shares = by_measure.pop("talk_share")
     written = [wording.bounded("talk_share", share) for share in shares]
@@ -152,8 +177,9 @@ def meter_steps(level_db: float) -> int:
     return round(presenter.meter(level_db) * _METER)
 
 
-def timeline(width: int, state: State, names: Sequence[str], lane_height: int) -> list[Line]:
+def timeline(width: int, state: State, lane_height: int) -> list[Line]:
     """In whole cells of a fixed grid, so that it scrolls without shimmering."""
+    names = short_names(state.names, width)
     margin = cell_len(names[0]) + 2
     count = min(max(width - margin, 1), to_frames(HISTORY_S) // _CELL - 1)
     size, end = 2 * _CELL, len(state.labels) - 2 * (state.labelled % _CELL)  # in bytes
@@ -234,17 +260,17 @@ def _score(reading: Reading, in_full: bool, room: int, label_width: int, wide: i
 
 
 @lru_cache(maxsize=1)
-def influence(width: int, directions: tuple[Direction, ...], *names: tuple[str, str]) -> list[Line]:
-    """A sentence, then the matrix; nothing if it is not known. Each name has its fitted form."""
+def influence(width: int, directions: tuple[Direction, ...], names: tuple[str, ...]) -> list[Line]:
+    """A sentence, then the matrix; nothing if it is not known."""
     if not (words := fit(presenter.influence_words(directions), width - 12).rstrip()):
         return []
-    own, fitted = zip(*names, strict=True)
+    fitted = short_names(names, width)
     margin = cell_len(f"{fitted[0]} responds to  ")
     wide = min((width - margin) // len(names), 32)
     sources = "".join(fit(name.strip(), wide - 1) + " " for name in fitted)
     lines = [heading(width, (("Influence: ", "bold"), (words, "")))]
     lines.append(text(fit("how strongly", margin) + sources, "dim"))
-    rows = zip(fitted, _SPEAKER_STYLES, presenter.links(directions, own), strict=False)
+    rows = zip(fitted, _SPEAKER_STYLES, presenter.links(directions, names), strict=False)
     for name, style, row in rows:
         lines.append(sum((_link(wide, link) for link in row), text(f"{name} responds to  ", style)))
     return lines

@@ -103,10 +103,11 @@ def shown(request, demo_wav, tmp_path_factory):
     return watched(source, names=names, preset=preset)
 
 
-@given(st.integers(-1, 250), st.integers(1, 80), st.none() | st.integers(0, 5))
-def test_the_layout_fits_any_terminal(shown, width, height, page):
-    lines = laid_out(shown, width, height, page)
-    assert screen(shown, width, height, page).translate(ASCII).translate(NAMES).isascii()
+@given(st.integers(-1, 250), st.integers(1, 80), st.none() | st.integers(0, 5), st.booleans())
+def test_the_layout_fits_any_terminal(shown, width, height, page, ascii_only):
+    shown.ascii_only = ascii_only
+    lines, words = laid_out(shown, width, height, page), screen(shown, width, height, page)
+    assert words.translate(ASCII).translate(NAMES).isascii() or not ascii_only
     assert len(lines) == height
     assert not any("\x1b" in words for line in lines for words, _ in line)
     if width >= 78:
@@ -144,6 +145,11 @@ def test_it_leaves_out_what_cannot_be_measured(talk, run, tmp_path):
     assert re.search(r"share of the talk +longest turn +turns\n", words)
     assert "Influence" not in words and "cannot be measured" not in words
     assert "! Mono: use --mic" in words and without_options("Mono: use --mic") == "Mono"
+
+
+def test_long_names_that_begin_alike_stay_apart_and_leave_room_in_titles(talk):
+    words = screen(watched(talk, preset="coaching", names=["visit_01_doctor", "visit_01_patient"]))
+    assert "…doctor talks" in words and "\n…patient" in words
 
 
 def test_the_closing_summary_says_nothing_twice_and_names_the_next_command(talk, run):
