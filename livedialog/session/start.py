@@ -35,8 +35,8 @@ from livedialog.vad.detector import Detector, SpeechDetector
 if TYPE_CHECKING:
     from livedialog.session.one_microphone import Guide
 
-# How often live audio is analysed, in seconds, by who waits for it. Each time costs much the same.
-FOR_LIGHTS, FOR_EVENTS, FOR_FOLDER = 0.0, 0.25, 0.5
+# How often live audio is analysed, in seconds, by who waits for it. Seldom costs less.
+FOR_LIGHTS, FOR_EVENTS, FOR_FOLDER = 0.0, 0.25, 1.0
 _LONGEST_BLOCK_S = 60
 
 
@@ -94,12 +94,6 @@ def monitoring(
         if storage:
             storage.attach(session, Details.now())
         yield session
-
-
-def consent_reminder(session: Session) -> str:
-    """To show once, if the session hears people who cannot see that it runs."""
-    is_call = any(part.get("far_end") for part in session.source.parts)
-    return "This call is being analysed: make sure that the others know." * is_call
 
 
 def stream_detector(

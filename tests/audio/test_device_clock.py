@@ -151,3 +151,19 @@ def test_the_zeros_with_which_a_stalled_server_catches_up_are_missing(level, mis
         stamp = Stamp(640 * number, arrived, arrived - 0.04 * number, False)
         aligner.tracks[0].push(stamp, np.full(640, level, np.int16))
     assert spans_of(np.isnan(aligner.read(2)[:, 0])).tolist() == missing
+
+
+@pytest.mark.parametrize("period_s", [0.25, 1])
+def test_a_batch_that_is_a_second_late_loses_nothing_and_a_dead_device_holds_nobody_up(period_s):
+    aligner, sent, blocks = Aligner([RATE, RATE], RATE, period_s), [0, 0], []
+    for now in np.arange(period_s, 10.01, period_s):
+        reaches_s = now, 2.75 if 3 <= now < 4 else min(now, 6)
+        for channel, track in enumerate(aligner.tracks):
+            for number in range(sent[channel], int(reaches_s[channel] / 0.04 + 1e-6)):
+                stamp = Stamp(640 * number, EPOCH + 0.04 * (number + 1), 0.04, False)
+                track.push(stamp, np.ones(640, np.int16))
+                sent[channel] += 1
+        blocks.append(aligner.read(EPOCH + now + 0.02))
+    audio = np.concatenate(blocks)
+    assert len(audio) > 8.6 * RATE and not np.isnan(audio[:, 0]).any()
+    assert spans_of(np.isnan(audio[:, 1])).tolist() == [[6 * RATE, len(audio)]]

@@ -152,8 +152,7 @@ class DeviceClock:
 
 PATIENCE_S = CONFIRM_S + 0.3  # audio that is later than this is missing
 LONGEST_READ_S = 10
-_LONGEST_NAP_S = 0.55  # a reader that is away for longer was held up
-_IN_TRANSIT_S = 0.25
+BATCH_S = 0.25  # of blocks, which devices send together unless they are wanted at once
 _CLOSE_ENOUGH_S = 0.0005
 _LONGEST_SLIDE_S = 0.05  # a greater error is mended at once, and leaves a missing frame
 
@@ -191,13 +190,14 @@ class Track(Timeline):
 class Aligner:
     """Reads tracks side by side, from the moment when all of them deliver.
 
-    `batch_s` is how long devices gather their blocks before they send them.
+    `period_s` is the longest time between reads, or 0 if they follow each block.
     """
 
-    def __init__(self, device_rates: Sequence[int], rate: int, batch_s: float = 0) -> None:
+    def __init__(self, device_rates: Sequence[int], rate: int, period_s: float = 0) -> None:
         self.tracks = [Track(device_rate, rate) for device_rate in device_rates]
         self._rate, self._frame = rate, rate // FRAMES_PER_SECOND
-        self._patience_s = PATIENCE_S + batch_s
+        self._patience_s = PATIENCE_S + min(period_s, BATCH_S)
+        self._longest_nap_s = max(period_s, BATCH_S)
         self._given = 0  # samples
         self._awake_s = 0.0
         self._reads: deque[tuple[float, float]] = deque()  # time awake, host time
@@ -223,7 +223,7 @@ class Aligner:
         for track in self.tracks:
             track.flush()
         ends = [track.end for track in self.tracks]
-        due = round((now - _IN_TRANSIT_S) * self._rate)
+        due = round((now - BATCH_S) * self._rate)
         return self._read_to(max(min(ends), min(max(ends), due)))
 
     def _deadline(self, now: float) -> float:
@@ -233,7 +233,7 @@ class Aligner:
         """
         reads = self._reads
         if reads:
-            self._awake_s += min(now - reads[-1][1], _LONGEST_NAP_S)
+            self._awake_s += min(now - reads[-1][1], self._longest_nap_s)
         reads.append((self._awake_s, now))
         then_s = self._awake_s - self._patience_s
         while len(reads) > 1 and reads[1][0] <= then_s:

@@ -15,9 +15,9 @@ from livedialog.arrays import Flags, Samples
 from livedialog.audio.alignment import alignment_details
 from livedialog.audio.alignment.realigner import Realigner
 from livedialog.audio.capture import device_capture
-from livedialog.audio.capture.device_capture import Capture, host_time
+from livedialog.audio.capture.device_capture import Capture, host_time, sleep_until_multiple
 from livedialog.audio.capture.device_choice import pick_microphones
-from livedialog.audio.capture.device_clock import Aligner
+from livedialog.audio.capture.device_clock import BATCH_S, Aligner
 from livedialog.audio.source import Audio, AudioSource, from_array
 from livedialog.errors import InputError
 from livedialog.findings import Finding
@@ -25,7 +25,6 @@ from livedialog.frames import FRAMES_PER_SECOND, spans_of, to_seconds
 
 _SPANS_KEPT = 1000
 _WAKE_UP_S = 6.0  # a device that is silent for longer after opening does not work
-_BATCH_S = 0.25  # of blocks, which devices send together unless they are wanted at once
 _SENDING_S = 0.02
 _LONGEST_WAIT_S = 0.24  # for blocks that are wanted at once
 _LEAST_FRAMES = 3  # or devices that deliver in turn would wake the detector twice for each block
@@ -87,8 +86,9 @@ class Microphones:
 
     def __enter__(self) -> Self:
         devices, microphones = self._devices, self._microphones
-        batch_s = min(self._period_s, _BATCH_S)
-        self._aligner = Aligner([device.rate for device, *_ in microphones], self.rate, batch_s)
+        batch_s = min(self._period_s, BATCH_S)
+        rates = [device.rate for device, *_ in microphones]
+        self._aligner = Aligner(rates, self.rate, self._period_s)
         self._realigner = Realigner(len(self.sources), self.rate, self._offset_ms, self.far_ends)
         self._part_of_frame: Audio = np.zeros((0, len(self.sources)), np.float32)
         self._dropouts = [Dropouts() for _ in self.sources]
@@ -182,7 +182,9 @@ class Microphones:
     def _await_blocks(self) -> None:
         """Collect a period's blocks; or until no microphone holds the others back for long."""
         if self._period_s:
-            device_capture.sleep_until_multiple(self._period_s, _SENDING_S)
+            # While a microphone is waited for, a crash would cost that time and a period more.
+            is_behind = self.now_s() - to_seconds(self._frames) > 2 * BATCH_S
+            sleep_until_multiple(BATCH_S if is_behind else self._period_s, _SENDING_S)
             self._collect()
             return
         deadline = time.monotonic() + _LONGEST_WAIT_S
