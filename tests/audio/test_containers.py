@@ -1,10 +1,12 @@
 """A file's timeline is kept: through unsent silence, joins, late starts, damage and cuts."""
 
+import io
 import os
 import struct
 import tarfile
 import zipfile
 from datetime import UTC, datetime
+from functools import cache
 
 import numpy as np
 import pytest
@@ -123,21 +125,24 @@ def test_two_streams_in_one_ogg(tmp_path):
     assert not kinds(source)
 
 
+@cache
+def noisy_ogg(subtype):
+    noise = np.random.default_rng(0).integers(-300, 300, (8 * RATE, 1), np.int16)
+    sound = bursts((0.2, 0.5), (7, 7.5), seconds=8) + noise
+    return saved(io.BytesIO(), sound, format="OGG", subtype=subtype).getvalue()
+
+
 @pytest.mark.parametrize("subtype", ["VORBIS", "OPUS"])
 @pytest.mark.parametrize("harm", ["flipped", "removed", "overwritten"])
 def test_a_damaged_ogg_page_is_missing_and_the_rest_keeps_its_time(tmp_path, subtype, harm):
-    noise = np.random.default_rng(0).integers(-300, 300, (12 * RATE, 1), np.int16)
-    path = saved(
-        tmp_path / "a.ogg", bursts((0.2, 0.5), (11, 11.5), seconds=12) + noise, subtype=subtype
-    )
-    pages = ogg_pages(path.read_bytes())
+    path, pages = tmp_path / "a.ogg", ogg_pages(noisy_ogg(subtype))
     page, rate = pages[4], 48000 if subtype == "OPUS" else RATE
     lost = [struct.unpack_from("<q", each, 6)[0] / rate for each in pages[3:5]]
     flipped = page[:-9] + bytes([page[-9] ^ 1]) + page[-8:]
     pages[4] = {"flipped": flipped, "removed": b"", "overwritten": bytes(len(page))}[harm]
     path.write_bytes(b"".join(pages))
     source = open_audio([path])
-    assert near(sounding(source), [(0.2, 0.5), (11, 11.5)], 0.02)
+    assert near(sounding(source), [(0.2, 0.5), (7, 7.5)], 0.02)
     assert near(missing(source), lost)
     (finding,) = source.findings()
     assert finding.kind == "damaged" and near(np.array(finding.spans) / 100, lost)

@@ -173,6 +173,32 @@ def test_a_playlist_does_not_open_other_files(save, tmp_path):
         open_audio([tmp_path / "list.m4a"])
 
 
+@pytest.fixture(scope="module")
+def bad_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bad")
+
+    def save(name, samples, rate=RATE):
+        soundfile.write(folder / name, samples, rate)
+
+    (folder / "empty.wav").touch()
+    (folder / "text.wav").write_text("Dear reader, " * 50)
+    save("header.wav", tones(0))
+    save("slow.wav", tones(), 4000)
+    save("mono.wav", tones(channels=1))
+    save("seven.wav", tones(channels=7))
+    save("four.wav", tones(channels=4))
+    save("unused.wav", tones(channels=4) * np.int16([1, 0, 1, 0]))
+    save("with-mix.wav", (tones() @ [[1, 0, 0.7], [0, 1, 0.3]]).astype(np.int16))
+    os.truncate(write_container(folder / "cut.m4a", [tones(0.2)]), 900)
+    write_container(folder / "tracks.mkv", [tones(0.1)] * 2, "pcm_s16le")
+    for name in ("a.sln", "a.ulaw"):
+        (folder / name).write_bytes(tones().tobytes())
+    sphere = "NIST_1A\n   1024\nchannel_count -i 2\nsample_rate -i 8000\nsample_n_bytes -i 1\n"
+    sphere += "sample_coding -s27 ulaw,embedded-shorten-v2.00\nend_head\n"
+    (folder / "packed.sph").write_bytes(sphere.encode().ljust(1024) + b"ajkg" + bytes(500))
+    return folder
+
+
 @pytest.mark.parametrize(
     ("names", "channels", "cause"),
     [
@@ -195,25 +221,9 @@ def test_a_playlist_does_not_open_other_files(save, tmp_path):
         ("mono.wav four.wav", (), "--channels 1,1"),
     ],
 )
-def test_bad_input_is_refused_on_opening(save, tmp_path, names, channels, cause):
-    (tmp_path / "empty.wav").touch()
-    (tmp_path / "text.wav").write_text("Dear reader, " * 50)
-    save("header.wav", tones(0))
-    save("slow.wav", tones(), 4000)
-    save("mono.wav", tones(channels=1))
-    save("seven.wav", tones(channels=7))
-    save("four.wav", tones(channels=4))
-    save("unused.wav", tones(channels=4) * np.int16([1, 0, 1, 0]))
-    save("with-mix.wav", (tones() @ [[1, 0, 0.7], [0, 1, 0.3]]).astype(np.int16))
-    os.truncate(write_container(tmp_path / "cut.m4a", [tones(0.2)]), 900)
-    write_container(tmp_path / "tracks.mkv", [tones(0.1)] * 2, "pcm_s16le")
-    for name in ("a.sln", "a.ulaw"):
-        (tmp_path / name).write_bytes(tones().tobytes())
-    sphere = "NIST_1A\n   1024\nchannel_count -i 2\nsample_rate -i 8000\nsample_n_bytes -i 1\n"
-    sphere += "sample_coding -s27 ulaw,embedded-shorten-v2.00\nend_head\n"
-    (tmp_path / "packed.sph").write_bytes(sphere.encode().ljust(1024) + b"ajkg" + bytes(500))
+def test_bad_input_is_refused_on_opening(bad_files, names, channels, cause):
     with pytest.raises(InputError, match=cause):
-        open_audio([tmp_path / name for name in names.split()], channels)
+        open_audio([bad_files / name for name in names.split()], channels)
 
 
 def test_public_samples_are_too_short_or_misaligned(shared_data):

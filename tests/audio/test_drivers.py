@@ -211,8 +211,8 @@ def test_a_refusal_on_windows_names_the_privacy_switch(monkeypatch, tmp_path):
 
 
 def test_a_permission_prompt_is_waited_for(monkeypatch, tmp_path):
-    fakes.microphones(monkeypatch, tmp_path, HISS, prompt_s=3)
-    monkeypatch.setattr(microphones, "_WAKE_UP_S", 2.9)
+    fakes.microphones(monkeypatch, tmp_path, HISS, prompt_s=2)
+    monkeypatch.setattr(microphones, "_WAKE_UP_S", 1.9)
     with microphones.Microphones(["mic"]) as live:
         assert next(filter(len, live.audio.blocks(16000))).any()
 

@@ -78,7 +78,7 @@ def test_microphones_are_chosen_in_a_terminal(rig, tmp_path, answers, names):
 
 
 def test_the_far_end_of_a_call_is_heard_from_what_the_computer_plays(rig, tmp_path):
-    monitor = rig.monitor(tmp_path / "live", "--mic", "mic_a", "--mic", "system")
+    monitor = rig.monitor(tmp_path / "live", "--mic", "mic_a", "--mic", "system", "--json")
     monitor.run_on()
     rig.play(DEMO, "call")
 
@@ -95,7 +95,7 @@ def test_the_far_end_of_a_call_is_heard_from_what_the_computer_plays(rig, tmp_pa
 
 def test_a_session_stays_in_step_through_drift_an_unplug_a_freeze_and_a_crash(rig, tmp_path):
     rig.play(write_sawtooth(tmp_path / "played.wav", 150))
-    monitor = rig.monitor(tmp_path / "live", *PAIR, "--record", stderr=subprocess.PIPE)
+    monitor = rig.monitor(tmp_path / "live", *PAIR, "--record", "--json", stderr=subprocess.PIPE)
     monitor.run_on()
     rig.microphone("drift", "mic_b", 400)
     monitor.wait_until(lambda record: abs((record["capture"]["drift_ppm"] or 0) - 400) < 100)

@@ -1,6 +1,7 @@
 """Every kind of source with every number of channels, and what keeps channels in step."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -79,7 +80,8 @@ def test_recorded_sources(source, channels, tmp_path, run, monkeypatch):
 def test_microphones(monkeypatch, tmp_path):
     fakes.microphones(monkeypatch, tmp_path, {"desk": talk(6)})
     choices = [f"desk:{channel}" for channel in range(1, 7)]
-    sessions = [listen(choices[:count], duration_s=2, models=[]) for count in range(1, 7)]
+    with ThreadPoolExecutor(3) as pool:
+        sessions = pool.map(lambda n: listen(choices[:n], duration_s=2, models=[]), range(1, 7))
     for count, session in enumerate(sessions, 1):
         with session:
             list(session)

@@ -80,7 +80,6 @@ def joined(sides, sent):
     return np.concatenate([*blocks, *sides.finish()]).T
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("agent", "caller", "within_s"),
     [
@@ -95,14 +94,16 @@ def joined(sides, sent):
         (fast_clock, fast_clock, 0.09),
     ],
 )
-def test_no_sample_of_speech_is_lost_and_all_keep_their_place(agent, caller, within_s, seed):
-    sides = Sides(2, RATE, None)
-    audio = joined(sides, packets((agent, caller), np.random.default_rng(seed)))
-    assert (audio > 0).sum(axis=1).tolist() == (lanes() > 0).sum(axis=1).tolist()
-    assert sides.findings() == []
-    for lane, spans in zip(audio, (AGENT, CALLER), strict=True):
-        edges = spans_of(lane > 0).ravel() / RATE
-        assert np.abs(edges - np.reshape(spans, (-1, 1))).min(axis=1).max() <= within_s
+def test_no_sample_of_speech_is_lost_and_all_keep_their_place(agent, caller, within_s):
+    is_random = {agent, caller} & {jitter, normal_jitter, synthesised, stalls}
+    for seed in range(3 if is_random else 1):
+        sides = Sides(2, RATE, None)
+        audio = joined(sides, packets((agent, caller), np.random.default_rng(seed)))
+        assert (audio > 0).sum(axis=1).tolist() == (lanes() > 0).sum(axis=1).tolist()
+        assert sides.findings() == []
+        for lane, spans in zip(audio, (AGENT, CALLER), strict=True):
+            edges = spans_of(lane > 0).ravel() / RATE
+            assert np.abs(edges - np.reshape(spans, (-1, 1))).min(axis=1).max() <= within_s
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -200,3 +201,14 @@ def test_the_monitor_hears_a_reply_only_until_it_was_cut_off(spoken):
     monitor.feed_speaker("B", reply[:32000], rate=16000, time_s=4)
     monitor.finish()
     assert monitor.summary()["speakers"]["A"]["talk_s"] == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize("way", ["feed", "feed_speaker"])
+def test_a_marker_before_any_audio_is_kept(way):
+    monitor, silence = livedialog.Monitor(models=[]), np.zeros((RATE, 2), np.int16)
+    monitor.mark("dialled")
+    if way == "feed":
+        events = monitor.feed(silence)
+    else:
+        events = monitor.feed_speaker("A", silence[:, 0], rate=RATE, time_s=0)
+    assert livedialog.Span("marker", "dialled", 0, 0, None) in events + monitor.finish()
