@@ -19,6 +19,7 @@ from livedialog.session.controls import Controls
 
 _TICK_S = 0.04
 _PIPE_BLOCKS = 32
+_DECODING_S = 5  # more than any block of a file takes
 _PATIENCE_S = 0.2  # the longest that a read waits, so that a request to stop is soon seen
 
 Item = TypeVar("Item")
@@ -32,7 +33,8 @@ class ReadAhead(Generic[Item]):
         self._closed = self._ended = False
         self._error: Exception | None = None
         # A daemon, as a read from an idle pipe cannot be interrupted.
-        Thread(target=self._run, args=(items,), daemon=True).start()
+        self._thread = Thread(target=self._run, args=(items,), daemon=True)
+        self._thread.start()
 
     def __iter__(self) -> Iterator[Item]:
         while items := self.take(1):
@@ -50,10 +52,11 @@ class ReadAhead(Generic[Item]):
             raise self._error
         return None if self._ended and not items else items
 
-    def close(self) -> None:
+    def close(self, patience_s: float) -> None:
         self._closed = True
         with suppress(Empty):
             self._queue.get_nowait()  # the thread may be waiting for room
+        self._thread.join(patience_s)  # Python aborts if it ends while a thread is resampling
 
     def _run(self, items: Iterator[Item]) -> None:
         try:
@@ -103,7 +106,6 @@ class RecordingFeed(Feed):
         self._ticked = time.monotonic()
         self._at_once = _PIPE_BLOCKS if self._piped else 1
         self._ahead = ReadAhead(recording.blocks(), self._at_once)
-        self.close = self._ahead.close
 
     def read(self) -> Samples | None:
         if not len(self._held):
@@ -119,6 +121,9 @@ class RecordingFeed(Feed):
         if not self._piped:
             return self._held[:0]
         return join_blocks([self._held, *(self._ahead.take(self._at_once, 0) or ())])
+
+    def close(self) -> None:
+        self._ahead.close(0 if self._piped else _DECODING_S)
 
     def _allowance(self) -> int:
         speed = 0 if self._controls.paused else self._controls.speed

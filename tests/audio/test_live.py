@@ -136,7 +136,8 @@ def test_a_session_stays_in_step_through_drift_an_unplug_a_freeze_and_a_crash(ri
 
 def test_signals_finish_the_folder_even_if_the_sound_server_hangs(rig, tmp_path):
     numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-    monitors = [rig.monitor(tmp_path / number.name, "--mic", "interface") for number in numbers]
+    channels = "--mic", "interface:1", "--mic", "interface:2"
+    monitors = [rig.monitor(tmp_path / number.name, *channels) for number in numbers]
     for monitor in monitors:
         monitor.wait_until(lambda record: record["end_s"])
     for monitor, number in zip(monitors, numbers, strict=True):

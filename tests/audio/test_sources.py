@@ -17,7 +17,7 @@ from simulation.scenes import converse
 from tests.audio import fakes
 from tests.detector_scenes import scene, voices
 from tests.diarization.fake_segmentation import FAKE_MODELS
-from tests.helpers import read_json
+from tests.helpers import livedialog, read_json
 
 RATE, SECONDS = 16000, 6
 
@@ -116,3 +116,12 @@ def test_files_that_nothing_aligns_have_talk_times_but_no_gaps(run, tmp_path):
         own = summary["speakers"]["A"]
         figures = summary["gaps"]["count"], summary["overlap_s"], own["interruptions"]["count"]
         assert [each is None for each in figures] == [name == "unsure"] * 3 and own["talk_s"] > 0
+
+
+def test_a_replay_that_ends_while_a_file_is_being_resampled_exits_cleanly(demo_audio, tmp_path):
+    first, second = np.tile(demo_audio, (12, 1)).T
+    soundfile.write(tmp_path / "a.wav", first.repeat(3), 3 * RATE)
+    soundfile.write(tmp_path / "b.wav", second, RATE)
+    options = "--end", 0.2, "--offset-ms", 1, "--out", tmp_path / "s"
+    done = livedialog("replay", tmp_path / "a.wav", tmp_path / "b.wav", *options)
+    assert (done.returncode, done.stderr) == (0, "")
