@@ -49,7 +49,7 @@ class LiveSession:
         self, session: Session, opened: ExitStack, light: bool, sinks: Sequence[Sink]
     ) -> None:
         self.speakers, self.folder = session.setup.names, session.folder
-        self.time_zero: str = session.snapshot().details()["time_zero"]
+        self.time_zero: str = session.snapshot().labeller.details()["time_zero"]
         self._session, self._inbox = session, _Inbox(session, light)
         self._outcome: Future[dict[str, Any]] = Future()
         # A daemon, so that a program which forgets to stop it can still end.

@@ -17,9 +17,9 @@ from livedialog.engine.updates import Update
 from livedialog.errors import InputError, LivedialogError
 from livedialog.session.config import configure, set_up
 from livedialog.session.run import Session
-from livedialog.session.sinks import RECENT_S, Snapshot
+from livedialog.session.sinks import Snapshot
 from livedialog.session.start import FOR_LIGHTS, Storage, monitoring
-from livedialog.session.state import State, StateKeeper
+from livedialog.session.state import RECENT_S, State, StateKeeper
 from livedialog.settings import Settings
 from livedialog.store.layout import Folder
 from livedialog.store.library import UNCHECKED, Client, Entry, Library

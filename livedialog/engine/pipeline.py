@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import asdict
 
 from livedialog.arrays import Flags, Floats
 from livedialog.engine.alerts import Alert
@@ -36,7 +37,7 @@ from livedialog.models.episodes import stretch_finder
 from livedialog.models.influence_tracker import Influence, InfluenceTracker
 from livedialog.turns.activity import MISSING, Activity, jointly
 from livedialog.turns.events import Level, Marker
-from livedialog.turns.measures import measure
+from livedialog.turns.measures import Figure, figure
 from livedialog.turns.record import Record
 from livedialog.turns.tally import Tally
 from livedialog.turns.timings import Phase
@@ -124,6 +125,9 @@ class Pipeline:
             self._windows[seconds] = RollingTotals(self.tally, seconds * FRAMES_PER_SECOND)
         return self._windows[seconds] if seconds else self.totals
 
+    def figure(self, name: str, speaker: int | None = None, window_s: int | None = None) -> Figure:
+        return figure(self.window(window_s), name, speaker, self.findings)
+
     def goals_now(self, window_s: int | None = None) -> list[GoalResult]:
         """Each one over its own window, or else over this one, or else over the session so far."""
         windows = ((each, self.window(each.goal.window_s or window_s)) for each in self.goals)
@@ -140,7 +144,7 @@ class Pipeline:
         is_counted = whole.value("conversational_turns") is not None
         on_measures = [goal for goal in self.goals if not goal.model]
         return Summary(
-            **vars(whole),
+            **asdict(whole),
             phases=tuple(self._part(*phase, on_measures, {}) for phase in self.phases.heard()),
             five_minutes=tuple(
                 FiveMinutes(
@@ -165,7 +169,7 @@ class Pipeline:
 
     def _classes(self) -> tuple[tuple[ClassResult, ...], dict[str, Scores]]:
         """Over the whole session: each model's results, and the scores that goals go by."""
-        missing_s = measure(self.totals, "missing_s") or 0
+        missing_s = self.figure("missing_s").value or 0
         results, scores = list[ClassResult](), {}
         for name, running in self.models.items():
             void = self._void(running.model.needs, [self.totals.span])
@@ -298,8 +302,8 @@ class Phases:
             self._totals[-1].close(frame)
             self._totals.append(Totals(self._whole.tally, frame))
 
-    def spans(self) -> list[Phase]:
-        return [Phase(self._name(n), each.start, each.end) for n, each in enumerate(self._totals)]
+    def spans(self) -> tuple[Phase, ...]:
+        return tuple(Phase(self._name(n), t.start, t.end) for n, t in enumerate(self._totals))
 
     def heard(self) -> list[tuple[str, Totals]]:
         """Those that the session has reached."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -76,8 +76,7 @@ _SECTIONS = {"classes": "probabilities", "class_status": "status", "stretches": 
 _SECTIONS |= {"episode_class": "episode_class"}
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(msgspec.Struct, frozen=True):
     """The figures and goals of one span: a phase, or the whole session."""
 
     start_s: float
@@ -130,8 +129,7 @@ class Part:
         return everyone | {"speakers": people, "goals": _plain(self.goals)}
 
 
-@dataclass(frozen=True)
-class Summary(Part):
+class Summary(Part, frozen=True):
     phases: tuple[Part, ...] = ()
     five_minutes: tuple[FiveMinutes, ...] = ()
     classes: tuple[ClassResult, ...] = ()
@@ -177,7 +175,7 @@ class Summary(Part):
         ]
         end_s = whole["start_s"] + whole["duration_s"] + whole.get("excluded_s", 0)
         return cls(
-            **vars(_part(whole | {"end_s": round(end_s, 2)}, findings)),
+            **msgspec.structs.asdict(_part(whole | {"end_s": round(end_s, 2)}, findings)),
             phases=tuple(_part(phase, findings) for phase in whole.get("phases", ())),
             five_minutes=msgspec.convert(whole.get("five_minutes", ()), tuple[FiveMinutes, ...]),
             classes=msgspec.convert(classes, tuple[ClassResult, ...]),

@@ -1,11 +1,12 @@
 """One session, opened for a reader: its summary, its events, and the series behind its charts."""
 
+import dataclasses
 import math
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from livedialog import __version__
 from livedialog.arrays import Flags, Floats, Ints
@@ -64,7 +65,8 @@ class Review:
         stored = read_session(folder)
         if not for_client:
             return cls(stored, stored.summary(), stored.analysis())
-        stored = replace(stored, findings=tuple(replace(f, advice="") for f in stored.findings))
+        findings = tuple(dataclasses.replace(each, advice="") for each in stored.findings)
+        stored = replace(stored, findings=findings)
         summary = stored.summary()
         phases = tuple(replace(each, goals=()) for each in summary.phases)
         return cls(stored, replace(summary, phases=phases, classes=()), stored.analysis(), True)

@@ -5,15 +5,15 @@ import signal
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from livedialog.turns.events import Marker
 
 SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, math.inf)
 
 
-@dataclass
-class Controls:
+class Controls(Struct):
     """Each field has one writer at a time or is a deque, so there is no lock."""
 
     speed: float = math.inf

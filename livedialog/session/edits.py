@@ -87,7 +87,7 @@ class History:
         markers = [m._replace(label=notes.get(n, m.label)) for n, m in enumerate(record.markers, 1)]
         findings = tuple(f.renamed(self.machine.speakers, names) for f in record.labels.findings)
         labels = replace(record.labels, speakers=names, phases=phases, findings=findings)
-        return replace(record, labels=labels, markers=tuple(markers))
+        return replace_fields(record, labels=labels, markers=tuple(markers))
 
     def write(self, edits: tuple[Edit, ...], draft: Path) -> Edited:
         """Put into the draft the session that these edits make of the machine's."""

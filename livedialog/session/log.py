@@ -171,11 +171,11 @@ class SessionLog(Sink):
         return partial(self._write, before, audio, {ACTIVITY: speech} | self._rows.of(updates))
 
     def _metadata(self, snapshot: Snapshot, ended: str = "unfinished") -> Json:
-        setup, phases = self._session.setup, tuple(snapshot.phases())
-        labels = replace(self._losses, findings=tuple(snapshot.findings), phases=phases)
-        state = {"cropped": snapshot.cropped, "audio_has_holes": bool(self._holes), "ended": ended}
+        engine, setup = snapshot.engine, self._session.setup
+        labels = replace(self._losses, findings=(*engine.findings,), phases=engine.phases.spans())
+        state = {"cropped": engine.done, "audio_has_holes": bool(self._holes), "ended": ended}
         of_labels = label_entries(labels, setup.scope.start, setup.corrections)
-        return self._entries | snapshot.details() | of_labels | state
+        return self._entries | snapshot.labeller.details() | of_labels | state
 
     def _write(
         self, before: Json | None, audio: list[Samples], texts: dict[str, str], after: Json | None

@@ -112,7 +112,7 @@ class LslSink(Sink):
         self._outlets[outlet].push_sample(sample, self._zero + time_s)
 
     def _new_phases(self, snapshot: Snapshot) -> list[Phase]:
-        begun = [phase for phase in snapshot.phases() if phase.start <= snapshot.now]
+        begun = [phase for phase in snapshot.engine.phases.spans() if phase.start <= snapshot.now]
         new, self._phases = begun[self._phases :], len(begun)
         return new
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from livedialog.arrays import Samples
 from livedialog.engine.pipeline import Pipeline
 from livedialog.engine.summary import Summary
 from livedialog.engine.updates import Setup, Update
@@ -14,7 +15,6 @@ from livedialog.inputs.recording import Medium
 from livedialog.session.controls import Controls
 from livedialog.session.labellers import Block, Labeller
 from livedialog.session.sinks import Sink, Snapshot
-from livedialog.turns.activity import NO_ACTIVITY
 from livedialog.turns.events import Marker
 
 
@@ -89,7 +89,7 @@ class Session:
             pipeline.findings = self._labeller.findings()
         update = (pipeline.finish if last else pipeline.push)(block.activity, block.levels)
         if self.sinks:
-            snapshot = self.snapshot(block)
+            snapshot = self.snapshot(block.samples)
             self._tell(lambda sink: sink.push(update, snapshot))
         return update
 
@@ -106,8 +106,8 @@ class Session:
     def summary(self) -> Summary:
         return self._pipeline.summary()
 
-    def snapshot(self, block: Block | None = None) -> Snapshot:
-        return Snapshot(self._pipeline, self._labeller, self._troubles, block or Block(NO_ACTIVITY))
+    def snapshot(self, samples: Samples | None = None) -> Snapshot:
+        return Snapshot(self._pipeline, self._labeller, self._labeller.now, samples, self._troubles)
 
     def _tell(self, call: Callable[[Sink], None], last: bool = False) -> None:
         for sink in list(self.sinks):

@@ -1,6 +1,5 @@
 """Sinks take a session's results as they come. None can hold it up, or end it by failing."""
 
-import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,105 +7,47 @@ from queue import Full, Queue
 from threading import Thread
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+import msgspec
 import numpy as np
 
-from livedialog.arrays import Floats, as_float
-from livedialog.engine.alerts import describe
-from livedialog.engine.goals import GoalResult
+from livedialog.arrays import Samples
 from livedialog.engine.pipeline import Pipeline
-from livedialog.engine.summary import Direction, Json, Summary
+from livedialog.engine.summary import Json, Summary
 from livedialog.engine.updates import Update
 from livedialog.findings import Finding
 from livedialog.frames import to_seconds
 from livedialog.inputs.recording import Medium
-from livedialog.models.base import Comparison
-from livedialog.session.labellers import Block, Labeller
+from livedialog.session.labellers import Labeller
 from livedialog.turns.activity import Activity
-from livedialog.turns.measures import Figure, figure
-from livedialog.turns.timings import Phase
 
 if TYPE_CHECKING:
     from livedialog.engine.events import Event
     from livedialog.session.run import Session
 
 Item = TypeVar("Item")
-RECENT_S = 300
-_METER_S = 0.04
-_ABSURD = 100  # times full scale
 # How many items may wait for a worker. For the folder's log that is an hour's worth, if live.
 _BACKLOG = {Medium.FILE: 2, Medium.PIPE: 200, Medium.MICROPHONES: 7200}
 _DROPPED_AFTER = 10_000
 _GRACE_S = 0.5
 
 
-class Snapshot:
-    """What sinks may ask about a session at one moment. Most of it is worked out only if asked."""
+class Snapshot(msgspec.Struct):
+    """A session at one moment. Sinks may ask its engine and its labeller, but push nothing."""
 
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        labeller: Labeller,
-        troubles: Callable[[], list[Finding]],
-        block: Block,
-    ) -> None:
-        self._pipeline, self._labeller, self._troubles = pipeline, labeller, troubles
-        self.now = labeller.now  # frames of input; the labels follow a little behind
-        self.samples = block.samples
-        self.findings = pipeline.findings
-        self.cropped = pipeline.done
-        self.details, self.speaking = labeller.details, labeller.speaking
+    engine: Pipeline
+    labeller: Labeller
+    now: int  # frames of input; the labels follow a little behind
+    samples: Samples | None  # that came with this block
+    troubles: Callable[[], list[Finding]]  # of the sinks
 
     def notices(self) -> list[Finding]:
         """The findings, with the troubles of sinks and alerts, which are no part of the results."""
         useless = [
             Finding(f"alert {rule.title}", f"The alert '{rule.title}' cannot work", reason)
-            for rule in (alert.rule for alert in self._pipeline.alerts)
-            if (reason := rule.futility(self.findings)) is not None
+            for rule in (alert.rule for alert in self.engine.alerts)
+            if (reason := rule.futility(self.engine.findings)) is not None
         ]
-        return [*self._troubles(), *self.findings, *useless]
-
-    def goals(self) -> list[GoalResult]:
-        """Each goal now: over its window if it has one, and else over the session so far."""
-        return self._pipeline.goals_now()
-
-    def recent_goals(self) -> list[GoalResult]:
-        """The same over the last five minutes, of the time since this was first asked."""
-        return self._pipeline.goals_now(RECENT_S)
-
-    def phases(self) -> list[Phase]:
-        return self._pipeline.phases.spans()
-
-    def levels_db(self) -> tuple[float, ...] | None:
-        """Each channel's latest level in dBFS, if this block has audio."""
-        rate = self._labeller.source.rate
-        if self.samples is None or not (len(self.samples) and rate):
-            return None
-        recent = as_float(self.samples[-round(_METER_S * rate) :]).T.copy()
-        power = np.where(np.abs(recent) < _ABSURD, recent, 0).var(axis=1)
-        return tuple(10 * math.log10(each + 1e-10) for each in power.tolist())
-
-    def figure(self, name: str, speaker: int | None = None, window_s: int | None = None) -> Figure:
-        """Over the session so far, or over a window that fills from when it is first asked for."""
-        return figure(self._pipeline.window(window_s), name, speaker, self.findings)
-
-    def influence(self) -> tuple[Direction, ...]:
-        """Each direction over the session so far."""
-        return self._pipeline.overall_influence()
-
-    def matrices(self) -> Floats:
-        """The session's transition matrices: (target, source, from, to)."""
-        return self._pipeline.influence.matrices()
-
-    def reasons(self, model: str, subject: int) -> list[str]:
-        return self._pipeline.models[model].scorer.explain(subject)
-
-    def comparison(self, model: str, subject: int) -> Comparison | None:
-        """The session's matrices beside those of the model's leading class."""
-        return self._pipeline.models[model].scorer.compare(subject)
-
-    def alerts(self) -> list[str]:
-        raised = (alert.rule for alert in self._pipeline.alerts if alert.raised)
-        return [describe(rule.title, rule.name) for rule in raised]
+        return [*self.troubles(), *self.engine.findings, *useless]
 
 
 @dataclass(frozen=True)
@@ -126,7 +67,7 @@ class Lights:
 
     def of(self, snapshot: Snapshot) -> list[LightChange]:
         before = self._lit
-        self._lit = (before and snapshot.speaking()) or before
+        self._lit = (before and snapshot.labeller.speaking()) or before
         return [
             LightChange(to_seconds(snapshot.now), name, bool(lit))
             for name, was_lit, lit in zip(self._names, before, self._lit, strict=True)

@@ -1,5 +1,6 @@
 """The state of a running session, as plain values: what the terminal and the browser render."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -7,22 +8,25 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from livedialog.arrays import Samples, as_float
+from livedialog.engine.alerts import describe
 from livedialog.engine.goals import GoalResult
 from livedialog.engine.summary import Direction
 from livedialog.engine.updates import Update
 from livedialog.frames import to_frames, to_seconds
 from livedialog.models.base import Status
-from livedialog.session.sinks import RECENT_S, Sink, Snapshot
+from livedialog.session.sinks import Sink, Snapshot
 from livedialog.turns.activity import Activity, talkers
 from livedialog.turns.measures import Figure
 
 if TYPE_CHECKING:
     from livedialog.session.run import Session
 
-HISTORY_S = 180
+HISTORY_S, RECENT_S = 180, 300
 _HISTORY_BYTES = to_frames(HISTORY_S) * np.dtype(np.int16).itemsize
 _STATE_FRAMES = 25  # often enough for a timer to run
 _METER_FRAMES = 10  # no view is redrawn more often
+_METER_S, _ABSURD = 0.04, 100  # the second is in multiples of full scale
 _SLOW_S = 5  # influence and reasons change slowly, and cost more than the scores
 
 
@@ -96,17 +100,18 @@ class StateKeeper(Sink):
             for model in setup.models
             for name in setup.subjects(model)
         )
-        state = State(setup.names, readings, goals=tuple(snapshot.goals()))
+        state = State(setup.names, readings, goals=tuple(snapshot.engine.goals_now()))
         self.state, self.speaking = self._with_figures(state, snapshot), (False,) * len(setup.names)
 
     def push(self, update: Update, snapshot: Snapshot) -> None:
         before, now, self._now = self._now, snapshot.now, snapshot.now
         self._labels += update.activity.tobytes()
-        if (speaking := snapshot.speaking() or self._labelled_speaking(update)) != self.speaking:
+        speaking = snapshot.labeller.speaking() or self._labelled_speaking(update)
+        if speaking != self.speaking:
             self.speaking = speaking
             self._on_light()
         if now // _METER_FRAMES != before // _METER_FRAMES:
-            self.levels_db = snapshot.levels_db() or self.levels_db
+            self._meter(snapshot.samples, snapshot.labeller.source.rate)
         is_due = now // _STATE_FRAMES != before // _STATE_FRAMES
         if is_due or update.seconds or update.markers or now == before:
             state = self._moved_on(self.state, update, snapshot)
@@ -116,18 +121,24 @@ class StateKeeper(Sink):
                 state = replace(state, notices=self._notices(snapshot))
             self.state = state
 
+    def _meter(self, samples: Samples | None, rate: int | None) -> None:
+        if samples is not None and len(samples) and rate:
+            recent = as_float(samples[-round(_METER_S * rate) :]).T.copy()
+            power = np.where(np.abs(recent) < _ABSURD, recent, 0).var(axis=1)
+            self.levels_db = tuple(10 * math.log10(each + 1e-10) for each in power.tolist())
+
     def _labelled_speaking(self, update: Update) -> tuple[bool, ...]:
         if not len(update.activity):
             return self.speaking
         return tuple(each in talkers(int(update.activity[-1])) for each in self._speakers)
 
     def _notices(self, snapshot: Snapshot) -> tuple[Notice, ...]:
-        alerts = (Notice("alert", f"Alert: {alert}", True) for alert in snapshot.alerts())
-        names = self._setup.names
+        names, raised = self._setup.names, (a.rule for a in snapshot.engine.alerts if a.raised)
+        alerts = (Notice("alert", f"Alert: {describe(r.title, r.name)}", True) for r in raised)
         return *alerts, *(Notice(f.kind, f.sentence(names), f.ongoing) for f in snapshot.notices())
 
     def _moved_on(self, state: State, update: Update, snapshot: Snapshot) -> State:
-        begun = [phase for phase in snapshot.phases() if phase.start <= snapshot.now]
+        begun = [phase for phase in snapshot.engine.phases.spans() if phase.start <= snapshot.now]
         labels, self._labels = state.labels + self._labels, b""
         return replace(
             state,
@@ -135,19 +146,19 @@ class StateKeeper(Sink):
             labels=labels[-_HISTORY_BYTES:],
             labelled=update.end,
             has_levels=bool(self.levels_db),
-            goals=tuple(snapshot.goals()),
+            goals=tuple(snapshot.engine.goals_now()),
             markers=(*state.markers, *((to_seconds(at), note) for at, note in update.markers)),
             phases=tuple((phase.name, to_seconds(phase.start)) for phase in begun),
             phase=next((phase.name for phase in begun if snapshot.now < phase.end), ""),
         )
 
     def _with_figures(self, state: State, snapshot: Snapshot) -> State:
-        speakers = self._speakers
+        speakers, engine = self._speakers, snapshot.engine
         return replace(
             state,
-            figures=tuple({m: snapshot.figure(m, own) for m in self._measures} for own in speakers),
-            recent_shares=tuple(snapshot.figure("talk_share", own, RECENT_S) for own in speakers),
-            recent_goals=tuple(snapshot.recent_goals()),
+            figures=tuple({m: engine.figure(m, own) for m in self._measures} for own in speakers),
+            recent_shares=tuple(engine.figure("talk_share", own, RECENT_S) for own in speakers),
+            recent_goals=tuple(engine.goals_now(RECENT_S)),
             notices=self._notices(snapshot),
         )
 
@@ -156,7 +167,7 @@ class StateKeeper(Sink):
         return replace(
             state,
             readings=tuple(self._read(each, update, snapshot, is_due) for each in state.readings),
-            influence=snapshot.influence() if is_due else state.influence,
+            influence=snapshot.engine.overall_influence() if is_due else state.influence,
         )
 
     def _read(self, before: Reading, update: Update, snapshot: Snapshot, is_due: bool) -> Reading:
@@ -169,5 +180,6 @@ class StateKeeper(Sink):
             before, status=Status(statuses[-1]).name.lower(), history=history[-HISTORY_S:]
         )
         if after.leader is not None and (is_due or after.leader != before.leader):
-            return replace(after, reasons=tuple(snapshot.reasons(before.model, subject)))
+            scorer = snapshot.engine.models[before.model].scorer
+            return replace(after, reasons=tuple(scorer.explain(subject)))
         return after

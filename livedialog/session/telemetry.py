@@ -69,7 +69,7 @@ class Telemetry(Sink):
         for event in update.events:
             if event.speaker == 0 and event.kind in self._histograms:
                 histogram, needs = self._histograms[event.kind]
-                if not voided(snapshot.findings, needs, event.start - 1, event.end + 1):
+                if not voided(snapshot.engine.findings, needs, event.start - 1, event.end + 1):
                     histogram.record(to_seconds(event.length), self._attributes)
         for change in update.alerts:
             if change.raised:

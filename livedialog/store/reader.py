@@ -3,13 +3,14 @@
 import csv
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec import structs
 
 from livedialog.arrays import Ints
 from livedialog.engine.alerts import AlertChange
@@ -41,8 +42,7 @@ def is_session_folder(path: Path) -> bool:
     return (path / METADATA).is_file()
 
 
-@dataclass(frozen=True, eq=False)
-class StoredSession:
+class StoredSession(msgspec.Struct, frozen=True, eq=False):
     """What session.json says; the other files are read on request. Times are frames."""
 
     path: Path
@@ -89,7 +89,7 @@ class StoredSession:
 
     def reordered(self, order: Sequence[int]) -> "StoredSession":
         """With its speakers in this order."""
-        return replace(
+        return structs.replace(
             self,
             speakers=tuple(self.speakers[place] for place in order),
             unknown=tuple(self.unknown[place] for place in order),
@@ -197,14 +197,13 @@ def measured_again(record: Record, settings: Settings, logged: Summary) -> Summa
 
     def renamed(result: Any) -> Any:
         keys = {"speaker", "toward"} & {*result.__struct_fields__} or {"source", "target"}
-        return msgspec.structs.replace(result, **{k: new.get(getattr(result, k)) for k in keys})
+        return structs.replace(result, **{k: new.get(getattr(result, k)) for k in keys})
 
     for place, goal in enumerate(logged.goals):
         if goal.measure not in MEASURES:
             goals.insert(place, renamed(goal))
-    kept = logged.classes, logged.influence, logged.alerts
-    classes, influence, alerts = (tuple(map(renamed, results)) for results in kept)
-    return replace(summary, goals=tuple(goals), classes=classes, influence=influence, alerts=alerts)
+    kept = {k: tuple(map(renamed, getattr(logged, k))) for k in ("classes", "influence", "alerts")}
+    return structs.replace(summary, goals=tuple(goals), **kept)
 
 
 def read_session(path: Path) -> StoredSession:

@@ -10,7 +10,7 @@ which they never change:
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import msgspec
@@ -111,8 +111,7 @@ class Corrected(msgspec.Struct, frozen=True):
         }
 
 
-@dataclass(frozen=True, eq=False)
-class Record:
+class Record(msgspec.Struct, frozen=True, eq=False):
     """Times are frames on the recording's clock. A speaker's place is their role."""
 
     labels: Timings  # for each person speech, silence or unknown; with the findings and phases
@@ -148,7 +147,7 @@ class Record:
         activity = TimingRules(min_pause).apply(draft.activity, len(speakers))
         labels = Timings.from_activity(self.labels.name, speakers, activity)
         labels = replace(labels, findings=tuple(draft.findings), phases=self.labels.phases)
-        return replace(self, labels=labels, levels=sorted(levels), corrections=(*draft.notes,))
+        return Record(labels, self.start, self.markers, sorted(levels), tuple(draft.notes))
 
 
 class _Draft:

@@ -207,10 +207,11 @@ class Dashboard(StateKeeper):
 
     def _compared(self, snapshot: Snapshot) -> Iterator[tuple[Headings, Pairs]]:
         """The session beside each model's leading class; then the two people who talk most."""
-        state, states, own = self.state, InfluenceTracker.state_names, snapshot.matrices()
-        names = state.names
+        state, states, engine = self.state, InfluenceTracker.state_names, snapshot.engine
+        names, own = state.names, engine.influence.matrices()
         for each in state.readings:
-            if both := snapshot.comparison(each.model, names.index(each.speaker or names[0])):
+            scorer = engine.models[each.model].scorer
+            if both := scorer.compare(names.index(each.speaker or names[0])):
                 headings = "This session", f"{describe(each.model, each.speaker)}: {both.label}"
                 yield headings, [*zip(both.session, both.model, strict=True)]
         two = sorted(np.argsort([-(each["talk_share"].value or 0) for each in state.figures])[:2])

@@ -96,7 +96,7 @@ class JsonLines(_Lines):
         self._lights = Lights(session.setup.names if light else ())
         first = {
             "type": "start",
-            "time_zero": session.snapshot().details().get("time_zero"),
+            "time_zero": session.snapshot().labeller.details().get("time_zero"),
             "start_s": to_seconds(session.setup.scope.start),
             "speakers": session.setup.names,
             "sample_rate": session.source.rate,
@@ -120,7 +120,8 @@ class PlainLines(_Lines):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._models = presenter.shown_models(session.setup)
-        session.snapshot().goals()  # a goal's window fills from when it is first asked for
+        engine = session.snapshot().engine
+        engine.goals_now()  # a goal's window fills from when it is first asked for
 
     def push(self, update: Update, snapshot: Snapshot) -> None:
         lines = [
@@ -143,10 +144,10 @@ class PlainLines(_Lines):
     def _state(self, update: Update, snapshot: Snapshot) -> Iterable[str]:
         setup = self._session.setup
         yield "talk " + ", ".join(
-            f"{name} {wording.bounded('talk_share', snapshot.figure('talk_share', speaker))}"
+            f"{name} {wording.bounded('talk_share', snapshot.engine.figure('talk_share', speaker))}"
             for speaker, name in enumerate(setup.names)
         )
-        cards = (presenter.goal_card(goal, -1) for goal in snapshot.goals())
+        cards = (presenter.goal_card(goal, -1) for goal in snapshot.engine.goals_now())
         yield from (f"{card.title}: {card.figure}" for card in cards if card.is_known)
         for model in (each for each in setup.models if each.name in self._models):
             scores = update.scores[model.name]
@@ -155,7 +156,7 @@ class PlainLines(_Lines):
                 status = Status(scores.status[-1, subject]).name.lower()
                 if status in presenter.SCORED:
                     yield f"{describe(model.name, name)}: {presenter.resemblance(by_class, status)}"
-        yield presenter.influence_words(snapshot.influence())
+        yield presenter.influence_words(snapshot.engine.overall_influence())
 
 
 def _closing_lines(summary: Summary, models: set[str]) -> list[str]:

@@ -49,7 +49,7 @@ class Answers(Sink):
 
     def push(self, update, snapshot):
         self.pairs += [(e.speaker, e.counterpart) for e in update.events if e.kind == "gap"]
-        self.shares.append(snapshot.figure("talk_share", 0).value)
+        self.shares.append(snapshot.engine.figure("talk_share", 0).value)
 
 
 def test_a_new_labeller_and_a_new_sink_need_no_change_to_the_engine():
