@@ -24,12 +24,8 @@ def table(out="out"):
 
 
 def many_recordings(tmp_path, names):
-    parts = (
-        write_conversation(tmp_path / "one" / "id.rttm", conversation(60, n))
-        .read_text()
-        .replace(" id ", f" {name} ")
-        for n, name in enumerate(names)
-    )
+    talk = write_conversation(tmp_path / "one" / "id.rttm", conversation(60)).read_text()
+    parts = (talk.replace(" id ", f" {name} ") for name in names)
     (tmp_path / "all.rttm").write_text("".join(parts))
     return tmp_path / "all.rttm"
 

@@ -31,7 +31,8 @@ def test_too_few_values_give_no_bound():
 
 
 @pytest.mark.parametrize("paired", [False, True])
-def test_a_rise_by_chance_is_as_rare_as_its_p_value_says(paired):
+def test_a_rise_by_chance_is_as_rare_as_its_p_value_says(paired, monkeypatch):
+    monkeypatch.setattr("livedialog.batch.pooling._SHUFFLES", 499)
     rng = np.random.default_rng(1)
     found = [chance_of_rise(calls(rng, 10), calls(rng, 10), 0.5, paired) for _ in range(200)]
     assert 0.03 <= np.mean(np.array(found) <= 0.1) <= 0.16

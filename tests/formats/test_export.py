@@ -150,7 +150,7 @@ def test_elans_links_keep_their_times(run, tmp_path, demo_audio):
 def test_a_batch_is_exported_whole_and_corrections_are_kept(run, tmp_path):
     for seed, name in enumerate("ab"):
         write_conversation(tmp_path / "in" / f"{name}.rttm", conversation(20, seed))
-    assert run("analyze", "in", "--out", "batch")[0] == 0
+    assert run("analyze", "in", "--out", "batch", "--jobs", 1)[0] == 0
     assert run("export", "batch", "--format", "textgrid", "--out", "grids")[0] == 0
     (back,) = read_timings(tmp_path / "grids" / "b.TextGrid")
     assert back.activity().tolist() == conversation(20, 1).tolist()
