@@ -1,8 +1,11 @@
 """A stream of audio, and the ways to pick from, resample, shift and join such streams."""
 
+import atexit
+import gc
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import count, takewhile, zip_longest
 from typing import Any
 
@@ -105,6 +108,14 @@ class Reader:
         return takewhile(len, (self.read(at, at + size) for at in count(first, size)))
 
 
+@cache
+def _soxr() -> Any:
+    import soxr
+
+    atexit.register(gc.collect)  # it prints a complaint about any resampler that is left at exit
+    return soxr
+
+
 class Timeline:
     """One channel of 16-bit audio, in pieces that are placed by their first samples."""
 
@@ -118,10 +129,8 @@ class Timeline:
     def append(self, samples: Samples, rate: int) -> None:
         """Floats are on the 16-bit scale too. Call `flush` before the rate changes."""
         if rate != self.rate:
-            import soxr
-
             # Higher qualities hold back twice as much audio, which the speaking light would show.
-            self._resampler = self._resampler or soxr.ResampleStream(
+            self._resampler = self._resampler or _soxr().ResampleStream(
                 rate, self.rate, 1, quality="LQ"
             )
             samples = self._resampler.resample_chunk(samples.astype(np.float32, copy=False))
@@ -199,9 +208,7 @@ def resample(source: AudioSource, rate: int) -> AudioSource:
         return source
 
     def pieces() -> Iterator[Samples]:
-        import soxr
-
-        stream = soxr.ResampleStream(source.rate, rate, source.channels, dtype="float32")
+        stream = _soxr().ResampleStream(source.rate, rate, source.channels, dtype="float32")
         for block in source.blocks(_READ_SIZE):
             yield stream.resample_chunk(as_float(block))
         yield stream.resample_chunk(np.zeros((0, source.channels), np.float32), last=True)

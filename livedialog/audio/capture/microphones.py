@@ -97,8 +97,6 @@ class Microphones:
         with ExitStack() as stack:
             Thread(target=_stay_awake, args=[closed := Event()], daemon=True).start()
             stack.callback(closed.set)
-            for track in self._aligner.tracks:  # soxr complains of a resampler that is left at exit
-                stack.callback(track.flush)
             captures = {
                 device: stack.enter_context(closing(Capture(device, devices, count, batch_s)))
                 for device, count in channels.items()
