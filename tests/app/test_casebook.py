@@ -101,6 +101,7 @@ def test_corrections_by_mouse_and_keyboard_show_in_both_tabs(app, page):
     visit(page, app, client, f"/sessions/{client.sessions[0].id}")
     other = page.context.new_page()
     other.goto(page.url)
+    page.bring_to_front()  # or it draws, and takes a click, only once a second
 
     def share_is(percent):
         for each in (page, other):

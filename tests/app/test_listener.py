@@ -61,6 +61,7 @@ def test_a_session_outlasts_a_reload_closed_tabs_a_full_disk_and_an_unplugging(r
     assert not other.request.post(f"{app.address}clients/{client.id}/delete").ok
     other.goto(f"{app.address}glance")
     shown(other, "% Coach")
+    page.bring_to_front()
     press(page, "Glance")
     on_top = "documentPictureInPicture.window?.frames[0]?.document.body?.innerText"
     page.wait_for_function(f"() => {on_top}?.includes('% Coach')")

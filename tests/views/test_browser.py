@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tests.helpers import conversation, drawn, read_json, wait_for
 from tests.views.helpers import pdf_pages, words
 
 MARKUP_NAMES = ("</script><script>alert(1)//", '{{7*7}} "&amp;')
+LONG_NAMES = ("Alexandra Montgomery", "Maximilian")
 
 
 def in_view(page):
@@ -172,6 +174,38 @@ def test_names_stay_text_and_pages_fit_a_phone(session, report, page):
         assert page.locator(".lede").count() == 1
     colour = page.evaluate("getComputedStyle(document.querySelector('main')).backgroundColor")
     assert max(map(int, re.findall(r"\d+", colour))) < 50
+
+
+def test_names_and_phases_stay_legible_on_a_phone(session, report, page, tmp_path):
+    phases = "name,start,end\nfree play at first,0,10\nreading a book,10,20\nsnack,20,90\n"
+    (tmp_path / "phases.csv").write_text(phases)
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(
+        report(session("talk", conversation(90), LONG_NAMES, "--phases", "phases.csv")).as_uri()
+    )
+    names = page.locator("#timeline .names span")
+    assert names.evaluate_all("all => all.map(e => e.scrollWidth <= e.clientWidth)") == [True] * 2
+    boxes = [each.bounding_box() for each in page.locator("#timeline .phase").all()]
+    assert len(boxes) == 3
+    assert all(one["x"] + one["width"] <= other["x"] + 1 for one, other in pairwise(boxes))
+
+
+def test_the_player_restarts_closes_and_leaves_space_to_buttons(replay, report, page, demo_wav):
+    page.goto(report(replay("talk", demo_wav, "--end", "10", "--record")).as_uri())
+    toggle = page.locator("#player [data-toggle]")
+    page.locator("[name=time]").fill("9.5")
+    page.keyboard.press("Enter")
+    page.wait_for_function("() => document.querySelector('audio')?.played.length")
+    toggle.filter(has_text="Play").wait_for()
+    toggle.click()
+    page.wait_for_function("() => document.querySelector('audio').currentTime < 9")
+
+    page.get_by_label("Zoom in").focus()
+    page.keyboard.press(" ")
+    assert "zoomed" in page.locator("#timeline").get_attribute("class")
+    page.keyboard.press("Escape")
+    assert page.locator("#player").is_hidden()
+    assert page.evaluate("document.querySelector('audio').paused")
 
 
 def test_ten_weeks_print_on_two_pages(browser, session, report, tmp_path):

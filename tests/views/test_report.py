@@ -260,6 +260,7 @@ def test_a_browser_that_never_exits_is_not_waited_for(run, session, monkeypatch,
     browser.chmod(0o700)
     monkeypatch.setattr(pages, "find_browser", lambda: str(browser))
     monkeypatch.setattr(pages, "_PATIENCE_S", 600)
+    monkeypatch.setattr(pages, "_GRACE_S", 0.1)
     status, _, _ = run("report", session("talk", conversation(10)), "--out", "x.pdf")
     assert (status, (tmp_path / "x.pdf").exists()) == ((0, True) if "EOF" in ending else (1, False))
     with pytest.raises(ProcessLookupError):
