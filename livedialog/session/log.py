@@ -1,12 +1,10 @@
 """Writes a session's folder as the session goes."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import datetime
-from functools import partial
-from operator import call
 
 import numpy as np
 
@@ -61,7 +59,7 @@ class SessionLog(Sink):
         self._samples = self._flushes = 0
         self._failures: dict[str, OSError] = {}
         self._holes: dict[str, OSError] = {}  # the failures that no later write makes good
-        self._writer: Worker[Callable[[], None]] = Worker(call, session, lossless=True)
+        self._writer = Worker(session, lossless=True)
         self._open, self._lock = ExitStack(), ExitStack()
         self._files: dict[str, GrowingFile] = {}
         try:
@@ -84,13 +82,13 @@ class SessionLog(Sink):
     def flush(self, snapshot: Snapshot) -> None:
         self._flushed_at = time.monotonic()
         if self._updates:
-            self._writer.put(partial(self._gathered(snapshot), self._metadata(snapshot)))
+            self._writer.do(self._write, *self._gathered(snapshot), self._metadata(snapshot))
 
     def findings(self) -> list[Finding]:
         for name, error in list(self._failures.items()):
             text = f"Cannot write {name} ({error.strerror})"
             return [Finding("disk", text, f"{advice_on(error)}; monitoring goes on", ongoing=True)]
-        is_behind = self._writer.behind > 4
+        is_behind = self._writer.jobs.qsize() > 4
         return [Finding("disk", "The disk is not keeping up", ongoing=True)] if is_behind else []
 
     def finish(self, summary: Summary, snapshot: Snapshot) -> None:
@@ -156,8 +154,8 @@ class SessionLog(Sink):
         if len(part := samples[start:end]):
             self._audio.append(part.copy())  # a caller may use its buffer again
 
-    def _gathered(self, snapshot: Snapshot) -> Callable[[Json | None], None]:
-        """A function that writes the updates so far, and then the metadata that it is given."""
+    def _gathered(self, snapshot: Snapshot) -> tuple[Json | None, list[Samples], dict[str, str]]:
+        """What there is to write: metadata that cannot wait, audio, and each file's new text."""
         updates, audio, self._updates, self._audio = self._updates, self._audio, [], []
         activity, losses = np.concatenate([update.activity for update in updates]), self._losses
         start, before, self._flushes = losses.frames, None, self._flushes + 1
@@ -168,7 +166,7 @@ class SessionLog(Sink):
         self._losses = replace(self._losses, frames=start + len(activity))
         spurts = [spans_of(speaks(activity, n)) + start for n in range(len(losses.speakers))]
         speech = speech_lines(losses.name, losses.speakers, spurts)
-        return partial(self._write, before, audio, {ACTIVITY: speech} | self._rows.of(updates))
+        return before, audio, {ACTIVITY: speech} | self._rows.of(updates)
 
     def _metadata(self, snapshot: Snapshot, ended: str = "unfinished") -> Json:
         engine, setup = snapshot.engine, self._session.setup
@@ -195,7 +193,7 @@ class SessionLog(Sink):
         with self._open:
             self._writer.close()
             if self._updates:
-                self._gathered(snapshot)(None)
+                self._write(*self._gathered(snapshot), None)
 
     def _replace(self, name: str, entries: Json | None) -> None:
         """No file may speak of more time than the labels on disk cover."""

@@ -1,11 +1,13 @@
 """Sinks take a session's results as they come. None can hold it up, or end it by failing."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from queue import Full, Queue
 from threading import Thread
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -24,8 +26,8 @@ if TYPE_CHECKING:
     from livedialog.engine.events import Event
     from livedialog.session.run import Session
 
-Item = TypeVar("Item")
-# How many items may wait for a worker. For the folder's log that is an hour's worth, if live.
+Job = Callable[[], object]
+# How many jobs may wait for a worker. For the folder's log that is an hour's worth, if live.
 _BACKLOG = {Medium.FILE: 2, Medium.PIPE: 200, Medium.MICROPHONES: 7200}
 _DROPPED_AFTER = 10_000
 _GRACE_S = 0.5
@@ -100,65 +102,55 @@ class Sink:
         return []
 
 
-class Worker(Generic[Item]):
-    """A queue with a thread that does `work` on each item, in order.
+class Worker:
+    """A thread that does the jobs that it is given, in order.
 
-    When it is far behind, a file waits for it. Live input cannot, so items are dropped, unless
-    the worker is `lossless`. If the work raises, the next `put` or `close` does.
+    When it is far behind, a file waits for it. Live input cannot, so jobs are dropped, unless
+    the worker is `lossless`. If a job raises, the next `do` or `close` does.
     """
 
-    def __init__(
-        self, work: Callable[[Item], object], session: "Session", lossless: bool = False
-    ) -> None:
-        medium, self._controls = session.source.medium, session.controls
-        self._work, self._lossless = work, lossless
+    def __init__(self, session: "Session", lossless: bool = False) -> None:
+        medium, self._controls, self._lossless = session.source.medium, session.controls, lossless
         self._waits = lossless or medium is Medium.FILE
-        self._items: Queue[list[Item]] = Queue(_BACKLOG[medium] if self._waits else _DROPPED_AFTER)
-        self._error: Exception | None = None
+        self.jobs: Queue[Job | None] = Queue(_BACKLOG[medium] if self._waits else _DROPPED_AFTER)
+        self._errors: list[Exception] = []
         self._thread = Thread(target=self._run, daemon=True)  # it may be stuck in a write
 
-    @property
-    def behind(self) -> int:
-        return self._items.qsize()
-
-    def put(self, item: Item, always: bool = False) -> None:
+    def do(self, work: Callable[..., object], *arguments: object, always: bool = False) -> None:
         if not self._thread.ident:
             self._thread.start()
-        self._offer([item], self._waits or always)
-        self._raise()
+        self._offer(partial(work, *arguments), self._waits or always)
+        if self._errors:
+            raise self._errors.pop()
 
     def close(self) -> None:
         """Wait for the work, but only briefly once someone has asked to stop."""
         if self._thread.is_alive():
-            self._offer([], True)
+            self._offer(None, True)
             while self._thread.is_alive() and self._is_patient():
                 self._thread.join(0.05)
             self._thread.join(_GRACE_S)
-        self._raise()
+        if self._errors:
+            raise self._errors.pop()
 
     def _is_patient(self) -> bool:
         return self._lossless or not self._controls.stop
 
-    def _offer(self, item: list[Item], waits: bool) -> None:
+    def _offer(self, job: Job | None, waits: bool) -> None:
         while True:
             with suppress(Full):
-                return self._items.put(item, waits, 0.1)
+                return self.jobs.put(job, waits, 0.1)
             if not (waits and self._is_patient()):
                 return None
 
     def _run(self) -> None:
-        failed = False
-        for (item,) in iter(self._items.get, []):
-            try:
-                if not failed:
-                    self._work(item)
-            except Exception as error:
-                self._error, failed = error, True
-
-    def _raise(self) -> None:
-        error, self._error = self._error, None
-        if error:
-            raise error
+        jobs = iter(self.jobs.get, None)
+        try:
+            for job in jobs:
+                job()
+        except Exception as error:
+            self._errors.append(error)
+            deque(jobs, 0)  # the rest are dropped, so that nobody waits for room
 
 
 class EventSink(Sink):
@@ -180,25 +172,22 @@ class EventSink(Sink):
         from livedialog.engine.events import EventStream  # its classes take long to load
 
         self._events = EventStream(session.setup)
-        self._worker = Worker(self._deliver, session)
+        self._worker = Worker(session)
 
     def push(self, update: Update, snapshot: Snapshot) -> None:
         if events := self._events.of(update):
-            self._worker.put(events)
+            self._worker.do(self._deliver, events)
 
     def finish(self, summary: Summary, snapshot: Snapshot) -> None:
-        self._worker.put(summary.as_json(), always=True)
+        self._worker.do(self.on_summary, summary.as_json(), always=True)
         self._worker.close()
 
     def fail(self, error: BaseException, snapshot: Snapshot) -> None:
         self._worker.close()
 
-    def _deliver(self, item: "Sequence[Event] | Json") -> None:
-        if isinstance(item, dict):
-            self.on_summary(item)
-        else:
-            for event in item:
-                self.on_event(event)
+    def _deliver(self, events: Sequence["Event"]) -> None:
+        for event in events:
+            self.on_event(event)
 
 
 class Progress(Sink):

@@ -60,12 +60,12 @@ class _Lines(Sink):
 
     def __init__(self, session: Session) -> None:
         self._session, self._output = session, own_stdout()
-        self._worker = Worker(self._write, session)
+        self._worker = Worker(session)
         self._warned: set[tuple[str, int | None, bool]] = set()
 
     def _print(self, lines: Iterable[str], last: bool = False) -> None:
         if text := "".join(f"{line}\n" for line in lines):
-            self._worker.put(text, always=last)
+            self._worker.do(self._write, text, always=last)
         if last:
             self._worker.close()
 

@@ -29,6 +29,14 @@ NAMES = ("Coach", "Client")
 SAMPLES = sorted((Path(__file__).parents[1] / "samples").glob("session-v*"))
 
 
+@pytest.fixture(autouse=True, scope="module")
+def no_waiting_for_the_disk():
+    """Only a power cut needs it, and it is most of these tests' time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda file: None)
+        yield
+
+
 def stored_session(folder, activity, names=NAMES, **more):
     source = write_conversation(folder.with_suffix(".rttm"), activity, names)
     livedialog.analyze(source, out=folder, preset="coaching", **more)
@@ -205,7 +213,9 @@ def test_edits_side_by_side_all_hold(session):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 @pytest.mark.parametrize("undoing", [False, True])
-def test_a_kill_at_any_write_leaves_the_old_session_or_the_new(session, tmp_path, undoing):
+def test_a_kill_at_any_write_leaves_the_old_session_or_the_new(tmp_path, undoing):
+    session = stored_session(tmp_path / "o", conversation(12), models=[])
+
     def change(folder):
         (livedialog.undo if undoing else lambda f: livedialog.edit(f, exclude=[(0, 9)]))(folder)
 

@@ -1,6 +1,8 @@
 """Each measure against a conversation worked by hand."""
 
+import gzip
 from collections import Counter
+from itertools import groupby, islice
 
 import numpy as np
 import pytest
@@ -400,9 +402,13 @@ def test_percentiles_from_histograms_are_exact(values, fraction):
     assert percentile(fraction)(Counter(values)) == pytest.approx(expected)
 
 
-def test_switchboard_has_its_known_timing(shared_data):
+def test_switchboard_has_its_known_timing(shared_data, tmp_path):
+    with gzip.open(shared_data / "switchboard" / "switchboard.rttm.gz", "rt") as lines:
+        calls = groupby(lines, lambda line: line.split(None, 2)[1])
+        tenth = [line for _, call in islice(calls, 0, None, 10) for line in call]
+    (tmp_path / "calls.rttm").write_text("".join(tenth))
     tally = new_totals()
-    for timings in read_timings(shared_data / "switchboard" / "switchboard.rttm.gz")[::10]:
+    for timings in read_timings(tmp_path / "calls.rttm"):
         tally.tally.push(np.append(TimingRules().apply(timings.activity(), 2), np.int16(-1)))
     assert measure(tally, "silence_share") == pytest.approx(0.184, abs=0.01)
     assert measure(tally, "overlap_share") == pytest.approx(0.038, abs=0.004)
