@@ -45,11 +45,15 @@ class RollingWindow:
         size, count = self.seconds, totals.shape[-1]
         if self._ring is None:
             self._ring = np.zeros((*totals.shape[:-1], size), totals.dtype)
-        slots, sums = np.arange(self.now, self.now + count) % size, np.empty_like(totals)
+        self.now += count
+        if count == 1:  # as in a live session
+            oldest = self._ring[..., (self.now - 1) % size, None]
+            sums, oldest[:] = totals - oldest, totals
+            return np.asarray(sums)
+        slots, sums = np.arange(self.now - count, self.now) % size, np.empty_like(totals)
         np.subtract(totals[..., :size], self._ring.take(slots[:size], -1), out=sums[..., :size])
         np.subtract(totals[..., size:], totals[..., :-size], out=sums[..., size:])
         self._ring[..., slots[-size:]] = totals[..., -size:]
-        self.now += count
         return sums
 
 

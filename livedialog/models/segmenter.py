@@ -121,9 +121,9 @@ def cut_long(
 
 def stepped(first: Ints, step: Ints | int, count: Ints) -> Ints:
     """For each of `first`, `count` values that rise from it by `step`, end to end."""
-    step = step + 0 * first
-    origin = first - step * (count.cumsum() - count)
-    return np.asarray(origin.repeat(count) + step.repeat(count) * np.arange(count.sum()))
+    steps = np.full(len(first), step).repeat(count)
+    origin = first - step * (np.add.accumulate(count) - count)
+    return np.asarray(origin.repeat(count) + steps * np.arange(len(steps)))
 
 
 class _Seats(NamedTuple):

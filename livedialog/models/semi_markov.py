@@ -19,7 +19,7 @@ import numpy as np
 from livedialog.arrays import Flags, Floats, Ints
 from livedialog.frames import FRAMES_PER_SECOND
 from livedialog.models.base import AT_LEAST_0, DIVISOR, SUM_TO_1, Parameters
-from livedialog.turns.activity import MISSING, Activity, speaks
+from livedialog.turns.activity import MISSING, Activity
 from livedialog.turns.periods import Periods
 from livedialog.turns.smoothing import TimingRules
 from livedialog.validation import between
@@ -47,15 +47,18 @@ class InactivityRules(TimingRules, frozen=True):
         return super().delay + _VOTE_FRAMES // 2
 
     def apply(self, activity: Activity, speakers: int) -> Activity:
-        frames, before = len(activity), _VOTE_FRAMES // 2
-        padded, voted = np.zeros(frames + _VOTE_FRAMES - 1, np.int8), np.zeros_like(activity)
-        own = padded[before : before + frames]  # it breaks a tie
-        for speaker in range(speakers):
-            own[:] = speaks(activity, speaker)
-            twos = padded[:-1] + padded[1:]
-            fours = twos[:-2] + twos[2:]
-            votes = fours[:frames] + fours[4:-2] + twos[8:] + own
-            voted |= (votes > before) * np.int16(1 << speaker)
+        frames, before, people = (
+            len(activity),
+            _VOTE_FRAMES // 2,
+            np.arange(speakers, dtype=np.int16),
+        )
+        padded = np.zeros((speakers, frames + _VOTE_FRAMES - 1), np.int16)
+        own = padded[:, before : before + frames]  # it breaks a tie
+        own[:] = np.maximum(activity, 0) >> people[:, None] & 1
+        twos = padded[:, :-1] + padded[:, 1:]
+        fours = twos[:, :-2] + twos[:, 2:]
+        votes = fours[:, :frames] + fours[:, 4:-2] + twos[:, 8:] + own
+        voted = np.bitwise_or.reduce((votes > before) << people[:, None])
         voted[activity < 0] = MISSING
         return super().apply(voted, speakers)
 
