@@ -29,7 +29,7 @@ _shared = options.together(
     _flag("--class-priors", help="Make classes with more recorded time more probable."),
     _number("--window", "window_s", metavar="S", help="The window to test on.  [default: 60]"),
     _number("--min-pause-ms", metavar="MS", help="Bridge shorter pauses.  [default: 200]"),
-    _number("--components", metavar="R", help="Durations.  [default: 4; 2 with another method]"),
+    _number("--components", metavar="R", help="How many durations.  [default: 4; other methods 2]"),
     _number("--seed", help="For the folds and the choice of windows.  [default: 0]"),
     options.channels,
     options.speakers,

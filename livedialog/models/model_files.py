@@ -36,6 +36,7 @@ _KINDS = {
     "style": "style:StyleModel",
     "roles": "role_model:RoleModel",
 }
+_fields = cache(msgspec.structs.fields)
 _RULES = {
     base.ABOVE_0: lambda array: array.min() > 0,
     base.DIVISOR: lambda array: array.min() > 1e-9,
@@ -182,7 +183,7 @@ def check_parameters(part: Parameters, sizes: dict[str, int]) -> None:
     """Hold a part, and all within it, to its own rules and to the annotations of its arrays."""
     part.check()
     sizes, within = sizes | part.sizes(), list[object]()
-    for field in msgspec.structs.fields(part):
+    for field in _fields(type(part)):
         value, notes = getattr(part, field.name), getattr(field.type, "__metadata__", ())
         within += value if isinstance(value, tuple) else [value]
         if notes and isinstance(notes[0], str) and value is not None:

@@ -74,8 +74,8 @@ def traits_in(people: list[list[Cells]], wanted: Sequence[str]) -> list[Trait]:
             traits.append(trait)
         elif wanted:
             raise InputError(
-                f"{column} is not a trait: it needs a column with one value a person and 2 to "
-                f"{MAX_CATEGORIES} categories, or numbers, among: {listed(columns) or 'none'}"
+                f"{column} is not a trait: it needs a column with one value a person, and numbers "
+                f"or 2 to {MAX_CATEGORIES} categories. The table has: {listed(columns) or 'none'}"
             )
     return traits
 
