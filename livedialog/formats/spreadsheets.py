@@ -7,6 +7,7 @@ time or a speaker is understood or refused, since ignoring it would change resul
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
@@ -113,10 +114,11 @@ def parse_table(
     known = (*required, *optional)
     separator, titles, lines = _find_header(text, required, other_names, known)
     header, units = _understood(titles, known, other_names)
-    for name in filter(None, header):
-        if len(alike := [t for t, own in zip(titles, header, strict=True) if own == name]) > 1:
-            names = " or ".join(map(repr, dict.fromkeys(alike)))
-            raise InputError(f"it has {len(alike)} columns called {names}; keep one, or rename one")
+    for name, count in Counter(header).items():
+        if name and count > 1:
+            alike = dict.fromkeys(t for t, own in zip(titles, header, strict=True) if own == name)
+            names = " or ".join(map(repr, alike))
+            raise InputError(f"it has {count} columns called {names}; keep one, or rename one")
     rows = []
     for line, cells in lines:
         is_comment = cells[0].startswith(("#", "```")) and not any(cells[1:])

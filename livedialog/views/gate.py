@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from livedialog.batch.out_folder import SESSIONS
 from livedialog.batch.pooling import Estimate, Pooled, Series
@@ -82,7 +82,7 @@ class Moment(NamedTuple):
 
 def worst_moments(results: Mapping[str, Result], series: Series) -> list[Moment]:
     """The longest first, and so few of each recording that one bad call does not fill the list."""
-    found, fault = [], _FAULTS.get(series.group, "")
+    found, fault = list[Any](), _FAULTS.get(series.group, "")
     for name, result in results.items():
         if (place := place_of(series.speaker, result.names)) is not None:
             spans = sorted(result.spans[series.group][place].tolist(), key=lambda span: -span[1])
