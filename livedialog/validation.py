@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import msgspec
@@ -57,6 +56,8 @@ def _plain(value: Any) -> Any:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """What to write in place of an unknown word."""
+    from difflib import get_close_matches
+
     names = list(known)
     close = get_close_matches(word, names, n=1)
     return f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(names)}."

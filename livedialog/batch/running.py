@@ -132,7 +132,7 @@ def replayed(
     return Replay(result, session.setup, heard)
 
 
-def _outcomes(jobs: Sequence[Job], options: Options, stores: bool) -> list[Outcome]:
+def _outcomes(jobs: Sequence[Job], options: Options, stores: bool, many: bool) -> list[Outcome]:
     keep_heap()
     outcomes = []
     for job in jobs:
@@ -142,6 +142,8 @@ def _outcomes(jobs: Sequence[Job], options: Options, stores: bool) -> list[Outco
             outcomes.append(Outcome(error=str(error), bad_input=isinstance(error, InputError)))
         except Exception as error:  # one file must not stop thousands
             outcomes.append(Outcome(error=f"unexpected {error!r}"))
+        if many:  # a session and its sinks refer to each other, and hold megabytes
+            gc.collect(1)
     return outcomes
 
 
@@ -190,9 +192,9 @@ def run_batch(
 
     A recording that fails stops no other, but a lone one that is refused raises its error.
     """
-    run, is_changed = partial(_outcomes, options=options, stores=bool(out)), False
+    run = partial(_outcomes, options=options, stores=bool(out), many=len(jobs) > 1)
     with out_folder.claimed(out, jobs) if out else nullcontext(out_folder.named(jobs)) as jobs:
-        outcomes: dict[Path, Outcome] = {}
+        outcomes, is_changed = dict[Path, Outcome](), False
         with closing(_finishing(jobs, run, processes, scheduler)) as finishing:
             for job, outcome in finishing:
                 if out and scheduler and outcome.result and not (job.folder / SUMMARY).exists():
@@ -250,8 +252,7 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
-    gc.freeze()
-    gc.set_threshold(100_000)  # a job makes many small objects, and next to no cycles
+    gc.set_threshold(100_000)  # a job makes many small objects, and tidies up when it ends
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     Thread(target=watch, daemon=True).start()
 

@@ -10,7 +10,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from difflib import get_close_matches
 from itertools import islice, product, zip_longest
 from pathlib import Path
 
@@ -186,6 +185,8 @@ def _understood(
 def _refuse_doubtful_columns(
     header: Sequence[str], known: Sequence[str], rows: Sequence[TableRow]
 ) -> None:
+    from difflib import get_close_matches
+
     absent = [name for name in known if name not in header]
     has_tags = "path" in known  # elsewhere, nobody has a use for numbers of their own
     if "duration" in header:

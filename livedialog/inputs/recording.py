@@ -72,7 +72,7 @@ class Selection:
             raise InputError(f"--channels and --offset-ms are for audio files, and {source} is not")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recording:
     """One conversation, as audio or as timings."""
 

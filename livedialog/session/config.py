@@ -1,6 +1,5 @@
 """Works out a run's settings, and loads the models that they name."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -76,7 +75,7 @@ def _layered(settings: Settings, values: Mapping[str, Any], origin: str) -> Sett
         _check_range(rule, origin)
     if not changed.preset or "preset" not in map(spelling, values):
         return changed
-    under = updated(settings, tomllib.loads(preset_text(changed.preset)), changed.preset)
+    under = updated(settings, _preset(changed.preset), changed.preset)
     own_alerts = [alert for alert in settings.alerts if alert not in under.alerts]
     return updated(replace(under, alerts=(*own_alerts, *under.alerts)), values, origin)
 
@@ -119,7 +118,13 @@ def preset_text(name: str) -> str:
     return (_FOLDER / f"{name.lower()}.toml").read_text("utf-8")
 
 
+def _preset(name: str) -> dict[str, Any]:
+    import tomllib
+
+    return tomllib.loads(preset_text(name))
+
+
 def preset_roles(name: str) -> list[list[str]]:
     """For each place, the names that a preset puts there."""
-    roles: list[list[str]] = tomllib.loads(preset_text(name)).get("roles", []) if name else []
+    roles: list[list[str]] = _preset(name).get("roles", []) if name else []
     return roles

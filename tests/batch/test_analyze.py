@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
+from livedialog.session.run import Session
 from livedialog.store.changes import locked
 from tests.helpers import conversation, read_json, read_rows, wait_for, write_conversation
 
@@ -61,6 +63,13 @@ def test_a_second_run_redoes_only_what_changed(run, corpus):
     ]
     assert Path("out/monday_talk/report.html").read_text() == "mine"
     assert "0 unchanged" in run("analyze", corpus, "--out", "out", "--jobs", 1, "--end", 5)[1]
+
+
+def test_finished_sessions_do_not_stay_in_memory(run, corpus):
+    gc.collect()
+    before = sum(type(each) is Session for each in gc.get_objects())
+    run("analyze", corpus, "--out", "out", "--jobs", 1)
+    assert sum(type(each) is Session for each in gc.get_objects()) <= before
 
 
 def test_a_folder_that_is_not_ours_is_refused(run, corpus):
