@@ -29,7 +29,7 @@ class Session:
         self.sinks: list[Sink] = []
         self.folder: Path | None = None  # where it is stored
         self._labeller, self._pipeline = labeller, Pipeline(setup)
-        self._frames = 0
+        self._frames = self._now = 0  # labelled, and heard
         self._failed: list[tuple[Sink, Exception]] = []
 
     def attach(self, *sinks: Sink) -> None:
@@ -84,7 +84,10 @@ class Session:
         while self.controls.phase_steps:
             pipeline.phases.step(max(self.controls.phase_steps.popleft(), self._frames))
         second, self._frames = self._frames // FRAMES_PER_SECOND, self._frames + len(block.activity)
-        waiting = self.sinks and not len(block.activity)  # a stalled input has something to say
+        before, self._now = self._now, self._labeller.now
+        # Input that has stalled, or whose labels are held back, may have something to say.
+        is_due = self._now == before or self._now // FRAMES_PER_SECOND > before // FRAMES_PER_SECOND
+        waiting = self.sinks and is_due and not len(block.activity)
         if last or waiting or not second or self._frames // FRAMES_PER_SECOND > second:
             pipeline.findings = self._labeller.findings()
         update = (pipeline.finish if last else pipeline.push)(block.activity, block.levels)

@@ -13,7 +13,7 @@ from livedialog.engine.alerts import describe
 from livedialog.engine.goals import GoalResult
 from livedialog.engine.summary import Direction
 from livedialog.engine.updates import Update
-from livedialog.frames import to_frames, to_seconds
+from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
 from livedialog.models.base import Status
 from livedialog.session.sinks import Sink, Snapshot
 from livedialog.turns.activity import Activity, talkers
@@ -80,7 +80,7 @@ class State(Struct, frozen=True, eq=False):
 class StateKeeper(Sink):
     """Keeps three attributes up to date for other threads, which need only read them.
 
-    `state` is replaced whole, four times a second, with `measures` for each person. `speaking`,
+    `state` is replaced whole, a few times a second, with `measures` for each person. `speaking`,
     which is ahead of the labels and not final, and each channel's `levels_db` change more often.
     """
 
@@ -112,12 +112,13 @@ class StateKeeper(Sink):
             self._on_light()
         if now // _METER_FRAMES != before // _METER_FRAMES:
             self._meter(snapshot.samples, snapshot.labeller.source.rate)
-        is_due = now // _STATE_FRAMES != before // _STATE_FRAMES
-        if is_due or update.seconds or update.markers or now == before:
+        # Input that has stalled, or whose labels are held back, may have something to say.
+        is_due = now == before or now // FRAMES_PER_SECOND > before // FRAMES_PER_SECOND
+        if is_due or update.markers or update.end // _STATE_FRAMES > update.start // _STATE_FRAMES:
             state = self._moved_on(self.state, update, snapshot)
             if update.seconds:
                 state = self._with_scores(self._with_figures(state, snapshot), update, snapshot)
-            elif now == before:  # a stalled input has something to say
+            elif is_due:
                 state = replace(state, notices=self._notices(snapshot))
             self.state = state
 
