@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -162,7 +162,7 @@ class Result:
             return Table(_SPEECH_COLUMNS, (row for one in each for row in one._speech_rows()))
         if name == "events":
             spans = ((one._name, e) for one in each for e in one.events() if isinstance(e, Span))
-            rows = ((recording, *astuple(span)) for recording, span in spans)
+            rows = ((recording, *vars(span).values()) for recording, span in spans)
             return Table(["recording", *(field.name for field in fields(Span))], rows)
         return self._batch.table(name)
 

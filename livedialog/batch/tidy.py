@@ -288,40 +288,39 @@ def _entries(part: Part, speaker: str | None, prefix: str = "") -> Json:
 
 
 def _is_corrected(summary: Summary, start: int, end: int) -> bool:
-    """Whether a person changed any label in these frames."""
-    return any(each.start <= end and start <= each.end for each in summary.corrections)
+    """Whether a person changed any label between these frames."""
+    if not summary.corrections:  # the usual case, for each of a corpus's million rows
+        return False
+    return any(c.start <= max(start, end) and min(start, end) <= c.end for c in summary.corrections)
 
 
-def _where(summary: Summary, start: int, end: int) -> tuple[str | None, bool]:
-    """The phase in which these frames start, and whether they were corrected."""
-    if not (summary.phases or summary.corrections):
-        return None, False
-    phase = next((p.name for p in summary.phases if p.span[0] <= start < p.span[1]), None)
-    return phase, _is_corrected(summary, min(start, end), max(start, end))
+def _phases_at(summary: Summary, frames: Ints) -> list[str | None]:
+    edges = [edge for phase in summary.phases for edge in phase.span]
+    names = [None, *(name for phase in summary.phases for name in (phase.name, None))]
+    return [names[place] for place in np.searchsorted(edges, frames, "right").tolist()]
 
 
 def _turn_rows(result: Result) -> Iterator[tuple[Any, ...]]:
     """After missing time there is no previous speaker."""
     summary, names, losses = result.summary, result.names, result.losses.tolist()
-    turns = result.turns.tolist()
-    for number, (start, end, speaker, is_response) in enumerate(turns, 1):
-        before, previous, offset_s = turns[number - 2] if number > 1 else None, None, None
-        if before and bisect_right(losses, before[0]) >= bisect_left(losses, start):
-            _, stop, other, _ = before
+    turns, phases = result.turns.tolist(), _phases_at(summary, result.turns[:, 0])
+    for at, (start, end, speaker, is_response) in enumerate(turns):
+        (began, stop, other, _), previous, offset_s = turns[at - 1], None, None
+        if at and bisect_right(losses, began) >= bisect_left(losses, start):
             previous = names[other]
             offset_s = (start - stop) / 100 if _is_sure(summary, _OFFSET, stop, start) else None
-        phase, corrected = _where(summary, start, end)
-        times = start / 100, end / 100, (end - start) / 100
-        offsets = offset_s, offset_s if is_response else None
-        yield phase, number, names[speaker], speaker + 1, previous, *times, *offsets, corrected
+        times = start / 100, end / 100, (end - start) / 100, offset_s
+        rest = offset_s if is_response else None, _is_corrected(summary, start, end)
+        yield phases[at], at + 1, names[speaker], speaker + 1, previous, *times, *rest
 
 
 def _transition_rows(result: Result) -> Iterator[tuple[Any, ...]]:
     summary, names = result.summary, result.names
     onsets = {(speaker, start) for start, _, speaker, _ in result.turns.tolist()}
-    for number, (stop, start, speaker, previous) in enumerate(result.transfers.tolist(), 1):
+    phases = _phases_at(summary, result.transfers[:, 1])
+    for at, (stop, start, speaker, previous) in enumerate(result.transfers.tolist()):
         offset: tuple[object, ...] = (start - stop) / 100, "overlap" if start < stop else "gap"
         offset = offset if _is_sure(summary, _OFFSET, stop, start) else (None, None)
-        phase, corrected = _where(summary, start, stop)
         people = names[speaker], speaker + 1, names[previous]
-        yield phase, number, *people, start / 100, *offset, (speaker, start) in onsets, corrected
+        rest = (speaker, start) in onsets, _is_corrected(summary, start, stop)
+        yield phases[at], at + 1, *people, start / 100, *offset, *rest
