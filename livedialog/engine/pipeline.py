@@ -98,7 +98,7 @@ class Pipeline:
         end = update.end
         if len(activity):
             self._unscored.append(activity)
-            update.levels = [each for each in levels if start <= each.frame < end]
+            update.levels = [e for e in levels if start <= e.frame <= end - FRAMES_PER_SECOND]
         if last or end // FRAMES_PER_SECOND > update.start // FRAMES_PER_SECOND:
             self._score(update, last)
             self._check_alerts(update)

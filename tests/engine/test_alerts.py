@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 
 import livedialog
-from tests.helpers import conversation, drawn, read_rows, write_conversation
+from livedialog.engine.pipeline import Pipeline
+from livedialog.engine.updates import Scope, Setup
+from livedialog.settings import Goal, Settings
+from livedialog.turns.activity import mark_unknown
+from livedialog.turns.events import Level
+from tests.helpers import conversation, drawn, random_blocks, read_rows, write_conversation
 
 
 @pytest.fixture
@@ -34,6 +39,24 @@ def test_the_hold_time_delays_an_alert_and_a_brief_breach_raises_none(changes):
     activity = seconds("#...#.........#", ".............#.")
     raised = changes(activity, measure="silence_now_s", above=1, hold_s=3)
     assert raised == [(10, None, True), (14, None, False)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_alerts_levels_and_figures_of_a_part_do_not_depend_on_the_blocks(seed):
+    activity, levels = conversation(60, seed), [Level(100 * n, 0, -n) for n in range(60)]
+    mark_unknown(activity, 1, slice(2000, 2150), 2)
+    rules = Goal("turns.count", above=3, window_s=10), Goal("monologue_s", above=3)
+    setup = Setup(Settings(("A", "B"), models=(), alerts=rules), (), Scope(137, 5550))
+
+    def results(blocks):
+        pipeline, changes, end = Pipeline(setup), [], 0
+        for block in blocks:
+            start, end = end, end + len(block)
+            changes += pipeline.push(block, levels[start // 100 : end // 100]).alerts
+        return changes, pipeline.summary().figures
+
+    changes, figures = results([activity])
+    assert changes and (changes, figures) == results(random_blocks(activity, seed, 300))
 
 
 def test_a_class_alert_needs_a_believable_probability(changes):
