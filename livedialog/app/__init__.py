@@ -19,7 +19,7 @@ import uvicorn
 from filelock import FileLock, Timeout
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
@@ -94,6 +94,7 @@ class App:
         held = HeldSounds()
         self._listener = Listener(library, held, self._wake, lambda: show(f"{self.address}live"))
         self._uploads = Uploads(library, held, self._router.note_change)
+        self._router.shared |= {"listener": self._listener, "uploads": self._uploads}
         casebook = Casebook(library, held, self._listener, self._uploads)
         actions = [*casebook.actions(), *self._listener.actions(), *self._uploads.actions()]
         mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text
@@ -101,7 +102,7 @@ class App:
             *(self._router.route(*action) for action in actions),
             self._router.route("POST", "/quit", self._quit),
             Route("/uploads/{upload}", self._uploads.receive, methods=["PUT"]),
-            Route("/events/{page}", self._events),
+            self._router.route("GET", "/events/{page}", self._events),
             Mount("/static", StaticFiles(packages=[("livedialog.app", "static")])),
             Mount("/report", StaticFiles(packages=[("livedialog.views.report", "templates")])),
         ]
@@ -132,9 +133,8 @@ class App:
         for wake in [*self._streams]:
             wake()
 
-    async def _events(self, request: Request) -> Response:
-        changes = self._changes(request.path_params["page"])
-        return StreamingResponse(changes, media_type="text/event-stream")
+    def _events(self, page: str) -> Response:
+        return StreamingResponse(self._changes(page), media_type="text/event-stream")
 
     async def _changes(self, page: str) -> AsyncIterator[str]:
         """All the news at first, and then the entries that have changed."""

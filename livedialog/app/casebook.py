@@ -14,7 +14,6 @@ from livedialog.app.uploads import Uploads
 from livedialog.app.web import ROLES, Action, Kind, Page, address, check_names
 from livedialog.engine.goals import BoundGoal
 from livedialog.errors import InputError
-from livedialog.frames import to_seconds
 from livedialog.review.courses import MOST_SESSIONS, Series
 from livedialog.review.session import Review
 from livedialog.session.config import configure
@@ -23,7 +22,8 @@ from livedialog.settings import Settings
 from livedialog.store.library import UNCHECKED, Band, Client, Entry, Library, NotInLibrary, Profile
 from livedialog.text import place_of
 from livedialog.turns.measures import Unit, unit_of
-from livedialog.views.report import listening, pages
+from livedialog.views.report import pages
+from livedialog.views.report.listening import Sound, Track, sound_of
 
 Limits = list[float | None]  # one for each goal, with shares in per cent
 
@@ -38,9 +38,9 @@ class Casebook:
     def actions(self) -> list[Action]:
         client, session = "/clients/{client}", "/clients/{client}/sessions/{entry}"
         return [
-            ("GET", "/", lambda: Page("library.html", {"clients": self.library.clients()})),
+            ("GET", "/", lambda: Page("library")),
             ("POST", "/clients", self._add_client),
-            ("GET", client, self._client_page),
+            ("GET", client, lambda: Page("sessions")),
             ("POST", client, self._rename_client),
             ("POST", client + "/delete", self._delete_client),
             ("GET", client + "/goals", self._goals_page),
@@ -62,12 +62,6 @@ class Casebook:
     def _add_client(self, name: str, preset: Kind) -> str:
         return address(self.library.add_client(Profile(name, preset)))
 
-    def _tab(self, template: str, client: Client, **values: object) -> Page:
-        return Page(template, {"uploads": self.uploads.of(client), **values})
-
-    def _client_page(self, client: Client) -> Page:
-        return self._tab("sessions.html", client, is_writing=self.listener.is_writing)
-
     def _rename_client(self, client: Client, name: str, preset: Kind) -> str:
         names = client.profile.names * (preset == client.profile.preset)
         self.library.save(client, replace(client.profile, name=name, preset=preset, names=names))
@@ -85,7 +79,7 @@ class Casebook:
             speaker, toward = (place_of(each, usual.names) for each in (goal.speaker, goal.toward))
             title = BoundGoal(goal, usual.names, speaker, toward, None).title
             rows.append((title, client.profile.band(usual.preset, goal), unit_of(goal.measure)))
-        return self._tab("goals.html", client, rows=rows)
+        return Page("goals", rows=rows)
 
     def _set_goals(self, client: Client, shown: list[bool], least: Limits, most: Limits) -> None:
         usual, bands = _usual_settings(client), []
@@ -109,7 +103,7 @@ class Casebook:
 
     def _progress_page(self, client: Client) -> Page:
         folders = self._course(client)
-        return self._tab("course.html", client, series=folders[1:] and Series(folders))
+        return Page("course", series=folders[1:] and Series(folders))
 
     def _progress_report(self, client: Client, reader: str, ending: str) -> Response:
         html = pages.render("progress", series=Series(self._course(client), reader == "client"))
@@ -119,11 +113,9 @@ class Casebook:
         if self.listener.is_writing(entry):
             return "live"
         review, is_held = Review.of(entry.path), bool(self.held.get(entry.path))
-        sound = listening.sound_of(review.stored) if entry.audio else listening.Sound()
-        if is_held:
-            sound = listening.Sound([listening.Track()], to_seconds(review.end))
-        values = {"review": review, "sounds": [sound], "is_held": is_held}
-        return Page("review.html", values | {"clients": self.library.clients()})
+        sound = Sound([Track()] * is_held, review.summary.end_s)
+        sound = sound_of(review.stored) if entry.audio and not is_held else sound
+        return Page("review", review=review, sounds=[sound], is_held=is_held)
 
     def _audio(self, entry: Entry, request: Request) -> Response:
         if wav := self.held.get(entry.path):  # a browser seeks by asking for a range of it

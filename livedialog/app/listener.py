@@ -134,7 +134,7 @@ class Listener:
             ("POST", "/levels", self._show_levels),
             ("POST", "/clients/{client}/start", self._start),
             ("GET", "/live", self._live_page),
-            ("GET", "/glance", lambda: Page("glance.html", {"run": self.run})),
+            ("GET", "/glance", lambda: Page("glance", run=self.run)),
             ("POST", "/live/listen", lambda: self._answer("listen")),
             ("POST", "/live/skip", lambda: self._answer("skip")),
             ("POST", "/live/mark", self._mark),
@@ -167,13 +167,10 @@ class Listener:
     def _new_page(self, client: Client) -> Page | str:
         if self.run.showing:
             return "live"
-        inputs, problem = [], ""
         try:
-            inputs = _inputs(list_devices())
+            return Page("setup", inputs=_inputs(list_devices()), problem="")
         except LivedialogError as error:
-            problem = wording.sentence(in_words(error))
-        clients = self.library.clients()
-        return Page("setup.html", {"clients": clients, "inputs": inputs, "problem": problem})
+            return Page("setup", inputs=[], problem=wording.sentence(in_words(error)))
 
     def _show_levels(self, microphones: list[str]) -> None:
         self._begin(Run(), self._watch, [*filter(None, microphones)])
@@ -268,12 +265,10 @@ class Listener:
         if run.client is None:
             return ""
         if run.stage:
-            return Page("live.html" if run.view else "enrolment.html", {"run": run})
+            return Page("live" if run.view else "enrolment", run=run)
         folder = run.session and run.session.folder
         next_page = address(run.client, Entry(folder)) if folder else f"{address(run.client)}/new"
-        if run.failure:
-            return Page("sorry.html", {"words": run.failure, "next_page": next_page})
-        return next_page
+        return Page("sorry", words=run.failure, next_page=next_page) if run.failure else next_page
 
     def _answer(self, answer: Answer) -> None:
         self.run.enrolling = (self.run.enrolling[0], answer)

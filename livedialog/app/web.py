@@ -6,7 +6,7 @@ import os
 import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 import msgspec
 from starlette import responses
@@ -93,9 +93,11 @@ TEMPLATES = environment("livedialog.app")
 TEMPLATES.globals.update(KINDS=KINDS, ROLES=ROLES, address=address, in_app=True)
 
 
-class Page(NamedTuple):
-    template: str
-    values: dict[str, object]  # besides the client and the session that the path names
+class Page:
+    """A template, and its values besides the client and the session that the path names."""
+
+    def __init__(self, template: str, **values: object) -> None:
+        self.template, self.values = f"{template}.html", values
 
 
 class Router:
@@ -108,6 +110,7 @@ class Router:
     def __init__(self, library: Library, key: str) -> None:
         self._library, self._root = library, f"/{key}/"
         self.changes = 0  # so that other tabs know when to look again
+        self.shared: dict[str, object] = {"library": library}  # what every template is given
 
     def note_change(self) -> None:
         self.changes += 1
@@ -125,7 +128,7 @@ class Router:
             given = {name: msgspec.convert(sent[name], hints[name]) for name in hints & sent.keys()}
             result = handler(**given | {name: found[name] for name in hints & found.keys()})
             if isinstance(result, Page):
-                return self._page(result.template, {"changes": changes} | found | result.values)
+                return self._html(result, 200, changes=changes, **found)
             if method == "POST":
                 self.note_change()
                 return responses.JSONResponse({"go": result})
@@ -144,11 +147,12 @@ class Router:
         words = in_words(error, getattr(request.state, "place", self._library).path)
         if "text/html" not in request.headers.get("accept", ""):
             return responses.JSONResponse({"error": words}, status)
-        values = {"changes": self.changes, "words": words, "status": status}
-        return self._page("sorry.html", values | request.path_params, status)
+        page = Page("sorry", words=words, status=status, **request.path_params)
+        return self._html(page, status, changes=self.changes)
 
-    def _page(self, template: str, values: dict[str, Any], status: int = 200) -> Response:
-        html = TEMPLATES.get_template(template).render(values, root=self._root)
+    def _html(self, page: Page, status: int, **values: object) -> Response:
+        template = TEMPLATES.get_template(page.template)
+        html = template.render(self.shared | values | page.values, root=self._root)
         return responses.HTMLResponse(html, status)
 
 

@@ -196,19 +196,8 @@ def _closing_lines(summary: Summary, models: set[str]) -> list[str]:
     return [overview.rstrip(": "), *(f"  {line}" for line in lines)]
 
 
-class _ConsentReminder(Sink):
-    """For the first seconds of a session that hears people who cannot see that it runs."""
-
-    def start(self, session: Session) -> None:
-        is_call = any(part.get("far_end") for part in session.source.parts)
-        self._until = time.monotonic() + _REMINDER_S * is_call
-
-    def findings(self) -> list[Finding]:
-        return [_REMINDER] * (time.monotonic() < self._until)
-
-
-class Terminal:
-    """How sessions are shown. With `light`, JSON Lines have the speaking light too."""
+class Terminal(Sink):
+    """Shows a session. With `light`, JSON Lines have the speaking light too."""
 
     def __init__(self, as_json: bool, light: bool, stores_audio: bool) -> None:
         self.as_json, self._light, self._stores_audio = as_json, light, stores_audio
@@ -216,8 +205,14 @@ class Terminal:
         self.is_watched = light or self._draws
         self.sinks: list[Sink] = []  # further ones
 
+    def findings(self) -> list[Finding]:
+        """A reminder at first, if the session hears people who cannot see that it runs."""
+        return [_REMINDER] * (time.monotonic() < self._reminds_until)
+
     def present(self, session: Session) -> None:
-        session.attach(*self.sinks, _ConsentReminder())
+        is_call = any(part.get("far_end") for part in session.source.parts)
+        self._reminds_until = time.monotonic() + _REMINDER_S * is_call
+        session.attach(*self.sinks, self)
         with stopping_on_signals(session.controls):
             lines = JsonLines(session, self._light) if self.as_json else PlainLines(session)
             if self._draws:
