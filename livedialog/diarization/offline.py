@@ -12,7 +12,7 @@ from livedialog.diarization import attribution
 from livedialog.diarization.attribution import MIN_SPEECH, OTHER, Cast, find_voices
 from livedialog.diarization.clustering import TUNED, Stretches, unit
 from livedialog.diarization.pieces import NO_PIECES, NOBODY, Heard, Listener, Pace, Pieces, enrolled
-from livedialog.diarization.pretrained import Models
+from livedialog.diarization.pretrained import Segmentation
 from livedialog.findings import Finding
 from livedialog.frames import spans_of
 from livedialog.turns.activity import Activity
@@ -37,12 +37,12 @@ class Diarization(NamedTuple):
 def listen(
     blocks: Iterable[Samples],
     rate: int,
-    models: Models,
+    segment: Segmentation,
     start: int = 0,
     progress: Callable[[int], None] = lambda frames: None,
 ) -> Heard:
     """The slow pass over blocks (samples, 1), the first of which is at the frame `start`."""
-    listener, windows = Listener(rate, RECORDED, models), []
+    listener, windows = Listener(rate, RECORDED, segment), []
     for window in chain(chain.from_iterable(map(listener.push, blocks)), listener.finish()):
         windows.append(window)
         progress(window.start)

@@ -23,7 +23,7 @@ from livedialog.diarization.pieces import (
     Pieces,
     enrolled,
 )
-from livedialog.diarization.pretrained import Models
+from livedialog.diarization.pretrained import Segmentation
 from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
 from livedialog.turns.activity import NO_ACTIVITY, Activity
@@ -124,9 +124,9 @@ class Diarizer:
         activity = np.concatenate([*map(diarizer.push, blocks), diarizer.finish()])
     """
 
-    def __init__(self, rate: int, models: Models, cast: Cast, min_pause: int = 20) -> None:
-        self._rate, self._models = rate, models
-        self._listener, self._tracker = Listener(rate, LIVE, models), Tracker(cast)
+    def __init__(self, rate: int, segment: Segmentation, cast: Cast, min_pause: int = 20) -> None:
+        self._rate, self._segment = rate, segment
+        self._listener, self._tracker = Listener(rate, LIVE, segment), Tracker(cast)
         self._smoother = Smoother(TimingRules(min_pause, MIN_SPEECH), cast.places)
         self._enrolling: dict[int, tuple[Listener, Pieces]] = {}
         self._enrolled_s = [0.0] * cast.places
@@ -137,7 +137,7 @@ class Diarizer:
 
         Five seconds are enough. The samples may come in blocks of any size.
         """
-        fresh = Listener(self._rate, _ENROLLING, self._models), NO_PIECES
+        fresh = Listener(self._rate, _ENROLLING, self._segment), NO_PIECES
         listener, pieces = self._enrolling.get(speaker, fresh)
         for heard in listener.push(samples):
             pieces = np.concatenate((pieces, heard.pieces))[-_ENROLLED_PIECES:]

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from livedialog.arrays import Flags, Floats, Ints, Samples, as_float
 from livedialog.diarization import networks
 from livedialog.diarization.networks import COUNTER, COUNTS, ENCODER, FRAME, RATE, SLOT, Array
-from livedialog.diarization.pretrained import Models
+from livedialog.diarization.pretrained import Segmentation
 from livedialog.findings import Finding
 from livedialog.frames import FRAMES_PER_SECOND, spans_of
 from livedialog.turns.activity import MISSING
@@ -78,8 +78,8 @@ def enrolled(pieces: Pieces, speaker: int, voice: Pieces) -> Pieces:
 class Listener:
     """Hears a stream in overlapping windows, the same ones for any block size."""
 
-    def __init__(self, rate: int, pace: Pace, models: Models) -> None:
-        self._rate, self._pace, self._models = rate, pace, models
+    def __init__(self, rate: int, pace: Pace, segment: Segmentation) -> None:
+        self._rate, self._pace, self._segment = rate, pace, segment
         self._blocks: list[Array] = [np.zeros(0, np.float32)]
         self._offset = 0  # the frame at which the blocks start
         self.received = 0  # samples
@@ -112,13 +112,15 @@ class Listener:
         sound = np.concatenate(self._blocks) if len(self._blocks) > 1 else self._blocks[0]
         sound = sound[self._sample(offset) - self._sample(self._offset) :]
         self._blocks, self._offset = [sound], offset
-        start, self._answered = self._answered - offset, end - ahead
+        answer, self._answered = slice(self._answered - offset, end - ahead - offset), end - ahead
         length = self._sample(end - offset)  # can be a sample more than there is, at 22,050 Hz
         sound = np.pad(sound[: self._sample(end) - self._sample(offset)], (0, 1), "edge")[:length]
-        return _hear(sound, self._rate, self._models, slice(start, self._answered - offset), offset)
+        return _hear(sound, self._rate, self._segment, answer, offset)
 
 
-def _hear(sound: Array, rate: int, models: Models | None, answer: slice, offset: int = 0) -> Heard:
+def _hear(
+    sound: Array, rate: int, segment: Segmentation | None, answer: slice, offset: int = 0
+) -> Heard:
     """The frames `answer` of a window that starts at the frame `offset`."""
     from scipy.ndimage import maximum_filter1d
 
@@ -127,8 +129,8 @@ def _hear(sound: Array, rate: int, models: Models | None, answer: slice, offset:
     power = networks.band_power(np.pad(sound, networks.MARGIN, "reflect"))
     features = networks.features(power)
     opinion, voices = np.zeros((2, len(missing), COUNTS), np.float32)
-    if models is not None:
-        opinion, voices = networks.opinion(models(sound), len(missing))
+    if segment is not None:
+        opinion, voices = networks.opinion(segment(sound), len(missing))
     level_db = 10 * np.log10(power.sum(axis=1) + 1e-10)
     peak_db = maximum_filter1d(level_db, 81)
     counts = _counts(features, opinion, level_db > peak_db - _AUDIBLE_DB)

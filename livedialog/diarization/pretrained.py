@@ -10,7 +10,7 @@ from livedialog.errors import InputError, LivedialogError
 
 # From 16 kHz sound to log probabilities (its own frames, 7), as in pyannote. The seven are nobody,
 # each of three unnamed voices alone, and each pair of them.
-Models = Callable[[Array], Array]
+Segmentation = Callable[[Array], Array]
 
 REPOSITORY = "onnx-community/pyannote-segmentation-3.0"
 REVISION = "733a93b6473d019a773298e08cefa686894b1854"
@@ -22,7 +22,7 @@ _BY_HAND = (
 )
 
 
-def load_pretrained(folder: Path | None, announce: Callable[[str], None]) -> Models:
+def load_pretrained(folder: Path | None, announce: Callable[[str], None]) -> Segmentation:
     """The network is used only if the model is not yet cached.
 
     Args:
@@ -71,7 +71,7 @@ def _from_hub(announce: Callable[[str], None]) -> Path:
         ) from error
 
 
-def _started(content: bytes) -> Models:
+def _started(content: bytes) -> Segmentation:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import; Windows needs the call below
     import onnxruntime  # type: ignore[import-untyped]
 

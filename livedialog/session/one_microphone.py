@@ -17,7 +17,7 @@ from livedialog.diarization.attribution import KINDS, Cast
 from livedialog.diarization.offline import MOMENT_REACH, diarize, introduced, listen, relabel
 from livedialog.diarization.online import Diarizer
 from livedialog.diarization.pieces import MOST_PEOPLE, Heard
-from livedialog.diarization.pretrained import Models, load_pretrained
+from livedialog.diarization.pretrained import Segmentation, load_pretrained
 from livedialog.engine.updates import Scope
 from livedialog.errors import InputError, LivedialogError
 from livedialog.findings import Finding
@@ -39,7 +39,7 @@ _LASTING_FRAMES = 400  # after which a likely mix is taken for one
 
 
 @cache
-def pretrained(folder: str) -> Models:
+def pretrained(folder: str) -> Segmentation:
     """From `pretrained_folder`, $LIVEDIALOG_PRETRAINED or else the hub, which is announced."""
     folder = folder or os.environ.get("LIVEDIALOG_PRETRAINED", "")
     return load_pretrained(

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from livedialog.audio.source import crop
 from livedialog.engine.summary import Json
@@ -40,8 +42,7 @@ FOR_LIGHTS, FOR_EVENTS, FOR_FOLDER = 0.0, 0.25, 1.0
 _LONGEST_BLOCK_S = 60
 
 
-@dataclass(frozen=True)
-class Storage:
+class Storage(Struct, frozen=True):
     """Where a session is kept, and what its folder holds besides the results."""
 
     make_folder: Callable[[], Folder]

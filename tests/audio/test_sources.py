@@ -16,7 +16,7 @@ from simulation.rooms import Room, record
 from simulation.scenes import converse
 from tests.audio import fakes
 from tests.detector_scenes import scene, voices
-from tests.diarization.fake_segmentation import FAKE_MODELS
+from tests.diarization.fake_segmentation import fake_segmentation
 from tests.helpers import livedialog, read_json
 
 RATE, SECONDS = 16000, 6
@@ -64,7 +64,7 @@ def from_blocks(audio, **_):
 
 @pytest.fixture(autouse=True)
 def no_download(monkeypatch):
-    monkeypatch.setattr(one_microphone, "pretrained", lambda folder: FAKE_MODELS)
+    monkeypatch.setattr(one_microphone, "pretrained", lambda folder: fake_segmentation)
 
 
 @pytest.mark.parametrize("channels", range(1, 7))

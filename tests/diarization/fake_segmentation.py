@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 
-def _segment(sound):
+def fake_segmentation(sound):
     """Loud sound is speech. After each pause it may be another voice."""
     level = sound[: len(sound) // 270 * 270].reshape(-1, 270).std(axis=1)
     loud = maximum_filter1d(level > max(level.max(initial=0) / 30, 1e-3), 5)
@@ -14,6 +14,3 @@ def _segment(sound):
     found[: len(loud)][loud & odd, :3] = 1e-3, 1, 1e-3
     found[: len(loud)][loud & ~odd, :4] = 1e-3, 0.5, 0.5, 1e-3
     return np.log(found / found.sum(axis=1, keepdims=True))
-
-
-FAKE_MODELS = _segment

@@ -14,7 +14,7 @@ from livedialog.diarization.online import Diarizer
 from livedialog.session import one_microphone
 from livedialog.session.config import configure, named
 from livedialog.turns.activity import MISSING
-from tests.diarization.fake_segmentation import FAKE_MODELS
+from tests.diarization.fake_segmentation import fake_segmentation
 from tests.helpers import read_json
 
 
@@ -24,12 +24,12 @@ def mix(demo_audio):
 
 
 def live(blocks, rate):
-    diarizer = Diarizer(rate, FAKE_MODELS, Cast(2))
+    diarizer = Diarizer(rate, fake_segmentation, Cast(2))
     return np.concatenate([*map(diarizer.push, blocks), diarizer.finish()])
 
 
 def in_a_file(blocks, rate):
-    return diarize(listen(blocks, rate, FAKE_MODELS), Cast(2)).activity
+    return diarize(listen(blocks, rate, fake_segmentation), Cast(2)).activity
 
 
 both_ways = pytest.mark.parametrize("label", [in_a_file, live])
@@ -60,7 +60,7 @@ def test_lost_samples_are_missing_time(label, mix):
 
 
 def test_labels_are_never_later_than_promised_and_the_light_changes_none(mix):
-    diarizer, labels, lights = Diarizer(16000, FAKE_MODELS, Cast(2)), [], set()
+    diarizer, labels, lights = Diarizer(16000, fake_segmentation, Cast(2)), [], set()
     for frame, block in enumerate(np.split(mix, 1600), 1):
         labels += diarizer.push(block).tolist()
         lights.add(diarizer.speaking)
@@ -72,7 +72,7 @@ def test_labels_are_never_later_than_promised_and_the_light_changes_none(mix):
 def test_enrolment_counts_speech_and_decides_who_is_who(demo_audio, mix):
     found = []
     for order in ((0, 1), (1, 0)):
-        diarizer = Diarizer(16000, FAKE_MODELS, Cast(2))
+        diarizer = Diarizer(16000, fake_segmentation, Cast(2))
         assert diarizer.enrol(0, np.zeros((32000, 1), np.int16)) == 0
         for speaker, channel in enumerate(order):
             frames = demo_audio.reshape(-1, 1600, 2)
@@ -85,7 +85,7 @@ def test_enrolment_counts_speech_and_decides_who_is_who(demo_audio, mix):
 
 
 def test_a_session_stores_no_voice_print(run, mix, monkeypatch):
-    monkeypatch.setattr(one_microphone, "pretrained", lambda folder: FAKE_MODELS)
+    monkeypatch.setattr(one_microphone, "pretrained", lambda folder: fake_segmentation)
     soundfile.write("mix.wav", mix, 16000)
     assert run("replay", "mix.wav", "--speed", "max", "--out", "o")[0] == 0
     assert {path.suffix for path in Path("o").iterdir()} <= {".json", ".csv", ".rttm", ".jsonl"}
@@ -97,14 +97,14 @@ def test_a_session_stores_no_voice_print(run, mix, monkeypatch):
         return max([len(parts) * isinstance(value, list), *map(longest_list, parts)])
 
     assert max(longest_list(read_json(path)) for path in Path("o").glob("*.json")) < 64
-    diarizer = Diarizer(16000, FAKE_MODELS, Cast(2))
+    diarizer = Diarizer(16000, fake_segmentation, Cast(2))
     diarizer.enrol(0, mix), diarizer.push(mix)
     assert {len(row) for row in diarizer.details()["stretches"]} == {3}
     assert longest_list(diarizer.details()) < 64
 
 
 def test_enrolment_asks_each_adult_in_turn_and_never_the_child(mix, monkeypatch):
-    monkeypatch.setattr(one_microphone, "pretrained", lambda folder: FAKE_MODELS)
+    monkeypatch.setattr(one_microphone, "pretrained", lambda folder: fake_segmentation)
     microphone = AudioSource(16000, 1, None, lambda size: iter(np.split(mix, 40)))
     settings = named(configure(None, {"preset": "parent-child", "names": [*"PCT"]}, None, None), 3)
     asked = []
