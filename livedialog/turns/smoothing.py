@@ -7,8 +7,8 @@ smoothed  ########...........###
 import numpy as np
 from msgspec import Struct
 
-from livedialog.turns.activity import EXCLUDED, NO_ACTIVITY, Activity, unknowns
-from livedialog.turns.periods import Run, runs_of
+from livedialog.turns.activity import NO_ACTIVITY, Activity, unknowns
+from livedialog.turns.periods import runs_of
 
 
 class TimingRules(Struct, frozen=True):
@@ -24,30 +24,23 @@ class TimingRules(Struct, frozen=True):
 
     def apply(self, activity: Activity, speakers: int) -> Activity:
         """Smooth a whole stretch. Speech is never lengthened, and no unknown span is bridged."""
-        runs, smoothed = runs_of(activity), np.zeros(len(activity), np.int16)
+        runs, smoothed = runs_of(activity), activity.astype(np.int16)
         for speaker in range(speakers):
-            for start, end in self._spurts(runs, speaker, speakers):
-                if end - start >= self.min_speech:
-                    smoothed[start:end] += 1 << speaker
-        for start, end, state in runs:
-            if state < 0:  # who is unknown stays so
-                smoothed[start:end] |= state if state >= EXCLUDED else state & -1 << speakers
+            spurts: list[list[int]] = []
+            bit, pause, reach = 1 << speaker, max(self.min_pause, 1), 0
+            for start, end, state in runs:  # on a live block, a loop is quicker than NumPy
+                if state < 0 and speaker in unknowns(state, speakers):
+                    reach = 0
+                elif state & bit:
+                    if start >= reach:
+                        spurts.append([start, end])
+                    elif start > spurts[-1][1]:
+                        smoothed[spurts[-1][1] : start] |= bit
+                    spurts[-1][1], reach = end, end + pause
+            for start, end in spurts:
+                if end - start < self.min_speech:
+                    smoothed[start:end] &= ~bit
         return smoothed
-
-    def _spurts(self, runs: list[Run], speaker: int, speakers: int) -> list[list[int]]:
-        """On a live block, a loop is quicker than NumPy."""
-        spurts: list[list[int]] = []
-        bit, pause, reach = 1 << speaker, max(self.min_pause, 1), 0
-        for start, end, state in runs:
-            if state < 0 and speaker in unknowns(state, speakers):
-                reach = 0
-            elif state & bit:
-                if start < reach:
-                    spurts[-1][1] = end
-                else:
-                    spurts.append([start, end])
-                reach = end + pause
-        return spurts
 
 
 class Smoother:
