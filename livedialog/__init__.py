@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from livedialog.api.listening import LiveSession, input_devices, listen
     from livedialog.api.monitor import Monitor
     from livedialog.api.result import Result
-    from livedialog.engine.alerts import AlertChange
     from livedialog.engine.events import (
         ClassScore,
         Event,
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
         Span,
         SpeechChange,
     )
+    from livedialog.engine.goals import AlertChange
     from livedialog.models.model_files import load_model, save_model
     from livedialog.session.editing import edit, undo
     from livedialog.session.sinks import EventSink, LightChange

@@ -14,8 +14,7 @@ import numpy as np
 
 from livedialog.turns.events import Thresholds
 from livedialog.turns.measures import measure
-from livedialog.turns.tally import Tally
-from livedialog.turns.totals import Totals
+from livedialog.turns.tally import Tally, Totals
 from recipes.corpora import dialogs
 
 # Each band's quantiles and the step that it is rounded to. A band leaves out the worst quarter,

@@ -19,9 +19,8 @@ from livedialog.text import folded, listed, matched
 from livedialog.turns.activity import Activity, letters, mark_unknown, reorder, unknown
 from livedialog.turns.agreement import Agreement, agreement, best_order
 from livedialog.turns.smoothing import TimingRules
-from livedialog.turns.tally import Tally
+from livedialog.turns.tally import Tally, Totals
 from livedialog.turns.timings import Timings
-from livedialog.turns.totals import Totals
 
 _UNLABELLED_TAIL = 30 * FRAMES_PER_SECOND
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import astuple
 
-from livedialog.engine.alerts import AlertChange
+from livedialog.engine.goals import AlertChange
 from livedialog.engine.summary import directions, number
 from livedialog.engine.updates import Setup, Update
 from livedialog.frames import to_seconds

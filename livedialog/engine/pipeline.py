@@ -16,8 +16,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from livedialog.arrays import Flags, Floats
-from livedialog.engine.alerts import Alert
-from livedialog.engine.goals import BoundGoal, GoalResult, bind, titled_by_band
+from livedialog.engine.goals import Alert, BoundGoal, GoalResult, bind, titled_by_band
 from livedialog.engine.summary import (
     ClassResult,
     Direction,
@@ -39,9 +38,8 @@ from livedialog.turns.activity import MISSING, Activity, jointly
 from livedialog.turns.events import Level, Marker
 from livedialog.turns.measures import Figure, figure
 from livedialog.turns.record import Record
-from livedialog.turns.tally import Tally
+from livedialog.turns.tally import RollingTotals, Tally, Totals
 from livedialog.turns.timings import Phase
-from livedialog.turns.totals import RollingTotals, Totals
 
 FIVE_MINUTES = 300 * FRAMES_PER_SECOND
 _BLOCK = 900 * FRAMES_PER_SECOND  # of a record, which bounds the memory

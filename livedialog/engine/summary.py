@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from livedialog.engine.alerts import AlertResult
-from livedialog.engine.goals import GoalResult
+from livedialog.engine.goals import AlertResult, GoalResult
 from livedialog.findings import Aspect, Finding, voided
 from livedialog.frames import to_frames, to_seconds
 from livedialog.models.influence_tracker import Influence, Verdict
 from livedialog.turns.measures import DIRECTED, MEASURES, Figure, figure
 from livedialog.turns.record import Corrected
-from livedialog.turns.totals import Totals
+from livedialog.turns.tally import Totals
 
 Json = dict[str, Any]
 _OF_GROUP = [name for name, each in MEASURES.items() if each.of_group and not each.momentary]

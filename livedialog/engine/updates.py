@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from livedialog.engine.alerts import AlertChange
+from livedialog.engine.goals import AlertChange
 from livedialog.errors import InputError
 from livedialog.models.base import Model, Scores
 from livedialog.models.influence_tracker import Influence

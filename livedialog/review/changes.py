@@ -26,8 +26,7 @@ from livedialog.findings import Finding
 from livedialog.frames import to_frames, to_seconds
 from livedialog.turns.formulas import share
 from livedialog.turns.measures import MEASURES, Pooling, measure
-from livedialog.turns.tally import Tally
-from livedialog.turns.totals import Totals
+from livedialog.turns.tally import Tally, Totals
 
 FEWEST_FOR_DAYS = 4  # sessions; with fewer, a change cannot be told from a good or bad day
 _FEWEST_PARTS, _MOST_PARTS, _SHORTEST_PART = 4, 10, to_frames(20)

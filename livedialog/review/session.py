@@ -26,8 +26,7 @@ from livedialog.turns.events import TurnEvent
 from livedialog.turns.measures import MEASURES
 from livedialog.turns.periods import Periods, segment
 from livedialog.turns.record import Record
-from livedialog.turns.tally import BASELINE_S, Tally
-from livedialog.turns.totals import INTERRUPTIONS
+from livedialog.turns.tally import BASELINE_S, INTERRUPTIONS, Tally
 
 QUANTIZER = InfluenceTracker.quantizer
 # The edges of a histogram of periods, in frames: whole ones, about evenly wide on a log axis.

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from livedialog.engine.alerts import AlertChange, describe
 from livedialog.engine.events import EventStream, SignalChange, Span, SpeechChange
+from livedialog.engine.goals import AlertChange, describe
 from livedialog.engine.summary import Summary
 from livedialog.engine.updates import Update
 from livedialog.errors import InputError, LivedialogError

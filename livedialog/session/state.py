@@ -9,8 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from livedialog.arrays import Samples, as_float
-from livedialog.engine.alerts import describe
-from livedialog.engine.goals import GoalResult
+from livedialog.engine.goals import GoalResult, describe
 from livedialog.engine.summary import Direction
 from livedialog.engine.updates import Update
 from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds

@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import structs
 
 from livedialog.arrays import Ints
-from livedialog.engine.alerts import AlertChange
+from livedialog.engine.goals import AlertChange
 from livedialog.engine.pipeline import derive
 from livedialog.engine.summary import Json, Summary
 from livedialog.engine.updates import Setup

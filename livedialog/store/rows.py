@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livedialog.arrays import Flags, Floats
-from livedialog.engine.alerts import AlertChange
+from livedialog.engine.goals import AlertChange
 from livedialog.engine.updates import Setup, Update
 from livedialog.frames import FRAMES_PER_SECOND, to_frames
 from livedialog.models.base import Status

@@ -11,7 +11,7 @@ from livedialog.findings import RINGBACK, Finding
 from livedialog.frames import to_frames, to_seconds
 from livedialog.turns.activity import EXCLUDED, SILENCE, talkers
 from livedialog.turns.events import Kind
-from livedialog.turns.totals import INTERRUPTIONS, Histogram, People, Totals
+from livedialog.turns.tally import INTERRUPTIONS, Histogram, People, Totals
 
 _SHORTEST_WAIT = to_frames(1)  # a shorter pause is a breath, and offers nobody a turn
 _SHORTEST_FOR_RATES, _SHORTEST_FOR_TRENDS = to_frames(30), to_frames(60)

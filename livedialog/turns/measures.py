@@ -16,7 +16,7 @@ from livedialog.turns import formulas
 from livedialog.turns.activity import MISSING
 from livedialog.turns.events import Kind
 from livedialog.turns.formulas import Sample, Statistic, count, longest, percentile, total
-from livedialog.turns.totals import INTERRUPTIONS, Totals
+from livedialog.turns.tally import INTERRUPTIONS, Totals
 
 SPEAKERS, OVERLAP, GAPS, PAUSES = Aspect.SPEAKERS, Aspect.OVERLAP, Aspect.GAPS, Aspect.SILENCE
 # With more of a span unknown for some people only, a share of it is given by its bounds alone.

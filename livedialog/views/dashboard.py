@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.control import Control
 from rich.segment import ControlType, Segment, Segments
 
-from livedialog.engine.alerts import describe
+from livedialog.engine.goals import describe
 from livedialog.engine.updates import Update
 from livedialog.frames import to_frames, to_seconds
 from livedialog.inputs.recording import Medium

@@ -11,7 +11,7 @@ from itertools import groupby, zip_longest
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from livedialog.engine.alerts import describe
+from livedialog.engine.goals import describe
 from livedialog.engine.summary import Direction
 from livedialog.frames import to_frames, to_seconds
 from livedialog.models.base import Matrix

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from livedialog.engine.alerts import AlertResult, describe
-from livedialog.engine.goals import GoalResult, resolve
+from livedialog.engine.goals import AlertResult, GoalResult, describe, resolve
 from livedialog.engine.summary import ClassResult, Direction, Summary
 from livedialog.engine.updates import Setup
 from livedialog.turns.measures import MEASURES, Figure, Unit, unit_of

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from livedialog.engine import events
-from livedialog.engine.alerts import AlertChange, describe
+from livedialog.engine.goals import AlertChange, describe
 from livedialog.engine.summary import Summary
 from livedialog.engine.updates import Update
 from livedialog.errors import LivedialogError

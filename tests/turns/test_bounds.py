@@ -20,9 +20,8 @@ from livedialog.turns.events import Thresholds
 from livedialog.turns.measures import MEASURES, figure
 from livedialog.turns.periods import runs_of
 from livedialog.turns.smoothing import TimingRules
-from livedialog.turns.tally import Tally
+from livedialog.turns.tally import Tally, Totals
 from livedialog.turns.timings import Timings
-from livedialog.turns.totals import Totals
 from tests.helpers import conversation, drawn, random_blocks, write_conversation
 
 LOSSES = st.lists(

@@ -16,8 +16,7 @@ from livedialog.turns.events import Level, Thresholds
 from livedialog.turns.formulas import percentile
 from livedialog.turns.measures import MEASURES, measure
 from livedialog.turns.smoothing import TimingRules
-from livedialog.turns.tally import Tally
-from livedialog.turns.totals import RollingTotals, Totals
+from livedialog.turns.tally import RollingTotals, Tally, Totals
 from tests.helpers import activities, drawn, random_blocks
 
 # Half a second a mark.

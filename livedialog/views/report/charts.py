@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from livedialog.arrays import Floats, Ints
-from livedialog.engine.alerts import describe
+from livedialog.engine.goals import describe
 from livedialog.engine.summary import ClassResult
 from livedialog.frames import FRAMES_PER_SECOND, to_seconds
 from livedialog.review.session import PERIOD_BINS, QUANTIZER, Review, bin_means, histogram

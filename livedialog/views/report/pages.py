@@ -14,7 +14,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from msgspec import to_builtins
 
 from livedialog import __version__
-from livedialog.engine.alerts import describe
+from livedialog.engine.goals import describe
 from livedialog.engine.summary import Summary
 from livedialog.errors import InputError, LivedialogError
 from livedialog.review.session import Review

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from livedialog.arrays import Flags, Ints
-from livedialog.engine.alerts import describe
+from livedialog.engine.goals import describe
 from livedialog.engine.summary import ClassResult
 from livedialog.frames import spans_of, to_frames, to_seconds
 from livedialog.review.session import Review
