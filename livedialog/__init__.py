@@ -57,7 +57,7 @@ _HOMES = {
     "api.listening": ("LiveSession", "input_devices", "listen"),
     "api.monitor": ("Monitor",),
     "api.result": ("Result",),
-    "engine.alerts": ("AlertChange",),
+    "engine.goals": ("AlertChange",),
     "engine.events": (
         "ClassScore",
         "Event",

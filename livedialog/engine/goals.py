@@ -1,4 +1,4 @@
-"""Goals on measures: whom each one is about, and whether it is met."""
+"""Goals on measures, and alerts, which are goals that speak up when they are missed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

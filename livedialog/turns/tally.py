@@ -1,4 +1,4 @@
-"""Finds the turn events as activity arrives, and keeps their totals up to date.
+"""Finds the turn events as activity arrives, and keeps totals of them over spans and windows.
 
 From the first unknown frame on, it also follows scenarios: tallies of their own, in which the
 unknown time is filled in extreme ways. The bounds of a figure are its least and greatest in them.
@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -33,9 +33,9 @@ from livedialog.turns.periods import Run, runs_of
 from livedialog.turns.turn_taking import FloorTracker, TurnTracker
 from livedialog.turns.waits import BargeInTracker, WaitTracker
 
-if TYPE_CHECKING:
-    from livedialog.turns.tally import Totals
-
+Histogram = dict[int, int]  # how many events had each length in frames
+People = tuple[int, ...] | range
+INTERRUPTIONS: tuple[Kind, ...] = ("interruption_won", "interruption_lost")
 BASELINE_S = 40  # of a person's speech, which takes them the first minute or two
 _RESPONSES_TO_REJOIN = 4  # so long after a loss, every scenario finds the same events again
 
@@ -200,11 +200,6 @@ class Tally:
         self.now, self._open = runs[-1][1], None
         for totals in self.totals:
             totals.add(runs, events, ())
-
-
-Histogram = dict[int, int]  # how many events had each length in frames
-People = tuple[int, ...] | range
-INTERRUPTIONS: tuple[Kind, ...] = ("interruption_won", "interruption_lost")
 
 
 class Totals:
