@@ -15,6 +15,7 @@ from livedialog.session.config import configure, set_up
 from livedialog.session.start import replaying
 from livedialog.views.dashboard import Dashboard
 from livedialog.views.panels import ASCII, line_width
+from livedialog.views.terminal import Terminal as Output
 from livedialog.views.wording import without_options
 from tests.helpers import conversation, drawn, read_json, read_rows, wait_for, write_conversation
 from tests.terminal import Terminal
@@ -150,6 +151,16 @@ def test_it_leaves_out_what_cannot_be_measured(talk, run, tmp_path):
 def test_long_names_that_begin_alike_stay_apart_and_leave_room_in_titles(talk):
     words = screen(watched(talk, preset="coaching", names=["visit_01_doctor", "visit_01_patient"]))
     assert "…doctor talks" in words and "\n…patient" in words
+
+
+@pytest.mark.parametrize("is_call", [False, True])
+def test_only_a_call_begins_with_a_reminder_of_consent(talk, capfd, is_call):
+    recording = open_recording([talk], Selection())
+    setup = set_up(configure(None, {}, recording, None))
+    with replaying(recording, Selection(), setup) as session:
+        session.source.parts[0]["far_end"] = is_call
+        Output(as_json=False, light=False, stores_audio=False).present(session)
+    assert capfd.readouterr().out.count("make sure that the others know") == is_call
 
 
 def test_the_closing_summary_says_nothing_twice_and_names_the_next_command(talk, run):
