@@ -97,7 +97,7 @@ def estimate(
         value = measure(totals, name, speaker, findings, toward)
         if not is_amount(name) or value is None:
             return value
-        return share(value * _RATE_S, to_seconds(totals.conversation_time))
+        return share(value * _RATE_S, to_seconds(totals.heard))
 
     if (value := of(spans[0])) is None:
         return None

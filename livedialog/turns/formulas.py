@@ -86,11 +86,9 @@ class Sample(msgspec.Struct):
         return self.lengths("gap") | early
 
     def rate(self, amount: float, seconds: int) -> float | None:
-        """For each so many seconds of conversation, of which a brief exchange counts as 30."""
-        if self.totals.heard < _SHORTEST_FOR_RATES:
-            return None
-        frames = max(self.totals.conversation_time, _SHORTEST_FOR_RATES)
-        return amount * seconds / to_seconds(frames)
+        """For each so many seconds that were heard. Silence counts: it is part of what happened."""
+        heard = self.totals.heard
+        return amount * seconds / to_seconds(heard) if heard >= _SHORTEST_FOR_RATES else None
 
     def missing(self) -> float:
         """A line that was never heard shows too late to be labelled, so only a finding tells."""
@@ -138,15 +136,14 @@ class Sample(msgspec.Struct):
         return sum(n for each in silences for length, n in each.items() if length >= enough)
 
     def contested_trend(self) -> float | None:
-        """By how many seconds a minute contested overlap rises over the talk, on a fitted line."""
-        totals, tally = self.totals, self.totals.tally
-        if totals.conversation_time < _SHORTEST_FOR_TRENDS:
+        """By how many seconds a minute contested overlap rises over the span, on a fitted line."""
+        totals, (start, end) = self.totals, self.totals.span
+        if totals.heard < _SHORTEST_FOR_TRENDS:
             return None
-        start, end = max(totals.span[0], tally.first_word), min(totals.span[1], tally.last_word)
         contested = to_frames(total(self.lengths(*INTERRUPTIONS)))
         still_open = sum(event.length * event.start for event in totals.open_events(INTERRUPTIONS))
         off_centre = totals.contested_moment + still_open - contested * (start + end) / 2
-        return share(12 * 60 * off_centre, max(end - start, 0) ** 2)
+        return 12 * 60 * off_centre / (end - start) ** 2
 
     def level_change(self) -> float | None:
         summed, seconds = self.totals.levels[self.people[0]]

@@ -85,8 +85,6 @@ class Tally:
         self.totals: list[Totals] = []
         self.scenarios: dict[Scenario, Tally] = {}
         self.first_levels: list[list[float]] = [[] for _ in range(speakers)]
-        self.first_word = self.last_word = MAX_FRAMES
-        self.margins: list[tuple[int, int]] = []  # silences before the first, and after the last
         self._trackers: tuple[Tracker, ...] = (
             TurnTracker(thresholds),
             FloorTracker(thresholds),
@@ -187,16 +185,6 @@ class Tally:
         return events
 
     def _count(self, runs: list[Run], events: list[TurnEvent]) -> None:
-        margins = self.margins
-        for start, end, state in runs:
-            if talkers(state):
-                self.first_word = start if start < self.first_word else self.first_word
-                self.last_word = end
-                while margins and margins[-1][0] > self.first_word:
-                    margins.pop()
-            elif state == SILENCE or is_followed(state, self.speakers):
-                goes_on = margins and margins[-1][1] == start
-                margins.append((margins.pop()[0] if goes_on else start, end))
         self.now, self._open = runs[-1][1], None
         for totals in self.totals:
             totals.add(runs, events, ())
@@ -233,12 +221,6 @@ class Totals:
     def heard(self) -> int:
         """The frames in which turns could be followed."""
         return sum(n for state, n in self.frames.items() if is_followed(state, self.tally.speakers))
-
-    @property
-    def conversation_time(self) -> int:
-        """Those of them from the session's first word to its last, which rates go by."""
-        start, end = self.span
-        return self.heard - sum(max(min(b, end) - max(a, start), 0) for a, b in self._margins())
 
     def missing(self, people: People) -> int:
         """The frames in which any of these people is unknown."""
@@ -311,9 +293,6 @@ class Totals:
                 self.levels[speaker][0] += sign * db
                 self.levels[speaker][1] += sign
 
-    def _margins(self) -> list[tuple[int, int]]:
-        return self.tally.margins
-
 
 class RollingTotals(Totals):
     """What was pushed in the last `window` frames, to the nearest whole block."""
@@ -333,7 +312,3 @@ class RollingTotals(Totals):
 
     def longest(self, kinds: Sequence[Kind], speaker: int | None) -> None:
         """It may have left the window."""
-
-    def _margins(self) -> list[tuple[int, int]]:
-        """A silence in progress counts: the conversation is not over."""
-        return [span for span in self.tally.margins if span[0] < self.tally.first_word]

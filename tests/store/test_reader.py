@@ -29,8 +29,7 @@ def measures(summary):
 def within(earlier, later):
     """Later releases add measures. A person's conversational turns count either side.
 
-    A backchannel now neither ends a wait nor is a barge-in. Rates go by the time from the first
-    word to the last.
+    A backchannel now neither ends a wait nor is a barge-in.
     """
     if isinstance(earlier, list):
         return len(earlier) == len(later) and all(map(within, earlier, later))
@@ -39,10 +38,6 @@ def within(earlier, later):
     redefined = {"conversational_turns", "waits", "barge_ins"} if "talk_s" in earlier else set()
     if later.get("cue") == "too uncertain to judge":  # a verdict must now hold between the bounds
         redefined = {"verdict", "cue"}
-    if "speaker_changes" in earlier:
-        return all((later[k] or 0) == pytest.approx(earlier[k] or 0, rel=0.04) for k in earlier)
-    if earlier.get("measure") == "per_5_min.speaker_changes":
-        redefined |= {"value"}
     return all(within(earlier[key], later[key]) for key in earlier.keys() - redefined)
 
 

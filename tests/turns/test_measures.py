@@ -101,10 +101,9 @@ WORKED = {
     "initiations.answered_share": (1, 1, None),
     "wait_time.count": (None, 0, 1),
     "wait_time.long_enough_share": (None, None, 1),
-    # The talk lasts 28 s, and a rate goes by 30 s at least.
-    "per_5_min.conversational_turns": (3 * 300 / 30,),
-    "per_5_min.speaker_changes": (6 * 300 / 30,),
-    "contested_overlap.s_per_min": (3 * 60 / 30, 0.5 * 60 / 30, 2.5 * 60 / 30),
+    "per_5_min.conversational_turns": (3 * 300 / 36,),
+    "per_5_min.speaker_changes": (6 * 300 / 36,),
+    "contested_overlap.s_per_min": (3 * 60 / 36, 0.5 * 60 / 36, 2.5 * 60 / 36),
     "contested_overlap.rise_s_per_min": (None,),
     "level_change_db": (None, None, None),
     "greeting_s": (None, 4.0, None),
@@ -302,20 +301,9 @@ def test_the_trend_of_contested_overlap_is_the_rise_of_a_fitted_line():
     assert measure(totals, "contested_overlap.s_per_min", 1) == 1
 
 
-@pytest.mark.parametrize(("before", "after"), [("." * 18, ""), ("", "." * 40), ("..??....", "..")])
-def test_silence_around_the_conversation_changes_no_rate(before, after):
-    rates = [name for name in OF_PAIR if "per_" in name]
-    lanes = (A[8:-8] + "...") * 2 + A[8:-8], (B[8:-8] + "...") * 2 + B[8:-8]
-    bare, padded = tally_of(*lanes), tally_of(*(before + lane + after for lane in lanes))
-    assert [measure(padded, name) for name in rates] == [measure(bare, name) for name in rates]
-    assert all(measure(bare, name) for name in rates)
-
-
-def test_a_rolling_rate_falls_in_a_silence_that_goes_on():
-    window = RollingTotals(Tally(Thresholds(), 2), 30000)
-    lanes = ("." * 20 + lane[8:-8] + "." * 64 for lane in (A, B))
-    window.tally.push(drawn(*lanes, frames_per_mark=50))
-    assert measure(window, "per_5_min.speaker_changes") == 5 * measure(window, "responses.count")
+def test_one_exchange_in_a_silent_session_is_a_low_rate():
+    totals = tally_of(*(lane.ljust(1200, ".") for lane in (A, B)))  # ten minutes
+    assert measure(totals, "per_5_min.speaker_changes") == measure(totals, "responses.count") / 2
 
 
 def test_a_level_is_against_the_persons_own_first_speech():
