@@ -116,14 +116,16 @@ class Result:
 
     def _repr_html_(self) -> str:
         """In a frame of its own, so that the page's styles and the notebook's keep apart."""
+        from livedialog.review.session import Review
         from livedialog.views.gate import pooled_line
-        from livedialog.views.report.pages import glance
+        from livedialog.views.report.pages import render
 
         if len(self.recordings) > 1:
             lines = [f"{len(self)} recordings; result[{self.recordings[0]!r}] shows one"]
             lines += [pooled_line(each) for each in self._batch.record.watched if each.estimate]
             return f"<p>{'<br>'.join(map(html.escape, lines))}</p>"
-        page = glance(self._record, self._only.result.summary, self._only.setup.settings)
+        review = Review(self._record, self._only.result.summary, self._only.setup.settings)
+        page = render("glance", review=review)
         fit = "this.style.height = this.contentDocument.documentElement.scrollHeight + 'px'"
         style = "width: 100%; height: 36em; border: 0"
         return f'<iframe srcdoc="{html.escape(page)}" style="{style}" onload="{fit}"></iframe>'

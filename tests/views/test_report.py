@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from livedialog.review.session import Review
 from livedialog.store.reader import read_session
 from livedialog.turns.activity import MISSING
 from livedialog.turns.measures import MEASURES
@@ -269,7 +270,8 @@ def test_a_browser_that_never_exits_is_not_waited_for(run, session, monkeypatch,
 
 def test_a_record_alone_gives_a_glance(session):
     stored = read_session(session("talk", conversation(60), ("Ann", "Bob"), "--preset", "coaching"))
-    html = pages.glance(stored.record(), stored.summary(), stored.analysis())
+    review = Review(stored.record(), stored.summary(), stored.analysis())
+    html = pages.render("glance", review=review)
     assert "Ann talks" in html and "Who spoke when" in html
 
 

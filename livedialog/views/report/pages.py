@@ -15,13 +15,9 @@ from msgspec import to_builtins
 
 from livedialog import __version__
 from livedialog.engine.goals import describe
-from livedialog.engine.summary import Summary
 from livedialog.errors import InputError, LivedialogError
-from livedialog.review.session import Review
-from livedialog.settings import Settings
 from livedialog.store.layout import replace_file, write_output
 from livedialog.text import listed, printable
-from livedialog.turns.record import Record
 from livedialog.views import presenter, wording
 from livedialog.views.report import charts, headlines, listening, progress, tables, timeline
 
@@ -62,16 +58,11 @@ def environment(*packages: str) -> Environment:
 
 
 def render(page: str, **values: object) -> str:
-    """A page that needs no other file: a "session" with its `review`, or a `series`' "progress".
+    """A page that needs no other file: a `review`'s "session" or "glance", a `series`' "progress".
 
     Its player takes `sounds`. With `named`, it shows the names of folders.
     """
     return environment().get_template(f"{page}.html").render(values)
-
-
-def glance(record: Record, summary: Summary, settings: Settings) -> str:
-    """The overview and the timeline of a result that has no folder, as a page for a notebook."""
-    return render("glance", review=Review(record, summary, settings))
 
 
 def is_pdf(path: Path) -> bool:
