@@ -55,10 +55,11 @@ def _g711_table(encoding: str) -> Samples:
 
 
 def _expanded(codes: ArrayLike | bytes, encoding: str) -> Samples:
+    table = _g711_table(encoding)
     array = np.frombuffer(codes, np.uint8) if isinstance(codes, _PCM) else np.asarray(codes)
     if array.dtype != np.uint8:
         raise InputError(f"{encoding} audio is bytes, and not base64 text or decoded samples")
-    return _g711_table(encoding).take(array)
+    return table.take(array)
 
 
 class Monitor:
