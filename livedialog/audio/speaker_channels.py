@@ -10,13 +10,10 @@ import numpy as np
 from livedialog.arrays import Samples, as_float
 from livedialog.audio.alignment.recorded import aligned
 from livedialog.audio.audio_file import AudioFile, Clock
-from livedialog.audio.decoding import is_audio_file
 from livedialog.audio.sound_file import SAMPLE_FORMATS, decode_pcm
 from livedialog.audio.source import AudioSource, at_usable_rate, pick_channels, side_by_side
 from livedialog.errors import InputError
 from livedialog.frames import MAX_SPEAKERS
-
-__all__ = ["is_audio_file"]
 
 _MAX_OFFSET_MS = 3_600_000
 _SAME_START_S = 0.03  # codecs' delays differ by this much

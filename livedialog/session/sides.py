@@ -99,7 +99,7 @@ class _Side:
         self.others: list[_Side] = []
         self.given = 0  # samples that have been given out
         self.next_s = self.silent_until_s = 0.0  # the end of the audio, and of empty blocks
-        self.lateness_s = self.checked_s = 0.0
+        self.lateness_s = self.checked_s = 0.0  # behind the clock at most; where last looked at
         self.held_until_s = 0.0  # while the audio after a hole waits for more stamps
         self.may_have_stalled = self._sends_silence = False
         self.lost = {"late_audio": no_spans(), "replaced_audio": no_spans()}
@@ -192,11 +192,11 @@ class _Side:
         stamps = self.stamps
         slip, least = median(stamps.errors), max(_LIMITS.slip, stamps.jitter)
         enough = len(stamps.errors) >= _FEWEST_STAMPS
-        if not self.held_until_s:
+        if not self.held_until_s:  # no hole came before them, so this is drift
             return slip if enough and (slip > least or (slip < -least and self.is_line)) else 0
         left_s = self._hole_s + slip
         if self.may_have_stalled and slip < 0 and abs(left_s) <= stamps.tolerance:
-            return -self._hole_s
+            return -self._hole_s  # a burst has made up for the hole
         if self.may_have_stalled and self.is_line and left_s < 0:
             return slip
         # A burst is played from its first stamp, unless it was held up along with a line's.
