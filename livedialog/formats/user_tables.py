@@ -78,6 +78,7 @@ def read_manifest(
     rows = read_table(path, ("path", *required), _PATH_NAMES, (*_MANIFEST_COLUMNS, *optional))
     if not rows:
         raise InputError(f"{path} has no rows below its header; add one for each recording")
+    _refuse_spreadsheet_hours(path, rows)
     return [_manifest_row(row, required, path) for row in rows]
 
 

@@ -31,16 +31,16 @@ def can_fail(rules: Iterable[Goal]) -> bool:
     return any((rule.above, rule.below) != (None, None) and not rule.advisory for rule in rules)
 
 
-def failures(result: Result) -> list[str]:
-    """Empty for a call that passes."""
+def failures(result: Result, gating: bool = True) -> list[str]:
+    """Empty for a call that passes. Outside a gate, just the missed goals and the alerts."""
     summary = result.summary
-    if not can_fail(result.rules):
+    if gating and not can_fail(result.rules):
         return ["no goal or alert applies to it"]
     missed = [goal for goal in summary.goals if goal.fails]
     lines = [f"goal: {presenter.goal_card(goal).line()}{_advice(result, goal)}" for goal in missed]
-    lines += presenter.alert_lines([alert for alert in summary.alerts if not alert.advisory])
+    lines += presenter.alert_lines([e for e in summary.alerts if not (gating and e.advisory)])
     missing_s, duration_s = (summary.value(name) or 0 for name in ("missing_s", "duration_s"))
-    if missing_s > min(_MOST_MISSING_S, _MOST_MISSING_SHARE * duration_s):
+    if gating and missing_s > min(_MOST_MISSING_S, _MOST_MISSING_SHARE * duration_s):
         lines.append(f"{wording.length(missing_s)} of it could not be heard")
     return lines
 
@@ -122,11 +122,8 @@ class Verdict:
         self._batch, self._gating = batch, gating
         self._errors = {name: each.error for name, each in batch.outcomes.items() if each.error}
         self._regressed = any(figure.verdict == "regression" for figure in batch.record.watched)
-        self.broken = {
-            name: lines
-            for name, result in batch.results.items()
-            if (lines := failures(result) if gating else presenter.failure_lines(result.summary))
-        }
+        failed = ((name, failures(result, gating)) for name, result in batch.results.items())
+        self.broken = {name: lines for name, lines in failed if lines}
         self.passed = not (self._errors or self._regressed or (gating and self.broken))
 
     def problem_lines(self) -> list[str]:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from livedialog.engine.goals import AlertResult, GoalResult, describe, resolve
-from livedialog.engine.summary import ClassResult, Direction, Summary
+from livedialog.engine.summary import ClassResult, Direction
 from livedialog.engine.updates import Setup
 from livedialog.turns.measures import MEASURES, Figure, Unit, unit_of
 from livedialog.views import wording
@@ -181,9 +181,3 @@ def alert_lines(alerts: Sequence[AlertResult]) -> list[str]:
         return f"was {wording.limit(alert.measure, alert.value) if alert.measure else alert.value}"
 
     return [f"alert: {describe(e.alert, e.speaker)}: {outcome(e)}" for e in alerts if e.raised]
-
-
-def failure_lines(summary: Summary) -> list[str]:
-    """Why a gate does not pass: the goals that were missed, and the alerts that were raised."""
-    missed = [f"goal: {goal_card(goal).line()}" for goal in summary.goals if goal.fails]
-    return missed + alert_lines(summary.alerts)

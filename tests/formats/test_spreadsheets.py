@@ -98,6 +98,7 @@ def test_any_usual_name_for_a_time_is_understood(tmp_path, table):
         ("path,time\na,1:30", "call it 'start'"),
         ("path,offset\na,60", "call it 'end'"),
         ("path,speaker_id\na,Ann", "call it 'speaker'"),
+        ("path,end\na,5:30:00", "what a spreadsheet made of 5:30"),
         ("path,duration\na,60", "none for a start"),
         ("path,start,end\na,0,60\nTotal,0,60", "line 3 is a total"),
         ("path,end,stop\na,60,90", "'end' or 'stop'"),

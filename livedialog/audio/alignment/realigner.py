@@ -8,11 +8,12 @@ in step    | first sign of an offset | proof: the leak repeats
 import math
 from collections import deque
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from typing import cast
 
 import numpy as np
+from msgspec import Struct
 
 from livedialog.arrays import Flags, Samples, as_float, join_blocks
 from livedialog.audio.alignment import NEEDS_ALIGNMENT, Alignment, Evidence, alignment_details, tdoa
@@ -31,8 +32,7 @@ _TDOAS_KEPT = 60
 _CORRECTIONS_KEPT = 100
 
 
-@dataclass(frozen=True)
-class _Search:
+class _Search(Struct, frozen=True):
     """How often the leak is looked for, and how long audio waits for it. Times are in hops."""
 
     eager: int = 24  # with sound, at first: each is looked at, so that little goes by uncorrected
