@@ -1,4 +1,4 @@
-"""Checks values from users' files and calls against the annotations of a dataclass."""
+"""Checks values from users' files and calls against the annotations of a class."""
 
 import re
 from collections.abc import Callable, Iterable

@@ -1,1 +1,1 @@
-"""The Python API: `analyze` for a recording, and `Monitor` for audio as it arrives."""
+"""The Python API: `analyze` for recordings, `Monitor` for streams, `listen` for microphones."""

@@ -1,1 +1,1 @@
-"""Who of two people speaks when, from one microphone."""
+"""Who of two to four people speaks when, from one microphone."""

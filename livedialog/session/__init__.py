@@ -1,1 +1,1 @@
-"""One run over one conversation, and the folder that it leaves."""
+"""One run over one conversation: from its input to its sinks, and later its corrections."""

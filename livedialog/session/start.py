@@ -37,8 +37,9 @@ from livedialog.vad.detector import Detector, SpeechDetector
 if TYPE_CHECKING:
     from livedialog.session.one_microphone import Guide
 
-# How often live audio is analysed, in seconds, by who waits for it. Seldom costs less.
-FOR_LIGHTS, FOR_EVENTS, FOR_FOLDER = 0.0, 0.25, 1.0
+# How often live audio is analysed, in seconds, by who waits for it. Seldom costs less,
+# but what a crash loses is the time since the last analysis.
+FOR_LIGHTS, FOR_EVENTS, FOR_FOLDER = 0.0, 0.25, 0.5
 _LONGEST_BLOCK_S = 60
 
 

@@ -1,1 +1,1 @@
-"""A session's folder: its layout, writing it as the session runs, and reading it back."""
+"""Session folders: their layout, the rows of their logs, reading and changing them; the library."""
