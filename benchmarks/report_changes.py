@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import linregress
 
 from livedialog.frames import to_frames
-from livedialog.review import changes
+from livedialog.review import change_detection as changes
 from livedialog.turns.activity import SILENCE
 from livedialog.turns.events import Thresholds
 from livedialog.turns.periods import segment

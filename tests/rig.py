@@ -16,7 +16,7 @@ from scipy.signal import correlate, fftconvolve
 
 from livedialog.inputs.opening import open_recording
 from livedialog.inputs.recording import Selection
-from livedialog.session.labelling import label_recording
+from livedialog.session.whole_recording import label_recording
 from livedialog.store.reader import read_session
 from tests.helpers import read_json, wait_for
 

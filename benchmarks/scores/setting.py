@@ -11,7 +11,7 @@ from benchmarks.scores.hearing import through_a_room
 from livedialog.inputs.opening import open_recording
 from livedialog.inputs.recording import Selection
 from livedialog.models.base import Model, Status, softmax
-from livedialog.session.labelling import label_recording
+from livedialog.session.whole_recording import label_recording
 from livedialog.training.study import Example
 from livedialog.turns.timings import Timings
 from recipes.corpora import dialogs, minutes_of

@@ -23,7 +23,7 @@ from livedialog.store.library import UNCHECKED, Band, Client, Entry, Library, No
 from livedialog.text import place_of
 from livedialog.turns.measures import Unit, unit_of
 from livedialog.views.report import pages
-from livedialog.views.report.listening import Sound, Track, sound_of
+from livedialog.views.report.playback import Sound, Track, sound_of
 
 Limits = list[float | None]  # one for each goal, with shares in per cent
 

@@ -6,7 +6,7 @@ from threading import Timer
 import numpy as np
 
 from livedialog.audio.source import AudioSource, from_array
-from livedialog.views.report.listening import MOST_S, RATE
+from livedialog.views.report.playback import MOST_S, RATE
 
 _HELD_S = 2 * 3600
 _HEADER_BYTES, _MOST_BYTES = 44, 2 * RATE * MOST_S

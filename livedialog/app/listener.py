@@ -26,7 +26,7 @@ from livedialog.store.library import UNCHECKED, Client, Entry, Library
 from livedialog.text import printable
 from livedialog.turns.measures import MEASURES
 from livedialog.views import presenter, wording
-from livedialog.views.report.listening import Mix
+from livedialog.views.report.playback import Mix
 
 Answer = Literal["wait", "listen", "skip"]
 _MOST_CHANNELS = 8

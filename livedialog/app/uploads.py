@@ -33,7 +33,7 @@ from livedialog.store.layout import METADATA, Folder
 from livedialog.store.library import UNCHECKED, Client, Entry, Library, NotInLibrary
 from livedialog.store.reader import read_session
 from livedialog.turns.activity import letters
-from livedialog.views.report.listening import Mix
+from livedialog.views.report.playback import Mix
 
 _BROKEN = "It was not all copied. Add it again."
 _OTHER_COUNT = "It has a channel for each person. Add it again, with as many names as channels."

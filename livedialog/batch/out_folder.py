@@ -17,8 +17,8 @@ from livedialog.batch.pooling import RECORD
 from livedialog.batch.tidy import Batch
 from livedialog.errors import InputError, LivedialogError
 from livedialog.inputs.discovery import INDEX
-from livedialog.store.changes import locked, reports_in
 from livedialog.store.layout import Folder, advice_on, json_text, replace_file
+from livedialog.store.transactions import locked, reports_in
 
 SESSIONS, _GUIDE = "sessions.csv", "tables.txt"
 _TABLES = [f"{name}.csv" for name in Batch.TABLES]

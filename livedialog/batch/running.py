@@ -169,7 +169,7 @@ def _run(job: Job, options: Options, stores: bool) -> Outcome:
             return Outcome(read_result(folder), reused=True)
     if earlier and "fingerprint" not in earlier.metadata:
         raise InputError(f"{folder} holds a session that analyze did not make; move it")
-    from livedialog.session.edits import replace_session
+    from livedialog.session.edit_history import replace_session
 
     shutil.rmtree(draft, ignore_errors=True)  # left by a run that was killed
     try:  # what the folder holds stays until the new session is whole

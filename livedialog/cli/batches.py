@@ -128,7 +128,7 @@ def agree(
     these as analyze takes them, which are paired by name.
     """
     from livedialog.batch.jobs import Job
-    from livedialog.batch.labellings import compare_labels, pair_up
+    from livedialog.batch.reliability import compare_labels, pair_up
     from livedialog.batch.tidy import Table
     from livedialog.frames import to_frames
     from livedialog.session.config import configure

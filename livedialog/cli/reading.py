@@ -83,7 +83,7 @@ def report(
 
 def _target(out: Path | None, folder: Path, name: str) -> Path:
     """Where the page goes. Only an earlier report may be there."""
-    from livedialog.store.changes import is_report
+    from livedialog.store.transactions import is_report
 
     path = out or folder
     if path.is_dir():
@@ -100,7 +100,8 @@ def _session_page(
     review: "Review", path: Path, listen: bool, embeds: bool, named: bool
 ) -> tuple[str, str]:
     """The page, and a remark on how to listen to it."""
-    from livedialog.views.report import listening, pages
+    from livedialog.views.report import pages
+    from livedialog.views.report import playback as listening
 
     stored, remark, is_beside = review.stored, "", False
     if embeds:

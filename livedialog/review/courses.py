@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from livedialog.engine.summary import Part, Summary
 from livedialog.errors import InputError
-from livedialog.review import changes
-from livedialog.review.changes import Change, Estimate
+from livedialog.review import change_detection as changes
+from livedialog.review.change_detection import Change, Estimate
 from livedialog.review.session import Review
 from livedialog.text import folded, matched
 from livedialog.turns.activity import letters

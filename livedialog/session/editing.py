@@ -13,14 +13,14 @@ from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
 from livedialog.inputs.opening import open_recording
 from livedialog.inputs.recording import Selection, by_role
 from livedialog.session.config import preset_roles
-from livedialog.session.edits import Edit, Edited, History
+from livedialog.session.edit_history import Edit, Edited, History
 from livedialog.session.one_microphone import relabelled
 from livedialog.session.start import phases_within
 from livedialog.settings import checked_names
-from livedialog.store.changes import changing
 from livedialog.store.details import Details
 from livedialog.store.layout import EDITS, MACHINE
 from livedialog.store.reader import StoredSession, read_session
+from livedialog.store.transactions import changing
 from livedialog.text import folded, listed, matched, printable
 from livedialog.turns.activity import known_speech
 from livedialog.turns.record import Assign, Correction, Exclude, Record, Relabel, Reorder

@@ -24,10 +24,10 @@ from livedialog.session.run import Session
 from livedialog.session.sinks import Sink, Snapshot, Worker
 from livedialog.settings import ANALYSIS_SETTINGS
 from livedialog.store import layout
-from livedialog.store.changes import locked
 from livedialog.store.layout import ACTIVITY, AUDIO, METADATA, Folder, GrowingFile, advice_on
 from livedialog.store.reader import label_entries
 from livedialog.store.rows import HEADERS, RowWriter
+from livedialog.store.transactions import locked
 from livedialog.turns.activity import speaks
 from livedialog.turns.timings import Timings
 

@@ -24,10 +24,10 @@ from livedialog.session.labellers import (
     ParallelAudioLabeller,
     TimingLabeller,
 )
-from livedialog.session.labelling import diarized_if_mixed
 from livedialog.session.log import SessionLog
 from livedialog.session.run import Session
 from livedialog.session.sinks import Progress
+from livedialog.session.whole_recording import diarized_if_mixed
 from livedialog.settings import Settings
 from livedialog.store.details import Details
 from livedialog.store.layout import Folder

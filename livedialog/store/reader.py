@@ -24,10 +24,10 @@ from livedialog.frames import MAX_FRAMES, merge_spans, no_spans, to_frames, to_s
 from livedialog.models.model_files import load_model
 from livedialog.settings import Settings, checked_names, updated
 from livedialog.store import layout, rows
-from livedialog.store.changes import settle
 from livedialog.store.details import Details
 from livedialog.store.layout import ACTIVITY, AUDIO, FORMAT_VERSION, METADATA, SUMMARY
 from livedialog.store.rows import ScoreTrack
+from livedialog.store.transactions import settle
 from livedialog.turns.events import Level, Marker
 from livedialog.turns.measures import MEASURES
 from livedialog.turns.record import Corrected, Record

@@ -17,7 +17,7 @@ from livedialog.inputs.opening import choose_speakers, open_recordings
 from livedialog.inputs.recording import Recording, Selection
 from livedialog.models.role_features import Meeting
 from livedialog.models.semi_markov import RULES, statistics, statistics_shape
-from livedialog.session.labelling import label_recording
+from livedialog.session.whole_recording import label_recording
 from livedialog.text import folded
 from livedialog.training.labelled import Screening, is_error_cell, refuse_error_cells
 from livedialog.training.traits import Cells, Trait, column_name, traits_in

@@ -22,7 +22,7 @@ from livedialog.inputs.opening import choose_speakers, open_recordings
 from livedialog.inputs.recording import Recording, Selection
 from livedialog.models.base import ALL_TIMING, SpeakerOrder
 from livedialog.models.model_files import MAX_CLASSES, check_label
-from livedialog.session.labelling import label_recording
+from livedialog.session.whole_recording import label_recording
 from livedialog.store.reader import is_session_folder
 from livedialog.text import listed
 from livedialog.training.study import Example, Progress

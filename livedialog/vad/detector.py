@@ -16,7 +16,7 @@ from livedialog.arrays import Flags, Samples
 from livedialog.findings import Finding
 from livedialog.turns.activity import NO_ACTIVITY, Activity, known_speech, mark_unknown
 from livedialog.vad.convnet import LOGIT_UNITS, ConvNet
-from livedialog.vad.ratios import FeatureExtractor, Features
+from livedialog.vad.features import FeatureExtractor, Features
 from livedialog.vad.signal_checks import CHECKS, ClippingCheck, ConditionCheck, SilenceCheck
 from livedialog.vad.spectra import HOP_FRAMES, Array, ChannelPairs, Spectra, SpectrumAnalyzer
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from livedialog.batch.labellings import Compared
+from livedialog.batch.reliability import Compared
 from livedialog.engine.summary import Json
 from livedialog.frames import to_seconds
 from livedialog.turns.agreement import NEAR, Agreement

@@ -5,7 +5,7 @@ import numpy as np
 from livedialog.turns.activity import speaks
 from livedialog.turns.smoothing import TimingRules
 from livedialog.vad.detector import LOOK_AHEAD
-from livedialog.vad.ratios import FeatureExtractor
+from livedialog.vad.features import FeatureExtractor
 from livedialog.vad.spectra import HOP_FRAMES, ChannelPairs, SpectrumAnalyzer
 from livedialog.vad.tracking import SEGMENT_FRAMES
 

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from livedialog.session.run import Session
-from livedialog.store.changes import locked
+from livedialog.store.transactions import locked
 from tests.helpers import conversation, read_json, read_rows, wait_for, write_conversation
 
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import livedialog
 from livedialog.findings import Finding
 from livedialog.formats.rttm import write_rttm
-from livedialog.session.edits import edits_of
+from livedialog.session.edit_history import edits_of
 from livedialog.store.layout import RESULTS
 from livedialog.store.reader import read_session
 from livedialog.turns.activity import EXCLUDED, MISSING, mark_unknown

@@ -13,7 +13,7 @@ from livedialog.findings import Aspect
 from livedialog.inputs.recording import Selection
 from livedialog.models.base import Calibration, SpeakerOrder, softmax
 from livedialog.models.model_files import load_model, save_model
-from livedialog.session.labelling import label_recording
+from livedialog.session.whole_recording import label_recording
 from livedialog.training.classifiers import evaluate
 from livedialog.training.evaluation import accuracy_interval, calibration_error
 from livedialog.training.labelled import Screening, read_examples

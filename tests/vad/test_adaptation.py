@@ -8,7 +8,7 @@ import pytest
 from livedialog.turns.activity import speaks, unknown
 from livedialog.vad.adaptation import Adaptation
 from livedialog.vad.crosstalk import MAX_DELAY
-from livedialog.vad.ratios import Schedule
+from livedialog.vad.features import Schedule
 from livedialog.vad.spectra import DB, ChannelPairs, SpectrumAnalyzer
 from simulation.equipment import gated
 from simulation.voices import RATE

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from livedialog.views.report import listening
+from livedialog.views.report import playback as listening
 from tests.helpers import conversation, drawn, read_json, wait_for
 from tests.views.helpers import pdf_pages, words
 

@@ -10,8 +10,8 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livedialog.review import changes
-from livedialog.review.changes import Estimate
+from livedialog.review import change_detection as changes
+from livedialog.review.change_detection import Estimate
 from livedialog.turns.events import Thresholds
 from livedialog.turns.tally import Tally
 from tests.helpers import conversation, drawn

@@ -12,7 +12,7 @@ from livedialog.store.reader import read_session
 from livedialog.turns.measures import MEASURES
 from livedialog.views import gate, presenter, wording
 from livedialog.views.report import pages
-from livedialog.views.report.listening import Sound, sound_of
+from livedialog.views.report.playback import Sound, sound_of
 from livedialog.views.report.tables import Cell, Table
 
 _MOST_WARNINGS = 8

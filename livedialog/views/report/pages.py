@@ -19,7 +19,8 @@ from livedialog.errors import InputError, LivedialogError
 from livedialog.store.layout import replace_file, write_output
 from livedialog.text import listed, printable
 from livedialog.views import presenter, wording
-from livedialog.views.report import charts, headlines, listening, progress, tables, timeline
+from livedialog.views.report import charts, headlines, progress, tables, timeline
+from livedialog.views.report import playback as listening
 
 _MODULES = charts, headlines, listening, presenter, progress, tables, timeline, wording
 _COMMANDS = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge", "chrome", "msedge")

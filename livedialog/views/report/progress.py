@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from livedialog.review import changes
-from livedialog.review.changes import Estimate
+from livedialog.review import change_detection as changes
+from livedialog.review.change_detection import Estimate
 from livedialog.review.courses import Course, Series, Topic
 from livedialog.settings import ANALYSIS_SETTINGS
 from livedialog.text import folded, listed, printable

@@ -19,9 +19,9 @@ from livedialog.errors import InputError
 from livedialog.formats.rttm import speech_lines
 from livedialog.settings import Goal, Settings
 from livedialog.store import layout, rows
-from livedialog.store.changes import changing, delete, reports_in
 from livedialog.store.details import Details
 from livedialog.store.reader import StoredSession, label_entries, measured_again, read_session
+from livedialog.store.transactions import changing, delete, reports_in
 from livedialog.text import folded
 from livedialog.turns.activity import letters
 from livedialog.turns.agreement import best_order

@@ -13,7 +13,7 @@ from livedialog.engine.summary import Subject, measured
 from livedialog.errors import InputError
 from livedialog.findings import for_speakers
 from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, merge_spans, to_seconds
-from livedialog.session.labelling import label_recording
+from livedialog.session.whole_recording import label_recording
 from livedialog.settings import Settings
 from livedialog.text import folded, listed, matched
 from livedialog.turns.activity import Activity, letters, mark_unknown, reorder, unknown
