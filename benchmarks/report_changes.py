@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import linregress
 
 from livedialog.frames import to_frames
-from livedialog.review import change_detection as changes
+from livedialog.review import change_detection
 from livedialog.turns.activity import SILENCE
 from livedialog.turns.events import Thresholds
 from livedialog.turns.periods import segment
@@ -45,9 +45,9 @@ SHAPES = {  # in quarters of the change
 
 def estimates(activity):
     tally = Tally(Thresholds(), 2)
-    totals = changes.totals_of(tally, 0, len(activity))
+    totals = change_detection.totals_of(tally, 0, len(activity))
     tally.push(activity)
-    return [changes.estimate(totals, measure, 0) for measure in MEASURES]
+    return [change_detection.estimate(totals, measure, 0) for measure in MEASURES]
 
 
 def drawn(talk, rng):
@@ -67,7 +67,7 @@ def slower(activity, seconds):
 
 def clear(sessions):
     """For each measure, whether the page calls its change clear."""
-    found = changes.judged(list(zip(*sessions, strict=True)))
+    found = change_detection.judged(list(zip(*sessions, strict=True)))
     return [bool(change and change.verdict == "clear") for change in found]
 
 

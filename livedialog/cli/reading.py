@@ -100,22 +100,21 @@ def _session_page(
     review: "Review", path: Path, listen: bool, embeds: bool, named: bool
 ) -> tuple[str, str]:
     """The page, and a remark on how to listen to it."""
-    from livedialog.views.report import pages
-    from livedialog.views.report import playback as listening
+    from livedialog.views.report import pages, playback
 
     stored, remark, is_beside = review.stored, "", False
     if embeds:
         click.echo("Preparing the sound, which takes a while for a long session...", err=True)
-        sound = listening.embedded(stored, review.end)
+        sound = playback.embedded(stored, review.end)
         remark = "It contains the recording: whoever has it can hear it."
-    elif not (sound := listening.sound_of(stored) if listen else listening.Sound()):
+    elif not (sound := playback.sound_of(stored) if listen else playback.Sound()):
         if sound.why and stored.metadata["sample_rate"]:
             remark = f"It has nothing to listen to: {sound.why}."
     elif is_beside := bool(stored.audio and path.parent.resolve() == stored.path.resolve()):
-        pages.save_page(path.with_name(listening.SIDECAR), listening.sidecar(sound))
+        pages.save_page(path.with_name(playback.SIDECAR), playback.sidecar(sound))
         remark = "It holds no sound, and plays the stored audio while it stays in this folder."
     else:
-        files = listed([str(file.path) for file in listening.Media(stored).files])
+        files = listed([str(file.path) for file in playback.Media(stored).files])
         remark = f"It holds no sound. To listen, choose this when the page asks: {files}"
     html = pages.render("session", review=review, sounds=[sound], sidecar=is_beside, named=named)
     return html, remark

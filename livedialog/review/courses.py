@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from livedialog.engine.summary import Part, Summary
 from livedialog.errors import InputError
-from livedialog.review import change_detection as changes
+from livedialog.review import change_detection
 from livedialog.review.change_detection import Change, Estimate
 from livedialog.review.session import Review
 from livedialog.text import folded, matched
@@ -90,7 +90,7 @@ class Series:
         ]
         self.usual = max(reversed(self.kinds), key=self.kinds.count)
         self.alike = [place for place, kind in enumerate(self.kinds) if kind == self.usual]
-        self.has_days = len(self.alike) >= changes.FEWEST_FOR_DAYS
+        self.has_days = len(self.alike) >= change_detection.FEWEST_FOR_DAYS
         names = [sessions[place].names for place in self.alike]
         self.names = next((own for own in names if own != letters(len(own))), names[0])
         self.names_in = [self._match(each.names) for each in sessions]
@@ -115,7 +115,7 @@ class Series:
             [p if n in self.alike and isinstance(p, Estimate) else None for n, p in enumerate(row)]
             for row in rows
         ]
-        return [*map(Course, topics, rows, judged, changes.judged(judged))]
+        return [*map(Course, topics, rows, judged, change_detection.judged(judged))]
 
     def _topics(self) -> list[Topic]:
         """The latest goals, those with a band first, then the other main measures."""
@@ -136,7 +136,9 @@ class Series:
         ]
         unique: dict[object, Topic] = {}
         for topic in topics:
-            if changes.is_amount(topic.measure):  # a band for one session says nothing of a rate
+            if change_detection.is_amount(
+                topic.measure
+            ):  # a band for one session says nothing of a rate
                 topic = Topic(f"{topic.title} in 5\u00a0min", *topic[1:4])
             unique.setdefault((topic.measure, topic.person, people > 2 and topic.toward), topic)
         return [*unique.values()]
@@ -145,7 +147,7 @@ class Series:
         session, stored = self.sessions[place], self.sessions[place].stored
         parts: dict[str, Part] = {"": session.summary, **self.phases[place]}
         tally = Tally(session.settings.thresholds, len(session.names), session.start)
-        totals = {key: changes.totals_of(tally, *part.span) for key, part in parts.items()}
+        totals = {key: change_detection.totals_of(tally, *part.span) for key, part in parts.items()}
         tally.push(stored.timings().activity(stored.start), stored.levels(stored.speakers))
         for topic in topics:
             people, key = (topic.person, topic.toward), folded(topic.phase)
@@ -158,7 +160,9 @@ class Series:
                 yield _logged_goal(parts[key], topic.measure, names[0])
             else:
                 own, other = (session.names.index(name) if name else None for name in names)
-                found = changes.estimate(totals[key], topic.measure, own, other, stored.findings)
+                found = change_detection.estimate(
+                    totals[key], topic.measure, own, other, stored.findings
+                )
                 yield found or parts[key].why_absent(topic.measure, names[0])
 
 

@@ -1,7 +1,7 @@
 """Voice activity detection (VAD) for a microphone each, robust to crosstalk.
 
-samples - spectra - ratios - network - hysteresis - activity
-             |        |
+samples - spectra - features - network - hysteresis - activity
+             |         |
             adaptation - signal checks - findings
 """
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from livedialog.views.report import playback as listening
+from livedialog.views.report import playback
 from tests.helpers import conversation, drawn, read_json, wait_for
 from tests.views.helpers import pdf_pages, words
 
@@ -226,5 +226,5 @@ def as_webkit_gives_it(value):
 def test_the_stored_audios_fingerprint_survives_webkit():
     fingerprint = "12800044-0f3a"
     assert as_webkit_gives_it(fingerprint) != fingerprint
-    css = listening.sidecar(listening.Sound([listening.Track(fingerprint, 400)]))
+    css = playback.sidecar(playback.Sound([playback.Track(fingerprint, 400)]))
     assert f"{fingerprint} audio.wav" in as_webkit_gives_it(css)

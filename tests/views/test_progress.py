@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livedialog.review import change_detection as changes
+from livedialog.review import change_detection
 from livedialog.review.change_detection import Estimate
 from livedialog.turns.events import Thresholds
 from livedialog.turns.tally import Tally
@@ -69,19 +69,21 @@ def test_unlike_sessions_are_remarked_and_not_judged(replay, session, report, tm
 
 def estimates(activity, measures):
     tally = Tally(Thresholds(), 2)
-    totals = changes.totals_of(tally, 0, len(activity))
+    totals = change_detection.totals_of(tally, 0, len(activity))
     tally.push(activity)
-    return [changes.estimate(totals, measure, 0) for measure in measures]
+    return [change_detection.estimate(totals, measure, 0) for measure in measures]
 
 
 def verdict(values, error=0.05):
-    return changes.judged([[Estimate(value, error, 9) for value in values]])[0].verdict
+    return change_detection.judged([[Estimate(value, error, 9) for value in values]])[0].verdict
 
 
 def test_pages_on_alike_conversations_seldom_have_a_clear_change():
     measures = ("talk_share", "responses.median_s", "turns.count", "longest_monologue_s")
     sessions = [estimates(conversation(180, seed), measures) for seed in range(60)]
-    pages = [changes.judged([*zip(*pair, strict=True)]) for pair in itertools.pairwise(sessions)]
+    pages = [
+        change_detection.judged([*zip(*pair, strict=True)]) for pair in itertools.pairwise(sessions)
+    ]
     verdicts = [{change.verdict for change in page} for page in pages]
     assert not any("too little to tell" in page for page in verdicts)
     assert sum("clear" in page for page in verdicts) <= 0.05 * len(pages)
@@ -104,13 +106,16 @@ def test_steps_and_plateaus_are_found_and_days_that_differ_are_not(shape, least,
 
 def test_many_measures_make_no_more_pages_with_a_change():
     pages = np.random.default_rng(0).standard_normal((100, 12, 8))
-    found = [changes.judged([[Estimate(v, 0.1, 9) for v in row] for row in each]) for each in pages]
+    found = [
+        change_detection.judged([[Estimate(v, 0.1, 9) for v in row] for row in each])
+        for each in pages
+    ]
     assert sum(any(change.verdict == "clear" for change in page) for page in found) <= 5
 
 
 @given(st.lists(st.floats(0, 3), min_size=2, max_size=14))
 def test_a_change_sets_earlier_sessions_against_later_ones(values):
-    (change,) = changes.judged([[Estimate(value, 0.05, 9) for value in values]])
+    (change,) = change_detection.judged([[Estimate(value, 0.05, 9) for value in values]])
     assert change.first.sessions[0] == 0 and change.later.sessions[-1] == len(values) - 1
     assert change.first.sessions[-1] < change.later.sessions[0]
     assert change.later.value == pytest.approx(np.mean([values[n] for n in change.later.sessions]))
@@ -118,7 +123,9 @@ def test_a_change_sets_earlier_sessions_against_later_ones(values):
 
 def test_a_hand_worked_change():
     # Errors of 3 and 4 make 5, with 16.7 degrees of freedom: at 4%, clear from 2.23 times that.
-    found = [changes.judged([[Estimate(0, 3, 9), Estimate(x, 4, 9)]])[0] for x in (11, -11.3)]
+    found = [
+        change_detection.judged([[Estimate(0, 3, 9), Estimate(x, 4, 9)]])[0] for x in (11, -11.3)
+    ]
     assert [change.verdict for change in found] == ["within chance", "clear"]
 
 

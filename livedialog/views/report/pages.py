@@ -19,10 +19,9 @@ from livedialog.errors import InputError, LivedialogError
 from livedialog.store.layout import replace_file, write_output
 from livedialog.text import listed, printable
 from livedialog.views import presenter, wording
-from livedialog.views.report import charts, headlines, progress, tables, timeline
-from livedialog.views.report import playback as listening
+from livedialog.views.report import charts, headlines, playback, progress, tables, timeline
 
-_MODULES = charts, headlines, listening, presenter, progress, tables, timeline, wording
+_MODULES = charts, headlines, playback, presenter, progress, tables, timeline, wording
 _COMMANDS = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge", "chrome", "msedge")
 _ON_MACOS = ("Google Chrome", "Microsoft Edge", "Chromium", "Brave Browser")
 _ON_WINDOWS = ("Microsoft/Edge/Application/msedge.exe", "Google/Chrome/Application/chrome.exe")
@@ -53,7 +52,7 @@ def environment(*packages: str) -> Environment:
     )
     shared: tuple[Any, ...] = (*_MODULES, describe, listed, printable, zip)
     made.globals.update({each.__name__.rpartition(".")[2]: each for each in shared})
-    made.globals.update(version=__version__, sounds=[listening.Sound()], named=False)
+    made.globals.update(version=__version__, sounds=[playback.Sound()], named=False)
     made.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": to_builtins}
     return made
 

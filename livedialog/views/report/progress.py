@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from livedialog.review import change_detection as changes
+from livedialog.review import change_detection
 from livedialog.review.change_detection import Estimate
 from livedialog.review.courses import Course, Series, Topic
 from livedialog.settings import ANALYSIS_SETTINGS
@@ -103,7 +103,9 @@ def lede(series: Series) -> str:
     if not clear:
         return f"No clear change: all {measures} stayed within chance."
     if not series.has_days:
-        days = f"{changes.FEWEST_FOR_DAYS} sessions to tell a change from a good or bad day"
+        days = (
+            f"{change_detection.FEWEST_FOR_DAYS} sessions to tell a change from a good or bad day"
+        )
         return f"These sessions differ in {clear} of {measures}. It takes {days}."
     rest = " The rest stayed within chance." * bool(chance)
     return f"{clear} of {measures} changed clearly.{rest}"
@@ -117,7 +119,7 @@ def sentences(series: Series) -> Iterator[str]:
         if change and course.is_clear:
             first, later = (f"{write(e.value)} in {_numbered(e.sessions)}" for e in change[:2])
             yield f"{_title(topic)}: a {verdict(course)}, from {first} to {later}."
-        elif last and not topic.phase and changes.stands_out(course.judged):
+        elif last and not topic.phase and change_detection.stands_out(course.judged):
             yield f"{topic.title}: the latest session stands out, at {write(last.value)}."
     if goals := headlines.goals_met(latest := series.sessions[series.alike[-1]]):
         is_last = latest is series.sessions[-1]
