@@ -1,6 +1,7 @@
 import argparse
 import compileall
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import livedialog
@@ -27,9 +28,10 @@ def main():
     parser.add_argument("data", type=Path, help="the folder of corpora")
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     arguments = parser.parse_args()
+    data = arguments.data.resolve()
     compileall.compile_dir(Path(livedialog.__file__).parent, quiet=1)  # as an installer does
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.data, Path(folder))
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):  # away from any config.toml
+        bench = Bench(data, Path(folder))
         for name in arguments.only:
             parts[name](bench)
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from livedialog.engine.summary import Part, Summary
 from livedialog.errors import InputError
 from livedialog.review import change_detection
-from livedialog.review.change_detection import Change, Estimate
+from livedialog.review.change_detection import Change, Estimate, estimate, is_amount
 from livedialog.review.session import Review
 from livedialog.text import folded, matched
 from livedialog.turns.activity import letters
@@ -136,9 +136,7 @@ class Series:
         ]
         unique: dict[object, Topic] = {}
         for topic in topics:
-            if change_detection.is_amount(
-                topic.measure
-            ):  # a band for one session says nothing of a rate
+            if is_amount(topic.measure):  # a band for one session says nothing of a rate
                 topic = Topic(f"{topic.title} in 5\u00a0min", *topic[1:4])
             unique.setdefault((topic.measure, topic.person, people > 2 and topic.toward), topic)
         return [*unique.values()]
@@ -160,9 +158,7 @@ class Series:
                 yield _logged_goal(parts[key], topic.measure, names[0])
             else:
                 own, other = (session.names.index(name) if name else None for name in names)
-                found = change_detection.estimate(
-                    totals[key], topic.measure, own, other, stored.findings
-                )
+                found = estimate(totals[key], topic.measure, own, other, stored.findings)
                 yield found or parts[key].why_absent(topic.measure, names[0])
 
 
