@@ -118,9 +118,11 @@ def replayed(
     storage: Storage | None = None,
     sinks: Sequence[Sink] = (),
     progress: Callable[[float], None] | None = None,
+    with_influence: bool = True,
 ) -> Replay:
-    """Analyse a job's recording now."""
-    setup, heard, stored = replace(setup, phases=job.phases), Collector(), recording.stored
+    """Analyse a job's recording now. See `Collector` on `with_influence`."""
+    setup, stored = replace(setup, phases=job.phases), recording.stored
+    heard = Collector(with_influence)
     with replaying(
         recording, job.selection, setup, storage, voices=job.voices, progress=progress
     ) as session:
@@ -150,7 +152,7 @@ def _outcomes(jobs: Sequence[Job], options: Options, stores: bool, many: bool) -
 def _run(job: Job, options: Options, stores: bool) -> Outcome:
     recording, folder = job.open(), job.folder
     setup = options.setup(job, recording)
-    replay = partial(replayed, job, recording, setup)
+    replay = partial(replayed, job, recording, setup, with_influence=False)
     if not stores:
         return Outcome(replay().result)
 

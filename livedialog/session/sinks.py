@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from livedialog.arrays import Samples
 from livedialog.engine.pipeline import Pipeline
@@ -201,13 +202,17 @@ class Progress(Sink):
 
 
 class Collector(Sink):
-    """Keeps every update, for those who want a session's results all at once."""
+    """Keeps every update, for those who want a session's results all at once.
 
-    def __init__(self) -> None:
+    The counts behind the influence of six people take 360 MB an hour, so keep those only if needed.
+    """
+
+    def __init__(self, with_influence: bool = True) -> None:
         self.updates: list[Update] = []
+        self._with_influence = with_influence
 
     def push(self, update: Update, snapshot: Snapshot) -> None:
-        self.updates.append(update)
+        self.updates.append(update if self._with_influence else replace(update, influence=None))
 
     def activity(self) -> Activity:
         return np.concatenate([update.activity for update in self.updates])
