@@ -44,7 +44,7 @@ def test_clips_hold_the_periods_of_their_windows(examples):
         dialog = study.periods_of(np.arange(len(study.clip_example)) == clip)
         whole = RECIPE.rules.apply(timings.activity(), 2)
         expected = whole[study.clip_start[clip] : study.clip_stop[clip]]
-        assert np.array_equal(dialog.state.repeat(dialog.length), np.append(MISSING, expected))
+        assert dialog.state.repeat(dialog.length).tolist() == [MISSING, *expected.tolist()]
 
 
 @pytest.mark.parametrize("method", TIMING_METHODS)
