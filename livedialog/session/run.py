@@ -14,7 +14,7 @@ from livedialog.frames import FRAMES_PER_SECOND, MAX_FRAMES, to_frames, to_secon
 from livedialog.inputs.recording import Medium
 from livedialog.session.controls import Controls
 from livedialog.session.labellers import Block, Labeller
-from livedialog.session.sinks import Sink, Snapshot
+from livedialog.session.sinks import Sink, Snapshot, may_have_news
 from livedialog.turns.events import Marker
 
 
@@ -85,9 +85,7 @@ class Session:
             pipeline.phases.step(max(self.controls.phase_steps.popleft(), self._frames))
         second, self._frames = self._frames // FRAMES_PER_SECOND, self._frames + len(block.activity)
         before, self._now = self._now, self._labeller.now
-        # Input that has stalled, or whose labels are held back, may have something to say.
-        is_due = self._now == before or self._now // FRAMES_PER_SECOND > before // FRAMES_PER_SECOND
-        waiting = self.sinks and is_due and not len(block.activity)
+        waiting = self.sinks and may_have_news(before, self._now) and not len(block.activity)
         if last or waiting or not second or self._frames // FRAMES_PER_SECOND > second:
             pipeline.findings = self._labeller.findings()
         update = (pipeline.finish if last else pipeline.push)(block.activity, block.levels)

@@ -18,7 +18,7 @@ from livedialog.engine.pipeline import Pipeline
 from livedialog.engine.summary import Json, Summary
 from livedialog.engine.updates import Update
 from livedialog.findings import Finding
-from livedialog.frames import to_seconds
+from livedialog.frames import FRAMES_PER_SECOND, to_seconds
 from livedialog.inputs.recording import Medium
 from livedialog.session.labellers import Labeller
 from livedialog.turns.activity import Activity
@@ -32,6 +32,11 @@ Job = Callable[[], object]
 _BACKLOG = {Medium.FILE: 2, Medium.PIPE: 200, Medium.MICROPHONES: 7200}
 _DROPPED_AFTER = 10_000
 _GRACE_S = 0.5
+
+
+def may_have_news(before: int, now: int) -> bool:
+    """Input that has stalled, or is a second further, may have findings although no labels came."""
+    return now == before or now // FRAMES_PER_SECOND > before // FRAMES_PER_SECOND
 
 
 class Snapshot(msgspec.Struct):

@@ -12,9 +12,9 @@ from livedialog.arrays import Samples, as_float
 from livedialog.engine.goals import GoalResult, describe
 from livedialog.engine.summary import Direction
 from livedialog.engine.updates import Update
-from livedialog.frames import FRAMES_PER_SECOND, to_frames, to_seconds
+from livedialog.frames import to_frames, to_seconds
 from livedialog.models.base import Status
-from livedialog.session.sinks import Sink, Snapshot
+from livedialog.session.sinks import Sink, Snapshot, may_have_news
 from livedialog.turns.activity import Activity, talkers
 from livedialog.turns.measures import Figure
 
@@ -111,8 +111,7 @@ class StateKeeper(Sink):
             self._on_light()
         if now // _METER_FRAMES != before // _METER_FRAMES:
             self._meter(snapshot.samples, snapshot.labeller.source.rate)
-        # Input that has stalled, or whose labels are held back, may have something to say.
-        is_due = now == before or now // FRAMES_PER_SECOND > before // FRAMES_PER_SECOND
+        is_due = may_have_news(before, now)
         if is_due or update.markers or update.end // _STATE_FRAMES > update.start // _STATE_FRAMES:
             state = self._moved_on(self.state, update, snapshot)
             if update.seconds:

@@ -278,7 +278,7 @@ class Detector:
     @property
     def is_same_mix(self) -> bool:
         """The best guess so far."""
-        return self._conditions.odds_of_one > CHECKS.likely
+        return self._conditions.is_same_mix
 
     def findings(self) -> list[Finding]:
         silences = self._silence.findings(self._spoke, self._finished)

@@ -214,9 +214,13 @@ class ConditionCheck:
         """The mean log odds that two channels are one microphone; near 0 with little speech."""
         return float((self._odds_of_one / np.maximum(self._voiced, 4 * CHECKS.shortest_s)).max())
 
+    @property
+    def is_same_mix(self) -> bool:
+        return self.odds_of_one > CHECKS.likely
+
     def findings(self, spoke: int) -> Iterator[Finding]:
         """What befalls a person without a bit in `spoke` costs no figure."""
-        if self.odds_of_one > CHECKS.likely:
+        if self.is_same_mix:
             text = "The channels carry the same mix, so the voices cannot be told apart"
             yield Finding("same_mix", text, voids=tuple(Aspect), ongoing=True)
             return
